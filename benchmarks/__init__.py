@@ -1,0 +1,1 @@
+"""The built-in suite: one asv class per family of failures."""

@@ -1,0 +1,33 @@
+"""Find, explain and cure slowdowns and crashes of JAX programs. The names in `__all__` are the public API.
+
+This module also loads in the environments under test, so everything but `bind_rank` is imported on first use.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from jaxscale.bind import bind_rank
+
+if TYPE_CHECKING:
+    from jaxscale.api import run
+    from jaxscale.errors import UsageError
+    from jaxscale.model.findings import CaseSummary, Finding, Result
+    from jaxscale.plan.family import Cases, Family
+
+__all__ = ["CaseSummary", "Cases", "Family", "Finding", "Result", "UsageError", "bind_rank", "run"]
+
+_HOMES = {
+    "run": "api",
+    "UsageError": "errors",
+    "CaseSummary": "model.findings",
+    "Finding": "model.findings",
+    "Result": "model.findings",
+    "Cases": "plan.family",
+    "Family": "plan.family",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'jaxscale' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"jaxscale.{_HOMES[name]}"), name)

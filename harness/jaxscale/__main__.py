@@ -1,0 +1,3 @@
+from jaxscale.cli import main
+
+main()

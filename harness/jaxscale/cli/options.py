@@ -1,0 +1,38 @@
+"""The options that run, explain and bisect share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+
+def _text(metavar: str, description: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=description, show_default=False)
+
+
+Target = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[TARGET] [-- ARGS]",
+        help="A glob over the suite; FILE.py:NAME, where NAME() returns (fn, args); or FILE.py, a whole program.",
+        show_default=False,
+    ),
+]
+Jax = Annotated[str | None, _text("RELEASES", "0.4.31,0.12.1 or A..B or latest. The first is the baseline.", "--jax")]
+Python = Annotated[list[str] | None, _text("PATHS", "Environments that you have, used as they are.", "--python")]
+Devices = Annotated[str | None, _text("COUNTS", "Devices per process, as in 1,2,4.", "--devices")]
+Ranks = Annotated[str | None, _text("COUNTS", "MPI ranks in all, as in 1,2,3.", "--ranks")]
+Nodes = Annotated[str | None, _text("COUNTS", "Nodes of the Slurm allocation, as in 1,2.", "--nodes")]
+With = Annotated[list[str] | None, _text("REQUIREMENT", "Add a package or local project to each release.", "--with")]
+Env = Annotated[list[str] | None, _text("KEY=VALUE", "Set a variable in every launch.", "--env")]
+Timeout = Annotated[
+    float | None, _text("SECONDS", "For one launch of one case: 1800, or 120 in the suite.", "--timeout")
+]
+Results = Annotated[
+    Path | None, _text("DIR", "Where launches are stored: the suite's, or .jaxscale/results.", "--results")
+]
+Platform = Annotated[str, _text("NAME", "cpu, or with --python gpu or tpu.", "--platform")]
+Mpi = Annotated[str | None, _text("NAME", "The site's MPI: mpich, openmpi or the path of an mpiexec.", "--mpi")]
+Launcher = Annotated[str | None, _text("COMMAND", "Your own launcher, with {ranks} for the count.", "--launcher")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object instead of a table.")]
+Markdown = Annotated[Path | None, _text("FILE", "Append a Markdown summary to this file.", "--markdown")]

@@ -1,0 +1,1 @@
+"""Turn launches into findings. Everything here is a pure function of records."""

@@ -1,0 +1,70 @@
+"""Sum up one case over its launches."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from statistics import median
+
+from jaxscale.model.cases import CaseId
+from jaxscale.model.findings import CaseSummary
+from jaxscale.model.launches import Launch
+
+ByCase = defaultdict[CaseId, list[Launch]]
+
+
+def by_case(launches: Iterable[Launch]) -> ByCase:
+    grouped: ByCase = defaultdict(list)
+    for launch in launches:
+        grouped[launch.case].append(launch)
+    return grouped
+
+
+def is_settled(launches: Sequence[Launch]) -> bool:
+    """More launches would say nothing new: it is unsupported, or failed twice in a row in the same way."""
+    if launches and launches[-1].outcome == "unsupported":
+        return True
+    ways = [(launch.outcome, launch.failure.signal) for launch in launches[-2:] if launch.failed and launch.failure]
+    return len(ways) == 2 and ways[0] == ways[1]
+
+
+def summarise(launches: Sequence[Launch], label: str | None = None) -> CaseSummary:
+    failed = [launch for launch in launches if launch.failed]
+    timed = [launch for launch in launches if launch.first_call_s is not None]
+    if failed:
+        commonest = Counter(launch.outcome for launch in failed).most_common(1)[0][0]
+        telling = next(launch for launch in failed if launch.outcome == commonest)
+    else:
+        telling = next((launch for launch in launches if launch.outcome == "ok"), launches[-1])
+    case = telling.case
+    context = next((launch.context for launch in launches if launch.context.packages), telling.context)
+
+    def middle(values: Iterable[float | None]) -> float | None:
+        known = [value for value in values if value is not None]
+        return median(known) if known else None
+
+    memory = middle(launch.memory for launch in timed)
+    return CaseSummary(
+        workload=case.workload,
+        params=dict(case.params),
+        jax=context.jax,
+        devices=case.devices,
+        ranks=case.ranks,
+        outcome=telling.outcome,
+        launches=len(launches),
+        failures=len(failed),
+        run_s=middle(launch.run_s for launch in timed),
+        first_call_s=middle(launch.first_call_s for launch in timed),
+        detail=telling.failure.detail if telling.failure else None,
+        environment=label or case.environment,
+        nodes=case.nodes,
+        at_least=any(launch.outcome == "timeout" for launch in timed),
+        import_s=middle(launch.import_s for launch in timed),
+        compile_s=middle(launch.compile_s for launch in timed),
+        cpu_s=middle(launch.cpu_s for launch in timed),
+        memory=None if memory is None else int(memory),
+        devices_seen=context.devices_seen,
+        cpus=tuple(placement.cpus for placement in context.placements),
+        accelerator=context.hardware.accelerator or None,
+        packages=context.packages,
+        failure=telling.failure,
+        id=case,
+    )

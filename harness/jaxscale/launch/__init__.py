@@ -1,0 +1,1 @@
+"""Start the ranks of one launch, watch them, and say what happened."""

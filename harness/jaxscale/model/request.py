@@ -1,0 +1,22 @@
+"""What the user asked for, before any of it is checked or resolved."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+
+class Request(Struct, frozen=True):
+    target: str | None = None
+    args: tuple[str, ...] = ()
+    jax: str | None = None
+    python: tuple[str, ...] = ()
+    devices: tuple[int, ...] = ()
+    ranks: tuple[int, ...] = ()
+    nodes: tuple[int, ...] = ()
+    extras: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+    timeout_s: float | None = None
+    results: Path | None = None
+    platform: str = "cpu"
+    mpi: str | None = None
+    launcher: str | None = None

@@ -1,0 +1,1 @@
+"""Turn a request into cases and the comparisons between them."""

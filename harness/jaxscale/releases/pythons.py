@@ -1,0 +1,53 @@
+"""Find, or else download, an interpreter that suits a release."""
+
+import contextlib
+import functools
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from jaxscale.errors import Uninstallable, UsageError
+from jaxscale.progress import say
+from jaxscale.releases.catalogue import Release
+from jaxscale.releases.uv import run_uv
+
+# One Python for as many releases as possible, so that it is not what differs between them.
+_PREFERRED = ("3.12", "3.11")
+
+
+def python_for(release: Release) -> Path:
+    wanted = sorted(release.pythons, key=lambda python: (*_PREFERRED, python).index(python))
+    for python in wanted:
+        if found := _installed(python):
+            return found
+    say(f"downloading Python {wanted[0]} for jax {release.version}")
+    try:
+        run_uv("python", "install", "--no-bin", wanted[0])
+        return Path(run_uv("python", "find", "--no-project", wanted[0]).strip())
+    except UsageError:
+        raise Uninstallable(
+            f"it needs Python {' or '.join(release.pythons)}, which is not on this machine and could not be "
+            "downloaded (install it and put it on PATH)"
+        ) from None
+
+
+@functools.cache
+def _installed(python: str) -> Path | None:
+    name = f"python{python}"
+    # pyenv's shims fail for versions that are not active, while the interpreters behind them work.
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    candidates = [Path(sys.base_prefix, "bin", name), *sorted(pyenv.glob(f"versions/{python}.*/bin/{name}"))]
+    if on_path := shutil.which(name):
+        candidates.append(Path(on_path))
+    with contextlib.suppress(UsageError):
+        candidates.append(Path(run_uv("python", "find", "--no-project", "--system", python).strip()))
+    return next((candidate for candidate in candidates if _works(candidate)), None)
+
+
+def _works(python: Path) -> bool:
+    try:
+        return subprocess.run([python, "-c", "import ctypes, zlib"], capture_output=True).returncode == 0
+    except OSError:
+        return False

@@ -1,0 +1,112 @@
+"""Launch cases in rounds until the judge needs no more, storing each launch as it ends."""
+
+import contextlib
+import os
+import random
+import signal
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from jaxscale import machine
+from jaxscale.judge.cases import ByCase, by_case, summarise
+from jaxscale.judge.findings import findings_for
+from jaxscale.judge.schedule import Effort, cut_for, due
+from jaxscale.judge.warnings import warnings_for
+from jaxscale.launch.supervise import launch
+from jaxscale.model.cases import Case, CaseId, Plan
+from jaxscale.model.findings import Result
+from jaxscale.model.launches import Cut, Launch
+from jaxscale.privacy import digest, tuning_variables
+from jaxscale.progress import say
+from jaxscale.store import Recorder
+from jaxscale.wording import describe_launch
+
+AS_NEEDED = Effort()
+
+
+@contextlib.contextmanager
+def measuring(results: Path | None, command: str, cases: Sequence[Case], *details: object) -> Iterator[Recorder]:
+    """Take the machine, and open the run: a new one, or an interrupted one that asked exactly the same."""
+    machine.require_linux()
+    asked = [(case.id, case.environment.fingerprint, case.workload.timeout_s, case.launcher.kind) for case in cases]
+    key = digest(command, asked, machine.hardware(), tuning_variables(os.environ), details)
+    with machine.exclusive_use(), _stopping_on_signals():
+        recorder = Recorder(results, command, key)
+        if recorder.run.launches:
+            say(f"resuming an interrupted run, which has {len(recorder.run.launches)} launches")
+        yield recorder
+
+
+def sweep(plan: Plan, recorder: Recorder, effort: Effort = AS_NEEDED, stage: int = 0) -> ByCase:
+    """Measure a plan and return its launches. Each sweep of one run has its own `stage`, and so fresh launches."""
+    ids, first_round = [case.id for case in plan.cases], 100 * stage
+
+    def launched(before: int) -> ByCase:
+        return by_case(one for one in recorder.run.launches if first_round <= one.context.round < before)
+
+    number = first_round
+    while wanted := due(ids, plan.comparisons, earlier := launched(number), effort):
+        done = {one.case for one in recorder.run.launches if one.context.round == number}
+        cases = [case for case in plan.cases if case.id in wanted - done]
+        for group in _groups(cases, earlier, number, recorder.run.id):
+            known = launched(number + 1) if number == first_round else earlier
+            cuts = {case.id: cut for case in group if (cut := cut_for(case.id, plan.comparisons, known, effort))}
+            launch_group(group, recorder, number, cuts)
+        number += 1
+    return launched(number)
+
+
+def launch_group(group: list[Case], recorder: Recorder, number: int, cuts: dict[CaseId, Cut]) -> None:
+    """A failure costs only its own case: the rest are launched again without it."""
+    ended: list[Launch] = []
+
+    def keep(launches: list[Launch]) -> None:
+        ended[:] = launches
+        recorder.add(launches)
+
+    while group:
+        began = time.monotonic()
+        launch(group, keep, round_number=number, cuts=cuts)
+        say(f"round {number % 100 + 1}: {describe_launch(group[0], ended)} [{time.monotonic() - began:.1f} s]")
+        group = group[len(ended) :]
+
+
+def result_of(plan: Plan, launches: ByCase) -> Result:
+    ids = [case.id for case in plan.cases]
+    return Result(
+        cases=tuple(summarise(launches[case.id], case.environment.label) for case in plan.cases),
+        findings=tuple(findings_for(ids, plan.comparisons, launches)),
+        warnings=tuple(warnings_for([one for case in ids for one in launches[case]])),
+    )
+
+
+def _groups(cases: list[Case], earlier: ByCase, number: int, seed: str) -> list[list[Case]]:
+    """Cases share a launch when nothing but the function and its parameters differs, and none has failed before."""
+    groups = defaultdict(list)
+    for case in cases:
+        alone = case.id if any(one.outcome != "ok" for one in earlier[case.id]) else None
+        where = (case.devices, case.ranks, case.nodes, case.environment.python, case.setting, case.launcher, case.copy)
+        groups[case.workload.path, case.workload.argv, where, alone].append(case)
+    files = list(dict.fromkeys(case.workload.path for case in cases))
+    ordered = sorted(groups.values(), key=lambda group: files.index(group[0].workload.path))
+    for group in ordered:
+        random.Random(f"{seed} {number}").shuffle(group)  # the same order on both sides of a comparison
+    # Reversing every other round cancels a steady drift.
+    return ordered[::-1] if number % 2 else ordered
+
+
+@contextlib.contextmanager
+def _stopping_on_signals() -> Iterator[None]:
+    """Make SIGTERM and SIGHUP end the ranks and keep the finished launches, as Ctrl-C does."""
+    numbers = (signal.SIGTERM, signal.SIGHUP) if threading.current_thread() is threading.main_thread() else ()
+    defaulted = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    for number in defaulted:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in defaulted:
+            signal.signal(number, signal.SIG_DFL)

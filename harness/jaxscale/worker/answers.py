@@ -1,0 +1,68 @@
+"""Reduce arrays to a few numbers each, from which the controller estimates how far two answers are apart."""
+
+from __future__ import annotations
+
+import sys
+import zlib
+from typing import Any
+
+_MOST_ARRAYS = 8
+_PROJECTIONS = 3
+_CHUNK = 1 << 18
+
+
+def summarise(tree: Any) -> list[list[Any]]:
+    import jax
+
+    leaves = [array for leaf in jax.tree_util.tree_leaves(tree) if (array := _as_numbers(leaf)) is not None]
+    rows = [_summarise(leaf, seed) for seed, leaf in enumerate(leaves)]
+    if len(rows) > _MOST_ARRAYS:
+        rows[_MOST_ARRAYS - 1 :] = [_merge(rows[_MOST_ARRAYS - 1 :])]
+    return rows
+
+
+def _as_numbers(leaf: Any) -> Any:
+    import numpy as np
+
+    if not getattr(leaf, "is_fully_addressable", True):
+        leaf = leaf.addressable_data(0)
+    try:
+        array = np.asarray(leaf)
+    except (TypeError, ValueError, RuntimeError):  # random keys, donated buffers, and objects that are not numbers
+        return None
+    return array if array.dtype.kind in "biufc" or "float" in array.dtype.name else None
+
+
+def _summarise(array: Any, seed: int) -> list[Any]:
+    import numpy as np
+
+    flat = np.ascontiguousarray(array).reshape(-1)
+    if array.dtype.kind in "biu":
+        return [array.shape, "integer", 0.0, 0, 0.0, [zlib.crc32(flat.astype(np.int64).tobytes())]]
+    eps = float(sys.modules["jax"].numpy.finfo(array.dtype).eps)
+    values = flat.astype(np.complex128).view(np.float64) if array.dtype.kind == "c" else flat
+    non_finite, norm, sums = 0, 0.0, np.zeros(_PROJECTIONS)
+    for start in range(0, values.size, _CHUNK):
+        chunk = values[start : start + _CHUNK].astype(np.float64)
+        finite = np.abs(chunk) < 1e150
+        chunk[~finite] = 0.0
+        non_finite += int(chunk.size - finite.sum())
+        norm += float(np.square(chunk).sum())
+        # RandomState's stream is frozen, so every NumPy release gives the same signs.
+        bits = np.random.RandomState([seed, start // _CHUNK]).randint(0, 256, chunk.size, dtype=np.uint8)
+        sums += [np.where(bits >> k & 1, chunk, -chunk).sum() for k in range(_PROJECTIONS)]
+    size = max(values.size, 1) ** 0.5
+    return [array.shape, array.dtype.name, eps, non_finite, norm**0.5 / size, (sums / size).tolist()]
+
+
+def _merge(rows: list[list[Any]]) -> list[Any]:
+    inexact = [row for row in rows if row[2]]
+    layout = zlib.crc32(repr([(row[0], row[1], row[2] or row[5]) for row in rows]).encode())
+    return [
+        [len(rows)],
+        f"more arrays {layout:x}",
+        max((row[2] for row in inexact), default=0.0),
+        sum(row[3] for row in inexact),
+        sum(row[4] ** 2 for row in inexact) ** 0.5,
+        [sum(row[5][k] for row in inexact) for k in range(_PROJECTIONS)],
+    ]

@@ -1,0 +1,50 @@
+"""A rank's side of the job folder: the job to read, and one file of events to append to."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from typing import Any
+
+_RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID")
+
+
+class Channel:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        with open(os.path.join(folder, "job.json")) as file:
+            self.job: dict[str, Any] = json.load(file)
+        self.rank, self._events = self._claim_rank()
+        self.stack_path = os.path.join(folder, f"{self.rank}.stack")
+        self.case = 0
+        self.phase = "start"
+
+    def _claim_rank(self) -> tuple[int, int]:
+        """Take the launcher's number for this rank, or the first free one if it gives none or a stale one."""
+        given = [int(os.environ[name]) for name in _RANK_VARIABLES if os.environ.get(name, "").isdigit()]
+        for rank in [*(rank for rank in given[:1] if rank < self.job["ranks"]), *range(self.job["ranks"])]:
+            try:
+                flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND
+                return rank, os.open(os.path.join(self.folder, f"{rank}.events"), flags, 0o600)
+            except FileExistsError:
+                continue
+        open(os.path.join(self.folder, "surplus"), "w").close()
+        raise SystemExit(1)
+
+    def send(self, event: str, **fields: Any) -> None:
+        os.write(self._events, json.dumps({"event": event, "at": time.time(), **fields}).encode() + b"\n")
+
+    def enter(self, phase: str) -> None:
+        self.phase = phase
+        self.send("phase", case=self.case, phase=phase)
+
+    def bytes_sent(self) -> int:
+        return os.fstat(self._events).st_size
+
+    def told_to_stop(self) -> bool:
+        # Listing the folder, unlike asking for the name, is not answered from NFS's cache of missing files.
+        try:
+            return "stop" in os.listdir(self.folder)
+        except OSError:
+            return True

@@ -1,0 +1,93 @@
+"""Name what an exception means: the user's mistake, an API that this release lacks, or an error."""
+
+from __future__ import annotations
+
+import re
+import traceback
+from typing import Any
+
+from jaxscale.bind import local_rank_and_count
+from jaxscale.worker.channel import Channel
+
+_MISSING_API = re.compile(
+    r"module 'jax[\w.]*' has no attribute|cannot import name '\w+' from 'jax|No module named 'jax(lib)?\."
+    r"|^jax[\w.]* (was|has been|is) .*(removed|deprecated)|[Uu]nrecognized config option"
+)
+_MISSING_ARGUMENT = re.compile(r"(\w+)\(\) got an unexpected keyword argument")
+
+
+class BadInput(Exception):
+    """The workload cannot be measured as it is written."""
+
+
+class WrongResult(Exception):
+    pass
+
+
+class Unsupported(Exception):
+    pass
+
+
+def require_platform(job: dict[str, Any]) -> None:
+    """Raise unless JAX's default devices are those of the job. On CPU the program may choose its own count."""
+    if job["platform"] == "cpu":
+        return
+    import jax
+
+    try:
+        local = jax.local_devices()
+    except (RuntimeError, AssertionError) as error:
+        if local_rank_and_count()[0] > 0:
+            raise Unsupported("this node has too few devices to give each rank its own") from None
+        reason = " ".join(str(error).split())[:200] or "it has no backend for one"
+        raise BadInput(f"--platform {job['platform']}: JAX finds no such device: {reason}") from None
+    if local[0].platform != job["platform"]:
+        raise BadInput(f"--platform {job['platform']}: JAX would run on {local[0].platform} instead")
+    if len(local) < job["devices"]:
+        raise Unsupported(f"{job['devices']} devices were asked for, and this machine has {len(local)}")
+
+
+def report(channel: Channel, error: BaseException) -> None:
+    try:
+        require_platform(channel.job)  # missing devices explain whatever else went wrong
+    except (BadInput, Unsupported) as cause:
+        error = cause
+    summary = " ".join(f"{type(error).__name__}: {error}".split())[:300]
+    missing = error.name if isinstance(error, ModuleNotFoundError) else None
+    if isinstance(error, BadInput):
+        channel.send("refuse", reason=str(error))
+    elif isinstance(error, SyntaxError) and error.filename and "-packages" not in error.filename:
+        channel.send("refuse", reason=f"syntax error in {error.filename}, line {error.lineno}: {error.msg}")
+    elif missing and "." not in missing:
+        channel.send("refuse", reason=f"the module {missing} is not installed", missing=missing)
+    elif "cannot load MPI library" in summary:
+        channel.send("refuse", reason="mpi4py finds no MPI library; `pip install mpich` provides one, or see --mpi")
+    else:
+        outcome = _outcome(error, channel.job["path"])
+        if isinstance(error, (WrongResult, Unsupported, NotImplementedError)) and outcome != "error":
+            summary = " ".join(str(error).split())[:300] or summary
+        stack = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+        channel.send("problem", case=channel.case, phase=channel.phase, outcome=outcome, detail=summary, stack=stack)
+
+
+def _outcome(error: BaseException, path: str) -> str:
+    if isinstance(error, WrongResult):
+        return "wrong-result"
+    if isinstance(error, SystemExit):
+        return "silent-exit" if error.code in (None, 0) else "error"
+    frames = traceback.extract_tb(error.__traceback__)
+    declined = isinstance(error, NotImplementedError) and bool(frames) and frames[-1].filename == path
+    return "unsupported" if declined or isinstance(error, Unsupported) or _lacks_api(error) else "error"
+
+
+def _lacks_api(error: BaseException) -> bool:
+    if isinstance(error, (AttributeError, ImportError)):
+        return bool(_MISSING_API.search(str(error)))
+    if isinstance(error, TypeError) and (found := _MISSING_ARGUMENT.search(str(error))):
+        import jax
+
+        # An older pure_callback hands arguments that it does not know to the host function.
+        return "vmap_method" in str(error) or any(
+            hasattr(module, found.group(1)) for module in (jax, jax.numpy, jax.lax)
+        )
+    return False

@@ -1,0 +1,137 @@
+"""Follow a program's imports and compilations, and apply the job's settings, without importing JAX before it does."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+import sysconfig
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from jaxscale.worker.channel import Channel
+
+DEVICE_FLAG = "--xla_force_host_platform_device_count"
+_COMPILE_EVENTS = "/jax/core/compile/"
+Span = tuple[float, float]
+
+
+class Hooks:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._imports: list[Span] = []
+        self._compiling: list[Span] = []
+        self.compiled: Counter[str] = Counter()
+        self.own_xla_flags = False
+        self._after_import: dict[str, Callable[[], None]] = {"jax": self._prepare_jax, "mpi4py.MPI": self._check_world}
+        self._pid = os.getpid()
+        self._since: float | None = None
+        self._reported = 0.0
+        self._add_xla_flags()
+        self._follow_imports()
+
+    def start_counting(self) -> None:
+        self._since = self._reported = time.perf_counter()
+
+    def stop_counting(self) -> dict[str, float]:
+        """The seconds spent importing and compiling since counting began."""
+        since, self._since = self._since, None
+        return self._overhead(since or 0.0)
+
+    def _add_xla_flags(self) -> None:
+        """XLA reads the C environment, so `os.environ` stays exactly as the program would find and leave it."""
+        job, putenv = self._channel.job, os.putenv
+        count = [f"{DEVICE_FLAG}={job['devices']}"] if job["platform"] == "cpu" else []
+
+        def merged(flags: str) -> str:
+            # Ours go first, because XLA drops everything after a word that is not a flag.
+            named = {flag.partition("=")[0] for flag in flags.split()}
+            return " ".join(
+                [*(flag for flag in count + job["xla_flags"] if flag.partition("=")[0] not in named), flags]
+            )
+
+        def merging_putenv(name: Any, value: Any, /) -> None:
+            if os.fsdecode(name) == "XLA_FLAGS":
+                self.own_xla_flags = True
+                value = merged(os.fsdecode(value))
+            putenv(name, value)
+
+        putenv("XLA_FLAGS", merged(os.environ.get("XLA_FLAGS", "")))
+        os.putenv = merging_putenv
+
+    def _follow_imports(self) -> None:
+        # Every kind of import goes through this function, and only when the module is not loaded yet.
+        machinery: Any = importlib.import_module("importlib._bootstrap")
+        find_and_load, standard_library = machinery._find_and_load, sysconfig.get_path("stdlib")
+
+        def timed(name: str, importer: Any) -> Any:
+            began = time.perf_counter()
+            module = find_and_load(name, importer)
+            if name in self._after_import:
+                self._after_import.pop(name)()
+            # The user's own modules may do the program's work as they load.
+            file = getattr(module, "__dict__", {}).get("__file__") or ""
+            is_library = "-packages" in file or file.startswith(standard_library) or name.partition(".")[0] == "jax"
+            if is_library and threading.current_thread() is threading.main_thread():
+                self._note(self._imports, began)
+            return module
+
+        machinery._find_and_load = timed
+
+    def _prepare_jax(self) -> None:
+        import jax.monitoring
+
+        jax.monitoring.register_event_duration_secs_listener(self._on_duration)
+        for name, value in self._channel.job["config"]:
+            jax.config.update(name, value)
+
+    def _on_duration(self, event: str, duration: float, **details: Any) -> None:
+        if event.startswith(_COMPILE_EVENTS):
+            if event.endswith("backend_compile_duration"):
+                self.compiled[details.get("fun_name") or _compiling_function()] += 1
+            self._note(self._compiling, time.perf_counter() - duration)
+
+    def _note(self, spans: list[Span], began: float) -> None:
+        while spans and spans[-1][0] >= began:  # nested spans end first
+            spans.pop()
+        now = time.perf_counter()
+        spans.append((began, now))
+        if self._since is not None and os.getpid() == self._pid and (now - self._reported > 1 or now - began > 0.1):
+            self._reported = now
+            self._channel.send("overhead", **self._overhead(self._since))  # what a call that is cut short leaves
+
+    def _overhead(self, since: float) -> dict[str, float]:
+        imports = _covered(self._imports, since)
+        return {"import_s": imports, "compile_s": _covered(self._imports + self._compiling, since) - imports}
+
+    def _check_world(self) -> None:
+        mpi, wanted = sys.modules["mpi4py.MPI"], self._channel.job["ranks"]
+        if wanted > 1 and mpi.Is_initialized() and mpi.COMM_WORLD.size != wanted:
+            library = " ".join(mpi.Get_library_version().strip("\0").splitlines()[0].split(",")[0].split())
+            self._channel.send(
+                "refuse",
+                reason=f"the launcher started {wanted} separate jobs of size {mpi.COMM_WORLD.size} instead of one of "
+                f"size {wanted}: mpi4py loaded {library}, which does not match it; choose that MPI's launcher with "
+                "--mpi or --launcher",
+            )
+            os._exit(1)
+
+
+def _compiling_function() -> str:
+    """Older releases do not tell listeners what they compiled, but their caller knows."""
+    frame: Any = sys._getframe()
+    while frame and frame.f_code.co_name != "log_elapsed_time":
+        frame = frame.f_back
+    return str(frame.f_locals.get("fun_name", "")) if frame else ""
+
+
+def _covered(spans: list[Span], since: float) -> float:
+    """The seconds after `since` that lie in at least one span."""
+    total = 0.0
+    for start, end in sorted(spans):
+        total += max(0.0, end - max(start, since))
+        since = max(since, end)
+    return total

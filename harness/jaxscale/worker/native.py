@@ -1,0 +1,134 @@
+"""Look at another process from outside, through /proc: its threads, and which library each one is in."""
+
+from __future__ import annotations
+
+import bisect
+import contextlib
+import ctypes
+import os
+import platform
+import re
+import signal
+import struct
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from jaxscale.worker.limits import read_text
+
+_FUTEX = {"x86_64": 202, "aarch64": 98, "ppc64le": 221}.get(platform.machine())
+_OWNERS = (
+    ("system", r"/(libc|libm|libpthread|libstdc\+\+|libgcc_s|librt|ld-linux)[-.][^/]*$|\[vdso\]"),
+    ("mpi", r"/(lib(mpi|open-pal|open-rte|pmi|uc[pstm]|fabric|mca_|event|psm)|mca_)[^/]*$|/mpi4py/|/mpich/"),
+    ("blas", r"/[^/]*(blas|lapack|mkl|blis|libg?omp|libiomp)[^/]*$"),
+    ("accelerator", r"/lib(cuda|tpu|amdhip64)[^/]*$"),
+    ("jax", r"/jaxlib/|/jax_plugins/"),
+)
+
+
+class Thread(NamedTuple):
+    """Where a thread stands that is not running."""
+
+    on_futex: bool
+    stack_pointer: int
+    program_counter: int
+
+
+def _prctl(option: int, value: int) -> None:
+    ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
+
+
+def signal_when_parent_dies(number: int) -> None:
+    _prctl(1, int(number))  # PR_SET_PDEATHSIG
+
+
+def adopt_orphans() -> None:
+    _prctl(36, 1)  # PR_SET_CHILD_SUBREAPER
+
+
+def thread_ids(pid: int) -> list[int]:
+    try:
+        return [int(name) for name in os.listdir(f"/proc/{pid}/task")]
+    except OSError:
+        return []
+
+
+def stat_fields(path: str) -> list[str]:
+    """The fields of a stat file from the state on."""
+    return read_text(path).rpartition(")")[2].split()
+
+
+def thread_times(pid: int) -> dict[int, tuple[float, float]]:
+    """Each thread's seconds on a core and seconds waiting for one."""
+    times = {}
+    for tid in thread_ids(pid):
+        if fields := read_text(f"/proc/{pid}/task/{tid}/schedstat").split():
+            times[tid] = (int(fields[0]) / 1e9, int(fields[1]) / 1e9)
+        elif fields := stat_fields(f"/proc/{pid}/task/{tid}/stat"):
+            times[tid] = ((int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK"), 0.0)
+    return times
+
+
+def running_threads(pid: int) -> list[int]:
+    return [tid for tid in thread_ids(pid) if stat_fields(f"/proc/{pid}/task/{tid}/stat")[:1] == ["R"]]
+
+
+def children_of(pid: int) -> list[int]:
+    everyone = [name for name in os.listdir("/proc") if name.isdigit()]
+    return [int(name) for name in everyone if stat_fields(f"/proc/{name}/stat")[1:2] == [str(pid)]]
+
+
+def handles(pid: int, number: int) -> bool:
+    """Whether the signal is safe to send: after an exec, or while Python shuts down, it would kill."""
+    caught = re.search(r"SigCgt:\s+(\w+)", read_text(f"/proc/{pid}/status"))
+    return bool(caught and int(caught.group(1), 16) >> (number - 1) & 1)
+
+
+def position(pid: int, tid: int) -> Thread | None:
+    fields = read_text(f"/proc/{pid}/task/{tid}/syscall").split()
+    if len(fields) < 3:
+        return None
+    return Thread(int(fields[0]) == _FUTEX, int(fields[-2], 16), int(fields[-1], 16))
+
+
+@contextlib.contextmanager
+def paused(pid: int, tids: list[int]) -> Iterator[None]:
+    """The kernel says where a thread is only while it is off its core."""
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        deadline = time.monotonic() + 0.1
+        while set(running_threads(pid)) & set(tids) and time.monotonic() < deadline:
+            time.sleep(0.0005)
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+class Libraries:
+    """The executable code of a process, by owner."""
+
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
+        self._spans = []
+        for start, end, path in re.findall(
+            r"^(\w+)-(\w+) ..x. \S+ \S+ \S+ *(.*)$", read_text(f"/proc/{pid}/maps"), re.M
+        ):
+            owner = next((name for name, pattern in _OWNERS if re.search(pattern, path)), "other" if path else "jit")
+            self._spans.append((int(start, 16), int(end, 16), owner))
+        self.owners = {owner for _, _, owner in self._spans}
+
+    def callers(self, thread: Thread, count: int) -> list[str]:
+        """The owners of the innermost code outside the system's libraries.
+
+        The stack is scanned for code addresses rather than unwound, so any one of them may be stale.
+        """
+        addresses = [thread.program_counter]
+        with contextlib.suppress(OSError, OverflowError), open(f"/proc/{self._pid}/mem", "rb", buffering=0) as memory:
+            words = os.pread(memory.fileno(), 4096, thread.stack_pointer)
+            addresses += struct.unpack(f"{len(words) // 8}Q", words[: len(words) // 8 * 8])
+        owners = (self._owner(address) for address in addresses)
+        return [owner for owner in owners if owner not in ("", "system")][:count]
+
+    def _owner(self, address: int) -> str:
+        index = bisect.bisect(self._spans, (address + 1,)) - 1
+        return self._spans[index][2] if index >= 0 and address < self._spans[index][1] else ""

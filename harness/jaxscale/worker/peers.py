@@ -1,0 +1,25 @@
+"""Keep ranks in step without spinning: a rank inside MPI_Barrier takes a core from those still being timed."""
+
+from __future__ import annotations
+
+import array
+import time
+
+from jaxscale.worker.channel import Channel
+
+
+def slowest(channel: Channel, seconds: float) -> float:
+    """Wait for every rank, and return the largest of their values."""
+    if channel.job["ranks"] == 1:
+        return seconds
+    from mpi4py import MPI
+
+    if not MPI.Is_initialized():
+        MPI.Init()
+    channel.send("waiting")
+    mine, largest = array.array("d", [seconds]), array.array("d", [0.0])
+    request = MPI.COMM_WORLD.Iallreduce(mine, largest, op=MPI.MAX)
+    while not request.Test():
+        time.sleep(0.001)
+    channel.enter(channel.phase)
+    return largest[0]

@@ -1,0 +1,58 @@
+"""Split a rank in two: the worker, which runs the workload, and its keeper, which outlives whatever happens to it."""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import os
+import signal
+import sys
+
+from jaxscale.worker import keeper, native
+from jaxscale.worker.accelerators import visible_devices
+from jaxscale.worker.channel import Channel
+from jaxscale.worker.waiting import DUMP_SIGNAL, PING_SIGNAL
+
+
+def run_rank(folder: str) -> None:
+    channel = Channel(folder)
+    output_read, output_write = os.pipe()
+    ping_read, ping_write = os.pipe()
+    open(channel.stack_path, "w").close()
+    native.adopt_orphans()
+    keeper_pid = os.getpid()
+    worker = os.fork()
+    if worker:
+        os.close(output_write)
+        os._exit(keeper.Keeper(channel, worker, output_read, ping_read).keep())
+
+    native.signal_when_parent_dies(signal.SIGKILL)
+    if os.getppid() != keeper_pid:
+        os._exit(1)
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+        score.write("1000")  # when memory runs out, the kernel takes the workload first
+    for stream in (1, 2):
+        os.dup2(output_write, stream)
+    for descriptor in (output_read, output_write, ping_read):
+        os.close(descriptor)
+    _answer_the_keeper(channel, ping_write)
+    os.environ.update(visible_devices(channel.job["platform"], channel.job["devices"]))
+    sys.path.insert(0, os.path.dirname(os.path.realpath(channel.job["path"])))
+    sys.argv = [channel.job["path"], *channel.job["argv"]]
+    if channel.job["cases"][0]["entry"] is None:
+        from jaxscale.worker.program import run_program
+
+        run_program(channel)
+    else:
+        from jaxscale.worker.calls import run_cases
+
+        run_cases(channel)
+
+
+def _answer_the_keeper(channel: Channel, ping: int) -> None:
+    stacks = os.open(channel.stack_path, os.O_WRONLY | os.O_APPEND)
+    faulthandler.enable(stacks, all_threads=True)
+    faulthandler.register(DUMP_SIGNAL, stacks, all_threads=True)
+    # A Python handler runs only when the main thread gets back to the interpreter, which is what a ping asks.
+    signal.signal(PING_SIGNAL, lambda *_: os.write(ping, b"."))
+    signal.siginterrupt(PING_SIGNAL, False)
