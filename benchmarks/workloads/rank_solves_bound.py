@@ -1,11 +1,23 @@
 """The same solves, with each rank bound to its share of the cores before anything starts a thread pool."""
 
+from typing import Any
+
 import jaxscale
 
 jaxscale.bind_rank()
 
-from rank_solves import robertson as robertson_bound  # noqa: E402
-from rank_solves import stiff as stiff_bound  # noqa: E402
-from rank_solves import vlasov as vlasov_bound  # noqa: E402
+import jax
 
-__all__ = ["robertson_bound", "stiff_bound", "vlasov_bound"]
+import rank_solves
+
+
+def robertson_bound() -> Any:
+    return rank_solves.robertson(jax.devices()[0])
+
+
+def stiff_bound() -> Any:
+    return rank_solves.stiff(jax.devices()[0])
+
+
+def vlasov_bound() -> Any:
+    return rank_solves.vlasov(jax.devices()[0])

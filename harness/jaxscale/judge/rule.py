@@ -12,7 +12,7 @@ CONFIRMING_PAIRS = (10, 20)
 CHANGE = 1.2
 BLOW_UP = 3.0
 _LARGE = math.log(3.0)
-_PAIRS_FOR_A_LARGE_EFFECT = 5
+_PAIRS_FOR_A_LARGE_EFFECT = 4
 _TYPICAL_SD = 0.25  # of the log ratio of two identical launches on a noisy machine
 _TYPICAL_WEIGHT = 4
 

@@ -7,7 +7,9 @@ from typing import Any
 
 from jaxscale import worker
 from jaxscale.launch.launchers import command_for
+from jaxscale.machine import hardware
 from jaxscale.model.cases import Case
+from jaxscale.privacy import digest, tuning_variables
 from jaxscale.releases.existing import bytecode_variables
 from jaxscale.worker.hooks import DEVICE_FLAG
 
@@ -49,6 +51,11 @@ def variables(case: Case) -> dict[str, str]:
         env["XLA_FLAGS"] = " ".join(flag for flag in env["XLA_FLAGS"].split() if not flag.startswith(DEVICE_FLAG))
     env["PATH"] = os.pathsep.join([str(case.environment.python.parent), env.get("PATH", "")])
     env["JAX_PLATFORMS"] = _jax_platforms(case)
+    if case.workload.family:
+        state = (case.workload.version, case.environment.fingerprint, case.setting, case.platform, hardware())
+        env["JAXSCALE_SHARED_WORK"] = str(
+            case.environment.bytecode / "shared" / digest(state, tuning_variables(os.environ))
+        )
     return env | bytecode_variables(case.environment.bytecode) | dict(case.launcher.env) | dict(case.setting.env)
 
 

@@ -110,21 +110,19 @@ class Family:
     @_unit("times fair share")
     def track_beyond_fair_share(self, *point: Any) -> object:
         """Against the first count of ranks, or of devices where the ranks are already at their first."""
-        subject, launches = self._subjects[point[0]], self._launches.get(point, ())
+        counts = dict(zip(self.param_names, point, strict=True))
         for axis in ("ranks", "devices"):
-            first = getattr(subject, axis)[0]
-            if launches and getattr(launches[0].case, axis) != first:
-                baseline = replace(launches[0].case, **{axis: first})
-                counts = (str(first), str(getattr(launches[0].case, axis)))
-                comparison = Comparison(axis, baseline, launches[0].case, *counts)
-                pairs = pairs_of(self._launches.get(self._point(point[0], baseline), ()), launches)
-                return _as_samples(
-                    [
-                        b.run_s / a.run_s / fair_ratio(comparison, a.context, b.context)
-                        for a, b in pairs
-                        if a.run_s and b.run_s
-                    ]
-                )
+            first = getattr(self._subjects[point[0]], axis)[0]
+            if counts.get(axis, first) != first:
+                baseline = self._launches.get(tuple({**counts, axis: first}.values()), ())
+                excesses = []
+                for before, after in pairs_of(baseline, self._launches.get(point, ())):
+                    comparison = Comparison(axis, before.case, after.case, str(first), str(counts[axis]))
+                    if before.run_s and after.run_s:
+                        excesses.append(
+                            after.run_s / before.run_s / fair_ratio(comparison, before.context, after.context)
+                        )
+                return _as_samples(excesses)
         return math.nan
 
     def _samples(self, point: Point, convert: Callable[[float], float], field: str = "run_s") -> object:

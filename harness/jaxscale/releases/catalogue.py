@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import sys
 import time
 from datetime import date
 from pathlib import Path
@@ -118,7 +119,9 @@ def _pythons_with_wheels(files: list[_IndexFile]) -> tuple[str, ...]:
 def _resolves(version: Version, python: str) -> bool:
     """Only the resolver knows whether a release with no jaxlib of its own accepts an earlier one."""
     try:
-        run_uv("pip", "compile", "--quiet", "--python-version", python, "-", stdin=f"jax[cpu]=={version}")
+        run_uv(
+            "pip", "compile", "--python", sys.executable, "--python-version", python, "-", stdin=f"jax[cpu]=={version}"
+        )
     except Uninstallable:
         return False
     return True

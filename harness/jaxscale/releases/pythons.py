@@ -1,6 +1,5 @@
 """Find, or else download, an interpreter that suits a release."""
 
-import contextlib
 import functools
 import os
 import shutil
@@ -41,9 +40,12 @@ def _installed(python: str) -> Path | None:
     candidates = [Path(sys.base_prefix, "bin", name), *sorted(pyenv.glob(f"versions/{python}.*/bin/{name}"))]
     if on_path := shutil.which(name):
         candidates.append(Path(on_path))
-    with contextlib.suppress(UsageError):
-        candidates.append(Path(run_uv("python", "find", "--no-project", "--system", python).strip()))
-    return next((candidate for candidate in candidates if _works(candidate)), None)
+    if found := next((candidate for candidate in candidates if _works(candidate)), None):
+        return found
+    try:  # last, because uv tries every shim on PATH, which can take ten seconds
+        return Path(run_uv("python", "find", "--no-project", "--system", python).strip())
+    except UsageError:
+        return None
 
 
 def _works(python: Path) -> bool:
