@@ -27,6 +27,10 @@ def solve_cubic(rows: Any) -> Any:
     return roots.reshape(np.shape(rows))
 
 
+def expanded_square(x: Any) -> Any:
+    return x * x - 2 * x * TARGET + TARGET**2
+
+
 def cardano(x: Any) -> Any:
     root = np.sqrt(x**2 / 4 + 1 / 27)
     return np.cbrt(x / 2 + root) + np.cbrt(x / 2 - root)
@@ -41,10 +45,9 @@ def on_host(function: Any, batched: bool) -> Any:
 
 
 def nested(nesting: str, host: str, method: str) -> Any:
-    function, reference = {"square": (square, lambda x: (x - TARGET) * (x - TARGET)), "scipy": (solve_cubic, cardano)}[
-        host
-    ]
+    function, reference = {"square": (square, expanded_square), "scipy": (solve_cubic, cardano)}[host]
     call, devices = on_host(function, method == "batched"), jax.device_count()
+    shape: tuple[int, ...]
     if nesting == "shard_map":
         mesh, rows = Mesh(np.array(jax.devices()), ("d",)), PartitionSpec("d")
         fn, shape = jax.jit(shard_map(jax.vmap(call), mesh, rows, rows)), (ROWS,)

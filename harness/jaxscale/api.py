@@ -7,7 +7,7 @@ from pathlib import Path
 from jaxscale.model.findings import Result
 from jaxscale.model.request import Request
 from jaxscale.plan.resolve import resolve
-from jaxscale.sweep import measuring, result_of, sweep
+from jaxscale.sweep import Stages, measuring, result_of
 
 PathLike = str | os.PathLike[str]
 
@@ -37,7 +37,7 @@ def run(
         target=None if target is None else os.fspath(target),
         args=tuple(args),
         jax=jax if jax is None or isinstance(jax, str) else ",".join(jax),
-        python=tuple(map(os.fspath, [python] if isinstance(python, str | os.PathLike) else python)),
+        python=tuple(os.fspath(path) for path in ([python] if isinstance(python, str | os.PathLike) else python)),
         devices=tuple(devices),
         ranks=tuple(ranks),
         nodes=tuple(nodes),
@@ -55,6 +55,6 @@ def run(
 def measure(request: Request) -> Result:
     plan = resolve(request)
     with measuring(request.results, "run", plan.cases) as recorder:
-        result = result_of(plan, sweep(plan, recorder))
+        result = result_of(plan, Stages(recorder).judge(plan))
         recorder.finish(result.findings)
     return result

@@ -1,6 +1,5 @@
 """The record: one append-only file of JSON lines per run, so that results merge by copying and never conflict."""
 
-import contextlib
 import json
 import os
 import secrets
@@ -34,17 +33,22 @@ class Run:
     finished: bool = False
 
 
-def default_results_folder() -> Path:
-    """The results of the jaxscale suite in this folder, if it is one."""
-    with contextlib.suppress(OSError):
-        if "jaxscale" in Path("asv.conf.json").read_text(errors="replace"):
-            from asv import config, util
+def suite_config() -> Any:
+    """asv's configuration in this folder, if it is that of a jaxscale suite."""
+    path = Path("asv.conf.json")
+    if not path.is_file() or "jaxscale" not in path.read_text(errors="replace"):
+        return None
+    from asv import config, util
 
-            try:
-                return Path(config.Config.load("asv.conf.json").results_dir)
-            except util.UserError as error:
-                raise UsageError(str(error)) from None
-    return Path(".jaxscale/results")
+    try:
+        return config.Config.load(str(path))
+    except util.UserError as error:
+        raise UsageError(" ".join(str(error).split())) from None
+
+
+def default_results_folder() -> Path:
+    config = suite_config()
+    return Path(config.results_dir if config else ".jaxscale/results")
 
 
 def read_runs(results: Path, key: str = "*") -> list[Run]:

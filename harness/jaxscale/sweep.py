@@ -1,17 +1,18 @@
 """Launch cases in rounds until the judge needs no more, storing each launch as it ends."""
 
 import contextlib
+import itertools
 import os
 import random
 import signal
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from jaxscale import machine
-from jaxscale.judge.cases import ByCase, by_case, summarise
+from jaxscale.judge.cases import ByCase, by_case, is_settled, summarise
 from jaxscale.judge.findings import findings_for
 from jaxscale.judge.schedule import Effort, cut_for, due
 from jaxscale.judge.warnings import warnings_for
@@ -25,6 +26,7 @@ from jaxscale.store import Recorder
 from jaxscale.wording import describe_launch
 
 AS_NEEDED = Effort()
+_ROUNDS_PER_STAGE = 100
 
 
 @contextlib.contextmanager
@@ -40,38 +42,64 @@ def measuring(results: Path | None, command: str, cases: Sequence[Case], *detail
         yield recorder
 
 
-def sweep(plan: Plan, recorder: Recorder, effort: Effort = AS_NEEDED, stage: int = 0) -> ByCase:
-    """Measure a plan and return its launches. Each sweep of one run has its own `stage`, and so fresh launches."""
-    ids, first_round = [case.id for case in plan.cases], 100 * stage
+class Stages:
+    """The sweeps of one run. Each numbers its rounds apart, so its launches are fresh, yet found again on resuming."""
 
-    def launched(before: int) -> ByCase:
-        return by_case(one for one in recorder.run.launches if first_round <= one.context.round < before)
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._first_rounds = itertools.count(0, _ROUNDS_PER_STAGE)
 
-    number = first_round
-    while wanted := due(ids, plan.comparisons, earlier := launched(number), effort):
-        done = {one.case for one in recorder.run.launches if one.context.round == number}
-        cases = [case for case in plan.cases if case.id in wanted - done]
-        for group in _groups(cases, earlier, number, recorder.run.id):
-            known = launched(number + 1) if number == first_round else earlier
-            cuts = {case.id: cut for case in group if (cut := cut_for(case.id, plan.comparisons, known, effort))}
-            launch_group(group, recorder, number, cuts)
-        number += 1
-    return launched(number)
+    def judge(self, plan: Plan, effort: Effort = AS_NEEDED) -> ByCase:
+        """Launch until every comparison has its verdict."""
+        ids = [case.id for case in plan.cases]
+        return self._sweep(
+            plan.cases,
+            lambda launches: due(ids, plan.comparisons, launches, effort),
+            lambda case, launches: cut_for(case, plan.comparisons, launches),
+        )
 
+    def repeat(self, cases: Sequence[Case], rounds: int, cuts: Mapping[CaseId, Cut] | None = None) -> ByCase:
+        """Launch every case so many times, or until it has settled on a failure."""
 
-def launch_group(group: list[Case], recorder: Recorder, number: int, cuts: dict[CaseId, Cut]) -> None:
-    """A failure costs only its own case: the rest are launched again without it."""
-    ended: list[Launch] = []
+        def wanted(launches: ByCase) -> set[CaseId]:
+            return {case.id for case in cases if len(launches[case.id]) < rounds and not is_settled(launches[case.id])}
 
-    def keep(launches: list[Launch]) -> None:
-        ended[:] = launches
-        recorder.add(launches)
+        return self._sweep(cases, wanted, lambda case, _: (cuts or {}).get(case))
 
-    while group:
-        began = time.monotonic()
-        launch(group, keep, round_number=number, cuts=cuts)
-        say(f"round {number % 100 + 1}: {describe_launch(group[0], ended)} [{time.monotonic() - began:.1f} s]")
-        group = group[len(ended) :]
+    def _sweep(
+        self,
+        cases: Sequence[Case],
+        wanted_after: Callable[[ByCase], set[CaseId]],
+        cut: Callable[[CaseId, ByCase], Cut | None],
+    ) -> ByCase:
+        run, first = self._recorder.run, next(self._first_rounds)
+
+        def launched(start: int, stop: int) -> ByCase:
+            return by_case(one for one in run.launches if start <= one.context.round < stop)
+
+        number = first
+        while wanted := wanted_after(earlier := launched(first, number)):
+            wanted -= set(launched(number, number + 1))
+            for group in _groups([case for case in cases if case.id in wanted], earlier, number, run.id):
+                known = launched(first, number + 1)
+                self._launch(group, number, {case.id: limit for case in group if (limit := cut(case.id, known))})
+            number += 1
+        return launched(first, number)
+
+    def _launch(self, group: list[Case], number: int, cuts: dict[CaseId, Cut]) -> None:
+        """A failure costs only its own case: the rest are launched again without it."""
+        ended: list[Launch] = []
+
+        def keep(launches: list[Launch]) -> None:
+            ended[:] = launches
+            self._recorder.add(launches)
+
+        while group:
+            began = time.monotonic()
+            launch(group, keep, round_number=number, cuts=cuts)
+            took = time.monotonic() - began
+            say(f"round {number % _ROUNDS_PER_STAGE + 1}: {describe_launch(group[0], ended)} [{took:.1f} s]")
+            group = group[len(ended) :]
 
 
 def result_of(plan: Plan, launches: ByCase) -> Result:

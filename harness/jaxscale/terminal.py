@@ -11,7 +11,7 @@ from rich.text import Text
 
 from jaxscale import wording
 from jaxscale.model.cases import COUNT_AXES
-from jaxscale.model.findings import CaseSummary, Finding, Result
+from jaxscale.model.findings import Advice, CaseSummary, Finding, Result
 from jaxscale.progress import printable, warn
 
 _STACK_LINES = 14
@@ -22,12 +22,44 @@ def console() -> Console:
 
 
 def show(result: Result) -> None:
+    if result.advice:
+        _show_bisection(result, result.advice)
+        return
     by_family = defaultdict(list)
     for case in result.cases:
         by_family[case.id.family].append(case)
     for cases in by_family.values():
         console().print(_by_count(cases) if cases[0].id.family else _in_full(cases))
     show_findings(result)
+
+
+def _show_bisection(result: Result, advice: Advice) -> None:
+    series = defaultdict(list)
+    for case in result.cases:
+        series[wording.describe_case(case.id)].append(case)
+    for title, cases in series.items():
+        table, slowest = (
+            _table(printable(title), "first call", "run", "", "step"),
+            max(case.run_s or 0 for case in cases),
+        )
+        table.columns[3].justify = table.columns[4].justify = "left"
+        for case in cases:
+            steps = [wording.brief(finding) for finding in result.findings if finding.case == case.id]
+            bar = "#" * round(1 + 23 * case.run_s / slowest) if case.run_s and not case.failures else _outcome(case)
+            table.add_row(
+                *map(
+                    Text,
+                    (case.environment, _time(case, case.first_call_s), _time(case, case.run_s), bar, "; ".join(steps)),
+                )
+            )
+        console().print(table)
+    show_findings(result)
+    for release, reason in advice.skipped.items():
+        if not any(case.environment == release for case in result.cases):
+            _line(console(), "skipped", f"{release}: {reason}")
+    _line(console(), "newest good release", advice.newest_good or "none")
+    if advice.requirement:
+        _line(console(), "requirement", advice.requirement)
 
 
 def show_findings(result: Result) -> None:
@@ -50,7 +82,7 @@ def show_findings(result: Result) -> None:
             _line(out, "  next ", finding.command)
     for diagnosis in result.diagnoses:
         _line(out, "note", f"{wording.describe_case(diagnosis.case)} has no finding; where its time goes:")
-        for label, text in wording.explanation(diagnosis.causes, diagnosis.cures):
+        for label, text in wording.explanation(diagnosis):
             _line(out, f"  {label:<5}", text)
     if not result.findings:
         out.print("no findings")

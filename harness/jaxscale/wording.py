@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from jaxscale.model.cases import COUNT_AXES, Case, CaseId
-from jaxscale.model.findings import Cause, Cure, Finding
+from jaxscale.model.findings import Cure, Diagnosis, Finding
 from jaxscale.model.launches import Launch
 
 TITLES = {"blowup": "blow-up", "changed-answer": "changed answer"}
@@ -73,7 +73,9 @@ def sentence(finding: Finding) -> str:
         subject = f"{finding.case.label} at {' and '.join(where)} on {environment_name(finding.case.environment)}"
         baseline = f"at {finding.from_}"
     else:
-        place = environment_name(finding.to) if finding.exact else f"a release after {finding.from_}, by {finding.to}"
+        place = environment_name(finding.to) + (
+            "" if finding.exact else f" (somewhere in {finding.from_}..{finding.to})"
+        )
         subject, baseline = f"{describe_case(finding.case)} on {place}", f"on {finding.from_}"
     if finding.kind == "failure":
         fine = f"; fine {baseline}" if finding.baseline else ""
@@ -92,6 +94,12 @@ def sentence(finding: Finding) -> str:
     return f"{text}; {counted(finding.pairs, 'pairs')} cannot tell" if finding.kind == "inconclusive" else text
 
 
+def brief(finding: Finding) -> str:
+    if finding.metric and finding.kind != "inconclusive":
+        return _change(finding, f"on {finding.from_}")
+    return title(finding)
+
+
 def _change(finding: Finding, baseline: str) -> str:
     assert finding.ratio and finding.interval
     worse = finding.ratio >= 1
@@ -103,20 +111,20 @@ def _change(finding: Finding, baseline: str) -> str:
     return f"{opening}{number(ratio)}x {words[not worse]} than {baseline} ({number(low)}-{number(high)}x)"
 
 
-def explanation(causes: Sequence[Cause], cures: Sequence[Cure]) -> list[tuple[str, str]]:
-    lines = [("cause" if cause.confirmed else "suspected", f"{cause.evidence} [{cause.name}]") for cause in causes]
-    return lines + [("cure", describe_cure(cure)) for cure in cures]
+def explanation(of: Finding | Diagnosis) -> list[tuple[str, str]]:
+    lines = [("cause" if cause.confirmed else "suspected", f"{cause.evidence} [{cause.name}]") for cause in of.causes]
+    if of.ruled_out and not of.causes:
+        lines.append(("cause", f"none fits; ruled out: {', '.join(of.ruled_out)}"))
+    lines += [("cure", describe_cure(cure)) for cure in of.cures]
+    if of.tried:
+        lines.append(("no cure", "; ".join(f"{cure.setting} ({cure.note})" for cure in of.tried)))
+    return lines
 
 
 def details(finding: Finding) -> list[tuple[str, str]]:
     """The labelled lines under a finding's sentence."""
     lines = [("package", finding.package_note)] if finding.package_note else []
-    lines += explanation(finding.causes, finding.cures)
-    if finding.ruled_out and not finding.causes:
-        lines.append(("cause", f"none fits; ruled out: {', '.join(finding.ruled_out)}"))
-    if finding.tried:
-        lines.append(("no cure", "; ".join(f"{cure.setting} ({cure.note})" for cure in finding.tried)))
-    return lines
+    return lines + explanation(finding) + ([("notes", finding.notes)] if finding.notes else [])
 
 
 def describe_cure(cure: Cure) -> str:

@@ -59,5 +59,5 @@ def doctor(python: options.Python = None, mpi: options.Mpi = None, launcher: opt
     from jaxscale.doctor import examine
     from jaxscale.progress import printable
 
-    for check in examine((python or [None])[0], mpi, launcher):
+    for check in examine(python[0] if python else None, mpi, launcher):
         print(printable(f"{'ok' if check.fine else 'warning':<8}{check.text}"))

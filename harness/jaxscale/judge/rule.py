@@ -38,16 +38,20 @@ class Verdict(Struct, frozen=True):
     suspect: bool = False
 
 
-def estimate(logs: Sequence[float]) -> tuple[float, tuple[float, float]]:
-    """The geometric mean ratio and its 99% interval."""
+def t_quantile(freedom: int) -> float:
     from scipy.special import stdtrit  # slow to import
 
+    return float(stdtrit(freedom, 0.995))
+
+
+def estimate(logs: Sequence[float]) -> tuple[float, tuple[float, float]]:
+    """The geometric mean ratio and its 99% interval."""
     count, centre = len(logs), fmean(logs)
     freedom, squares = count - 1, variance(logs) * (count - 1) if count > 1 else 0.0
-    if count <= SCREENING_PAIRS:
+    if count <= _PAIRS_FOR_A_LARGE_EFFECT:
         # So few pairs say next to nothing about their own spread.
         freedom, squares = freedom + _TYPICAL_WEIGHT, squares + _TYPICAL_WEIGHT * _TYPICAL_SD**2
-    margin = float(stdtrit(freedom, 0.995)) * math.sqrt(squares / freedom / count)
+    margin = t_quantile(freedom) * math.sqrt(squares / freedom / count)
     return math.exp(centre), (math.exp(centre - margin), math.exp(centre + margin))
 
 

@@ -13,6 +13,7 @@ from jaxscale.model.launches import Cut
 
 _LAUNCHES_TO_COUNT_FAILURES = 7
 _MOST_ROUNDS = 30  # reached only when failures keep breaking up the pairs
+_NEVER_CUT_BEFORE_S = 30.0  # below this, the real ratio is worth the wait
 _CUT_AT = 1.17 * BLOW_UP  # far enough past the bar that the lower bound alone clears it
 
 
@@ -21,7 +22,6 @@ class Effort(Struct, frozen=True):
 
     least: int = 1
     most: int = _MOST_ROUNDS
-    never_cut_before_s: float = 30.0  # below this, the real ratio is worth the wait
 
 
 def due(cases: Sequence[CaseId], comparisons: Sequence[Comparison], launches: ByCase, effort: Effort) -> set[CaseId]:
@@ -44,9 +44,9 @@ def due(cases: Sequence[CaseId], comparisons: Sequence[Comparison], launches: By
     return {case for case in wanted if len(launches[case]) < effort.most and not is_settled(launches[case])}
 
 
-def cut_for(case: CaseId, comparisons: Sequence[Comparison], launches: ByCase, effort: Effort) -> Cut | None:
+def cut_for(case: CaseId, comparisons: Sequence[Comparison], launches: ByCase) -> Cut | None:
     """A case may be cut short once all of its baselines are known, unless it is itself a baseline."""
-    first_call_s = run_s = effort.never_cut_before_s
+    first_call_s = run_s = _NEVER_CUT_BEFORE_S
     own = [comparison for comparison in comparisons if case in (comparison.baseline, comparison.other)]
     for comparison in own:
         known = [launch for launch in launches[comparison.baseline] if launch.outcome == "ok"]

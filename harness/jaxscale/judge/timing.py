@@ -75,10 +75,15 @@ def matters(comparison: Comparison, pairs: Sequence[Pair], metric: Metric, fair:
     if not comparison.along_count:
         return abs(lost(metric)) >= least
     shared = [
-        _value(after, metric) < 1.5 * sharing_time(comparison, before.cpu_s or 0, after.context)
+        _value(after, metric) < 1.5 * sharing_time(comparison, _running_cpu_s(before), after.context)
         for before, after in pairs
     ]
     return lost(metric) >= least and not (metric == "run" and 2 * sum(shared) > len(shared))
+
+
+def _running_cpu_s(launch: Launch) -> float:
+    overhead = (launch.import_s or 0) + launch.compile_s if launch.case.is_program else 0
+    return min((launch.cpu_s or 0) - overhead, (launch.run_s or 0) * sum(launch.context.host_cores))
 
 
 def _value(launch: Launch, metric: Metric) -> float:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from jaxscale.privacy import digest, public_assignment, scrub
+from jaxscale.privacy import public_assignment, scrub
 
 Value = str | int | float | bool | None
 Params = tuple[tuple[str, Value], ...]
@@ -30,6 +30,10 @@ class Workload(Struct, frozen=True):
     split: tuple[str, ...] = ()  # the axes along which a fixed total is divided
     family: str | None = None
     timeout_s: float = 1800.0
+
+    @property
+    def public_args(self) -> tuple[str, ...]:
+        return tuple(scrub(arg) for arg in self.argv)
 
 
 class Environment(Struct, frozen=True):
@@ -128,7 +132,7 @@ class Case(Struct, frozen=True, dict=True):
         workload, choice = self.workload, self.launcher.choice
         return CaseId(
             workload=workload.name,
-            version=digest(workload.version, workload.argv) if workload.argv else workload.version,
+            version=workload.version,
             environment=self.environment.public_name,
             params=self.params,
             devices=self.devices,
@@ -136,7 +140,7 @@ class Case(Struct, frozen=True, dict=True):
             nodes=self.nodes,
             split=workload.split,
             family=workload.family,
-            args=tuple(scrub(arg) for arg in workload.argv),
+            args=workload.public_args,
             setting=self.setting.public_parts + ((scrub(choice),) if choice else ()),
             platform=self.platform,
             copy=self.copy,

@@ -93,6 +93,7 @@ class Finding(Struct, frozen=True):
     tried: tuple[Cure, ...] = ()
     exact: bool = True  # false where the boundary lies somewhere between `from` and `to`
     package_note: str | None = None
+    notes: str | None = None
     command: str | None = None
 
     @property
@@ -111,7 +112,9 @@ class Diagnosis(Struct, frozen=True):
 
     case: CaseId
     causes: tuple[Cause, ...]
-    cures: tuple[Cure, ...] = ()
+    cures: tuple[Cure, ...]
+    tried: tuple[Cure, ...]
+    ruled_out: tuple[str, ...]
 
 
 class Advice(Struct, frozen=True):

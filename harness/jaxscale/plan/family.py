@@ -50,11 +50,13 @@ class Family:
 
     _prefix: ClassVar[str | None] = None  # names the built-in workloads
     _subjects: ClassVar[dict[str, Subject]] = {}
+    _labels: ClassVar[dict[object, str]] = {}
     param_names: ClassVar[list[str]] = []
 
     def __init_subclass__(cls) -> None:
         subjects = [subject for cases in cls.cases for subject in cls._subjects_of(cases)]
         cls._subjects = {_label(subject): subject for subject in subjects}
+        cls._labels = {(s.workload.name, s.params, s.workload.public_args): label for label, s in cls._subjects.items()}
         counts = {axis: sorted({n for one in subjects for n in getattr(one, axis)}) for axis in ("devices", "ranks")}
         shown = {axis: values for axis, values in counts.items() if values != [1]}
         cls.param_names = ["case", *shown]
@@ -80,11 +82,21 @@ class Family:
         return [Subject(workload, subject.params, devices, ranks) for subject in subjects]
 
     def __init__(self, launches: Mapping[Point, Sequence[Launch]] | None = None) -> None:
-        self._launches = launches or {}
+        self._launches = {} if launches is None else launches
 
     @classmethod
-    def _point(cls, label: str, case: CaseId) -> Point:
+    def _point(cls, case: CaseId) -> Point | None:
+        """Where a case stands among this family's parameters, if it is one of its cases."""
+        label = cls._labels.get((case.workload, case.params, case.args))
+        if label is None or case.nodes > 1:
+            return None
+        if case.devices not in cls._subjects[label].devices or case.ranks not in cls._subjects[label].ranks:
+            return None
         return (label, *(getattr(case, axis) for axis in cls.param_names[1:]))
+
+    @classmethod
+    def _is_current(cls, case: CaseId) -> bool:
+        return case.version == cls._subjects[cls._labels[case.workload, case.params, case.args]].workload.version
 
     @_unit("seconds")
     def track_run(self, *point: Any) -> object:
@@ -140,5 +152,5 @@ def _as_samples(values: list[float]) -> object:
 
 def _label(subject: Subject) -> str:
     workload = subject.workload
-    name = workload.entry if workload.family else Path(workload.name).name
-    return " ".join((f"{name}{params_label(subject.params)}", *workload.argv))
+    name = workload.entry if workload.family else workload.name.rpartition("workloads/")[2]
+    return " ".join((f"{name}{params_label(subject.params)}", *workload.public_args))

@@ -16,7 +16,8 @@ from jaxscale.plan.subjects import Subject
 def plan_for(subjects: Sequence[Subject], environments: Sequence[Environment], request: Request) -> Plan:
     setting, launchers = setting_from(request.env), dict[tuple[int, bool], Launcher]()
     axes: tuple[Axis, ...] = (*COUNT_AXES, "jax" if environments[0].is_release else "python")
-    cases, comparisons = [], []
+    cases: list[Case] = []
+    comparisons = []
     for subject in subjects:
         nodes = request.nodes or (1,)
         ranks = request.ranks or (subject.ranks if subject.ranks != (1,) else (max(nodes),))

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from jaxscale import machine
-from jaxscale.errors import Uninstallable, UsageError
+from jaxscale.errors import UsageError
 from jaxscale.model.cases import COUNT_AXES, Environment, Plan
 from jaxscale.model.request import Request
 from jaxscale.plan.counts import check_counts
@@ -16,6 +16,7 @@ from jaxscale.progress import warn
 from jaxscale.releases.build import release_environment
 from jaxscale.releases.existing import active_environment, user_environment
 from jaxscale.releases.extras import resolve_extra
+from jaxscale.releases.inventory import build_all
 from jaxscale.releases.select import select
 
 
@@ -64,12 +65,9 @@ def _environments(request: Request, *, is_suite: bool) -> list[Environment]:
         )
     spec = "latest" if request.jax is None else request.jax
     releases, extras = select(spec), [resolve_extra(text) for text in request.extras]
-    environments = []
-    for release in releases:
-        try:
-            environments.append(release_environment(release, extras))
-        except Uninstallable as error:
-            if ".." not in spec or (release is releases[-1] and not environments):
-                raise
-            warn(f"skipping: {error}")
+    if ".." not in spec:
+        return [release_environment(release, extras) for release in releases]
+    environments, skipped = build_all(releases, extras)
+    for reason in skipped.values():
+        warn(f"skipping: {reason}")
     return environments

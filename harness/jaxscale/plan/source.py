@@ -41,9 +41,9 @@ def _imported_names(node: ast.AST) -> list[str]:
     return []
 
 
-def version_of(path: Path) -> str:
-    """Changes with the workload or a local module that it imports, but not with line endings."""
-    return digest(*(file.read_bytes().replace(b"\r\n", b"\n") for file in local_files(path)))
+def version_of(path: Path, argv: tuple[str, ...] = ()) -> str:
+    """Changes with the workload, its arguments or a local module that it imports, but not with line endings."""
+    return digest(*argv, *(file.read_bytes().replace(b"\r\n", b"\n") for file in local_files(path)))
 
 
 class _Constants(Mapping[str, Any]):
@@ -99,3 +99,14 @@ def split_axes(scaling: Any, owner: str) -> tuple[str, ...]:
     ):
         raise UsageError(f'{owner}: scaling must be "each", "split", or one per axis as in {{"devices": "split"}}')
     return tuple(axis for axis in COUNT_AXES if by_axis.get(axis) == "split")
+
+
+def check_syntax(path: Path, entry: str | None) -> None:
+    """What can be said of a workload without running it."""
+    try:
+        tree = ast.parse(path.read_bytes(), str(path))
+    except SyntaxError as error:
+        raise UsageError(f"syntax error in {path}, line {error.lineno}: {error.msg}") from None
+    named = {getattr(node, field, None) for node in ast.walk(tree) for field in ("name", "asname", "id")}
+    if entry and not {entry, "*"} & named:
+        raise UsageError(f"{path} has no function {entry}")

@@ -42,5 +42,5 @@ def file_subjects(
         scaling = scaling or source.declared(path, entry, "scaling")
     elif params:
         raise UsageError(f"{name}: a whole program takes arguments, not params")
-    workload = Workload(name, path, source.version_of(path), entry, argv, source.split_axes(scaling, name))
+    workload = Workload(name, path, source.version_of(path, argv), entry, argv, source.split_axes(scaling, name))
     return [Subject(workload, values) for values in source.parameter_sets(params, name)]

@@ -9,6 +9,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import msgspec
+from packaging.requirements import Requirement
 from packaging.version import Version
 
 from jaxscale.errors import Uninstallable, UsageError
@@ -54,10 +55,11 @@ def release_environment(release: Release, extras: Sequence[Extra] = ()) -> Envir
         ) from None
 
 
-def pinned_environment(release: Release, requirements: Sequence[str], labels: tuple[str, ...]) -> Environment:
-    """The release with exactly these requirements and whatever else they need."""
-    folder = environments_folder() / f"{release.version}+{digest(sorted(requirements))}"
-    return _ensure(folder, release, labels, lambda: _install(folder, *requirements))
+def swapped_environment(release: Release, day: Release, pins: Sequence[str], label: str) -> Environment:
+    """The release with exactly these packages, and whatever they need as it was when `day` came out."""
+    folder = environments_folder() / f"{release.version}+{digest(sorted(pins), label)}"
+    pinned = [Requirement(pin).name for pin in pins]
+    return _ensure(folder, release, (label,), lambda: _install(folder, *_cutoff(day, *pinned), *pins))
 
 
 def _ensure(folder: Path, release: Release, labels: tuple[str, ...], install: Callable[[], None]) -> Environment:
@@ -101,13 +103,10 @@ def _build(folder: Path, release: Release, title: str, install: Callable[[], Non
 
 def _install_of_its_day(folder: Path, release: Release, extras: Sequence[Extra]) -> None:
     wanted = [f"jax[cpu]=={release.version}", *COMPANIONS, *TOOLS, *(extra.requirement for extra in extras)]
-    if release.released is None:
-        if release != select.find("latest"):
-            raise Uninstallable("the index gives no upload dates, so the packages of its day cannot be chosen")
-        _install(folder, *wanted)
-        return
+    if release.released is None and release != select.find("latest"):
+        raise Uninstallable("the index gives no upload dates, so the packages of its day cannot be chosen")
     # jax pins its jaxlib, some of which were uploaded again years later.
-    cutoff = [f"--exclude-newer={release.released + _GRACE}T23:59:59Z", *_undated("jaxlib", *TOOLS)]
+    cutoff = _cutoff(release, "jaxlib", *TOOLS)
     try:
         _install(folder, *cutoff, *wanted)
     except Uninstallable:
@@ -118,8 +117,13 @@ def _install_of_its_day(folder: Path, release: Release, extras: Sequence[Extra])
         _install(folder, f"jax[cpu]=={release.version}", *wanted[-len(extras) :])
 
 
-def _undated(*names: str) -> list[str]:
-    return [f"--exclude-newer-package={name}=false" for name in names]
+def _cutoff(release: Release, *exempt: str) -> list[str]:
+    if release.released is None:
+        return []
+    return [
+        f"--exclude-newer={release.released + _GRACE}T23:59:59Z",
+        *(f"--exclude-newer-package={name}=false" for name in exempt),
+    ]
 
 
 def _install(folder: Path, *args: str) -> None:

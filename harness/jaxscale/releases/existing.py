@@ -80,7 +80,7 @@ def user_environment(given: str) -> Environment:
 def active_environment() -> Environment | None:
     """The activated environment, or else the one that jaxscale is installed in, if it has JAX."""
     folders = [os.environ.get(name) for name in ("VIRTUAL_ENV", "CONDA_PREFIX")]
-    pythons = [Path(folder, "bin/python") for folder in folders if folder][:1] + [Path(sys.executable)]
+    pythons = [*[Path(folder, "bin/python") for folder in folders if folder][:1], Path(sys.executable)]
     described = (_describe(str(python), python) for python in dict.fromkeys(pythons) if python.exists())
     return next((environment for environment in described if environment), None)
 

@@ -16,11 +16,18 @@ from jaxscale.releases.uv import run_uv
 _PREFERRED = ("3.12", "3.11")
 
 
+def _by_preference(release: Release) -> list[str]:
+    return sorted(release.pythons, key=lambda python: (*_PREFERRED, python).index(python))
+
+
+def installed_python(release: Release) -> Path | None:
+    return next((found for python in _by_preference(release) if (found := _installed(python))), None)
+
+
 def python_for(release: Release) -> Path:
-    wanted = sorted(release.pythons, key=lambda python: (*_PREFERRED, python).index(python))
-    for python in wanted:
-        if found := _installed(python):
-            return found
+    if found := installed_python(release):
+        return found
+    wanted = _by_preference(release)
     say(f"downloading Python {wanted[0]} for jax {release.version}")
     try:
         run_uv("python", "install", "--no-bin", wanted[0])

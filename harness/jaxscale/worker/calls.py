@@ -31,7 +31,9 @@ def run_cases(channel: Channel) -> None:
     import_s = time.perf_counter() - began
     gc.freeze()  # keeps the collections between cases short
     timer = _Timer(channel, hooks, import_s)
-    for channel.case, case in enumerate(channel.job["cases"]):
+    for index, case in enumerate(channel.job["cases"]):
+        channel.case = index
+        channel.enter("build")
         try:
             if channel.case and hasattr(jax, "clear_caches"):
                 jax.clear_caches()  # each first call must compile for itself
@@ -54,7 +56,6 @@ class _Timer:
 
     def measure(self, build: Callable[..., Any], params: dict[str, Any]) -> None:
         channel, hooks = self._channel, self._hooks
-        channel.enter("build")
         # What earlier cases left behind is not this one's.
         inherited = 0 if self._is_first else evidence.heap_now() - self._idle_heap
         evidence.reset_peak()

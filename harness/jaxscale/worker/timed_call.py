@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import time
 from collections.abc import Callable
@@ -14,7 +15,7 @@ class TimedCall:
     def __init__(self, build: Callable[..., Any], params: dict[str, Any]) -> None:
         import jax
 
-        self._jax, self._build = jax, lambda: _built(build, params)
+        self._jax, self._build = jax, functools.partial(_built, build, params)
         self._fn, self.args, self._check = self._build()
         jax.block_until_ready(self.args)
         self._donated: set[int] = set()

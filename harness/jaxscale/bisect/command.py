@@ -1,0 +1,150 @@
+"""`jaxscale bisect`: build the environments, search each case's history, and assign blame."""
+
+import itertools
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from jaxscale import machine
+from jaxscale.bisect.advice import bad_releases, requirement
+from jaxscale.bisect.blame import Blame
+from jaxscale.bisect.search import HALVING_FOLLOWS, SCREENING_LAUNCHES, Search
+from jaxscale.errors import UsageError
+from jaxscale.judge.cases import ByCase, by_case, summarise
+from jaxscale.judge.findings import compare
+from jaxscale.judge.warnings import warnings_for
+from jaxscale.model.cases import Case, Comparison, Plan
+from jaxscale.model.findings import Advice, Finding, Result
+from jaxscale.model.launches import Launch
+from jaxscale.model.request import Request
+from jaxscale.plan.grid import plan_for
+from jaxscale.plan.resolve import subjects_of
+from jaxscale.privacy import tuning_variables
+from jaxscale.releases.extras import Extra, resolve_extra
+from jaxscale.releases.inventory import build_all
+from jaxscale.releases.select import parse_version, select
+from jaxscale.store import read_runs
+from jaxscale.sweep import Stages, measuring
+from jaxscale.wording import command_for
+
+_HALVING_CAVEAT = (
+    f"the halving search misses steps under {HALVING_FOLLOWS:g}x, and changes that were undone between two of the "
+    "releases that it launched; without --halving every release is screened"
+)
+
+
+class LiveBench:
+    """One case on every release."""
+
+    def __init__(self, cases: dict[str, Case], known: ByCase, stages: Stages) -> None:
+        self.cases, self._known, self._stages = cases, known, stages
+
+    def launches(self, release: str, count: int) -> Sequence[Launch]:
+        case = self.cases[release]
+        known = self._known[case.id]
+        while len(known) < count and not any(one.outcome == "unsupported" for one in known):
+            known += self._stages.repeat([case], 1)[case.id]
+        return known
+
+    def confirm(self, before: str, after: str) -> Sequence[Finding]:
+        old, new = self.cases[before], self.cases[after]
+        comparison = Comparison("jax", old.id, new.id, before, after)
+        fresh = self._stages.judge(Plan((old, new), (comparison,)))
+        for case in (old, new):
+            self._known[case.id] += fresh[case.id]
+        return compare(comparison, fresh)
+
+
+def bisect_request(request: Request, *, halving: bool) -> Result:
+    subjects = subjects_of(request)
+    releases = sorted(set(select(request.jax or "..", with_obstacles=True)), key=lambda one: parse_version(one.version))
+    if sum(not release.obstacle for release in releases) < 2:
+        raise UsageError(
+            f"--jax {request.jax}: bisecting needs at least two releases; give a range such as 0.4.31..0.5.3"
+        )
+    extras = [resolve_extra(text) for text in request.extras]
+    environments, skipped = build_all(releases, extras)
+    cases = plan_for(subjects, environments, request).cases
+    series: dict[object, dict[str, Case]] = defaultdict(dict)
+    for case in cases:
+        series[replace(case.id, environment="")][case.environment.label] = case
+    # A release that nobody can install is no gap in the history.
+    order = [release.version for release in releases if not release.obstacle]
+    with measuring(request.results, "bisect", cases, halving) as recorder:
+        stages, known = Stages(recorder), _stored(request, cases, recorder.run.id)
+        for count in () if halving else range(1, SCREENING_LAUNCHES + 1):
+            due = [
+                case
+                for case in cases
+                if len(known[case.id]) < count and not any(one.outcome == "unsupported" for one in known[case.id])
+            ]
+            for case_id, launches in stages.repeat(due, 1).items():
+                known[case_id] += launches
+        steps, bad = [], set()
+        for by_release in series.values():
+            search = Search(LiveBench(by_release, known, stages), order, list(by_release))
+            found = _blamed(
+                search.by_halving() if halving else search.every_release(), by_release, known, extras, stages
+            )
+            steps += found
+            bad |= bad_releases(order, found, _failing(order, by_release, known))
+        recorder.finish(steps)
+    summaries = [summarise(known[case.id], case.environment.label) for case in cases if known[case.id]]
+    skipped |= {case.environment: case.detail or "" for case in summaries if case.outcome == "unsupported"}
+    usable = [release for release in order if release not in skipped]
+    return Result(
+        cases=tuple(summaries),
+        findings=tuple(steps),
+        warnings=(*warnings_for(recorder.run.launches), *([_HALVING_CAVEAT] if halving else [])),
+        advice=Advice(next((one for one in usable[::-1] if one not in bad), None), requirement(usable, bad), skipped),
+    )
+
+
+def _stored(request: Request, cases: Sequence[Case], own_run: str) -> ByCase:
+    """Earlier launches under the same conditions are good enough to screen with, though never to confirm."""
+    fingerprints = {case.id: case.environment.fingerprint for case in cases}
+    conditions = (machine.hardware(), tuning_variables(os.environ))
+    runs = read_runs(request.results) if request.results else []
+    return by_case(
+        launch
+        for run in runs
+        if run.id != own_run
+        for launch in run.launches
+        if fingerprints.get(launch.case) == launch.context.fingerprint
+        and (launch.context.hardware, launch.context.ambient) == conditions
+        and launch.outcome != "timeout"
+    )
+
+
+def _blamed(
+    steps: list[Finding], cases: dict[str, Case], known: ByCase, extras: Sequence[Extra], stages: Stages
+) -> list[Finding]:
+    finished = []
+    for (before, after), group in itertools.groupby(steps, key=lambda step: (step.from_, step.to)):
+        sides = [known[cases[release].id] for release in (before, after)]
+        imported = {name for launches in sides for launch in launches for name in launch.context.packages}
+        blame = Blame(cases[before], cases[after], imported, extras, stages)
+        sometimes = any(0 < sum(one.failed for one in launches) < len(launches) for launches in sides)
+        for step in group:
+            if step.outcome and sometimes:
+                step = replace(step, package_note="not sought, since the failure comes only sometimes")
+            elif step.kind != "inconclusive" and before != after:
+                step = blame.assign(step)
+            notes = f"https://github.com/jax-ml/jax/releases/tag/jax-v{after}"
+            finished.append(
+                replace(step, notes=notes, command=command_for(step, "explain") if step.is_problem else None)
+            )
+    return finished
+
+
+def _failing(order: list[str], cases: dict[str, Case], known: ByCase) -> set[str]:
+    """Releases that the halving search never launched count as their last launched predecessor does."""
+    failing, fails = set(), False
+    for release in order:
+        if release in cases and known[cases[release].id]:
+            fails = any(launch.failed for launch in known[cases[release].id])
+        if fails:
+            failing.add(release)
+    return failing

@@ -1,0 +1,1 @@
+"""Find the cause of a finding, and prove a cure by launching again."""

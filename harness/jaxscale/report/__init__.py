@@ -1,0 +1,1 @@
+"""Present stored results: one HTML page, or Markdown."""

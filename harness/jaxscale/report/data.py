@@ -1,0 +1,124 @@
+"""Everything that the page shows, as plain data, one set per machine."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+from packaging.version import Version
+
+from jaxscale import wording
+from jaxscale.history import Series, best_series, machine_of
+from jaxscale.judge.cases import summarise
+from jaxscale.judge.fair_share import fair_ratio
+from jaxscale.model.cases import COUNT_AXES, CaseId, Comparison
+from jaxscale.privacy import digest
+from jaxscale.report.findings import Announced, announce
+from jaxscale.store import Run
+
+Rows = dict[CaseId, dict[str, tuple[CaseId, Series]]]
+
+
+def page_data(runs: Sequence[Run]) -> list[dict[str, Any]]:
+    """The machine with the most results comes first."""
+    by_machine = defaultdict(list)
+    for run in runs:
+        if run.launches:
+            by_machine[machine_of(run.launches)].append(run)
+    machines = [_machine(name, cases, by_machine[name]) for name, cases in best_series(runs).items() if cases]
+    return sorted(machines, key=lambda machine: -sum(len(row["cells"]) for row in machine["rows"]))
+
+
+def _row_of(case: CaseId) -> CaseId:
+    return replace(case, environment="", version="")
+
+
+def _order(environment: str) -> tuple[int, Version, str]:
+    release = environment.split()[0]
+    return (0, Version(release), environment) if release[:1].isdigit() else (1, Version("0"), environment)
+
+
+def _machine(name: str, cases: dict[CaseId, Series], runs: Sequence[Run]) -> dict[str, Any]:
+    rows: Rows = defaultdict(dict)
+    packages: dict[str, dict[str, str]] = defaultdict(dict)
+    # Where a workload was edited, its newest version stands.
+    for case, series in sorted(cases.items(), key=lambda item: item[1].launches[0].context.started):
+        rows[_row_of(case)][case.environment] = case, series
+        for launch in series.launches:
+            packages[case.environment] |= launch.context.packages
+    environments = sorted(packages, key=_order)
+    ordered = sorted(
+        rows, key=lambda row: (row.family or "", row.label, row.setting, row.nodes, row.ranks, row.devices)
+    )
+    lines = defaultdict(list)
+    for row in ordered:
+        for axis in COUNT_AXES:
+            lines[axis, replace(row, **{axis: 0})].append(row)
+    announced = announce(runs, ([cells[one] for one in environments if one in cells] for cells in rows.values()))
+    return {
+        "name": name,
+        "hardware": msgspec.to_builtins(next(iter(cases.values())).launches[0].context.hardware),
+        "environments": environments,
+        "packages": packages,
+        "rows": [
+            _row(row, rows, {axis: lines[axis, replace(row, **{axis: 0})] for axis in COUNT_AXES}) for row in ordered
+        ],
+        "findings": [_finding(one) for one in announced],
+    }
+
+
+def _row(row: CaseId, rows: Rows, lines: dict[Any, list[CaseId]]) -> dict[str, Any]:
+    lines = {axis: sorted(line, key=lambda one: getattr(one, axis)) for axis, line in lines.items() if len(line) > 1}
+    cells = {}
+    for environment, (case, series) in rows[row].items():
+        summary, fair = summarise(series.launches), {}
+        for axis, line in lines.items():
+            if environment in rows[line[0]]:
+                first, first_series = rows[line[0]][environment]
+                comparison = Comparison(axis, first, case, str(getattr(first, axis)), str(getattr(case, axis)))
+                fair[axis] = round(
+                    fair_ratio(comparison, first_series.launches[0].context, series.launches[0].context), 3
+                )
+        cell = {
+            "outcome": summary.outcome,
+            "launches": summary.launches,
+            "failures": summary.failures,
+            "version": case.version,
+            "run": [launch.run_s for launch in series.launches if launch.run_s],
+            "first_call": [launch.first_call_s for launch in series.launches if launch.first_call_s],
+            "memory": [round(launch.memory, -5) for launch in series.launches if launch.memory],
+            "fair": fair,
+            "failure": msgspec.to_builtins(summary.failure, str_keys=True),
+            "ambient": series.launches[0].context.ambient,
+        }
+        cells[environment] = {key: value for key, value in cell.items() if value}
+    return {
+        "key": digest(row),
+        "label": " ".join((row.label, *row.setting)),
+        "title": " ".join((wording.describe_case(row), *row.setting)),
+        "workload": row.workload,
+        "group": row.family or "your workloads",
+        "counts": {axis: getattr(row, axis) for axis in COUNT_AXES},
+        "lines": {axis: [digest(one) for one in line] for axis, line in lines.items()},
+        "cells": cells,
+    }
+
+
+def _finding(announced: Announced) -> dict[str, Any]:
+    finding = announced.finding
+    return {
+        "kind": finding.kind,
+        "title": wording.title(finding),
+        "sentence": wording.sentence(finding),
+        "details": [line for line in wording.details(finding) if line[0] != "no cure"],
+        "command": wording.command_for(finding),
+        "confirmed": announced.confirmed,
+        "row": digest(_row_of(finding.case)),
+        "workload": finding.workload,
+        "axis": finding.axis,
+        "from": finding.baseline.environment if finding.baseline else None,
+        "on": finding.case.environment,
+        "metric": finding.metric,
+        "ratio": finding.ratio,
+    }

@@ -1,0 +1,41 @@
+"""Write the results page: one file that needs no network."""
+
+import base64
+import hashlib
+import os
+from pathlib import Path
+
+import jinja2
+
+from jaxscale.errors import UsageError
+from jaxscale.report.data import page_data
+from jaxscale.store import read_runs, suite_config
+
+PAGE_NAME = "report.html"
+_ASSETS = Path(__file__).with_name("assets")
+_SCRIPTS = ("elements.js", "charts.js", "findings.js", "views.js", "router.js")
+
+
+def default_page(results: Path | None) -> Path:
+    if results:
+        return results / PAGE_NAME
+    config = suite_config()
+    return Path(config.html_dir if config else ".jaxscale") / PAGE_NAME
+
+
+def write_page(results: Path, page: Path) -> None:
+    if results.exists() and not results.is_dir():
+        raise UsageError(f"{results} is not a folder of results")
+    script = "\n".join((_ASSETS / name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    templates = jinja2.Environment(loader=jinja2.FileSystemLoader(_ASSETS), autoescape=True)
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    html = templates.get_template("page.html").render(
+        machines=page_data(read_runs(results)),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        has_asv_site=page.with_name("index.json").exists(),
+    )
+    page.parent.mkdir(parents=True, exist_ok=True)
+    draft = page.with_name(f".{page.name}.{os.getpid()}")
+    draft.write_text(html, encoding="utf-8")
+    draft.replace(page)
