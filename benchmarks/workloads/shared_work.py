@@ -1,5 +1,7 @@
 """Keep compiled code and reference answers between launches: every rank of every launch would make the same."""
 
+import functools
+import inspect
 import os
 import pickle
 from collections.abc import Callable
@@ -8,6 +10,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
 
 def remembered(name: str, make: Callable[[], Any]) -> Any:
@@ -25,24 +28,21 @@ def remembered(name: str, make: Callable[[], Any]) -> Any:
 
 def precompiled(name: str, jitted: Any, argument: Any, device: Any) -> Any:
     """`jitted`, already compiled: by an earlier launch, where this release can save executables."""
-    client = device.client
     # JAX finds LAPACK while it lowers a call to it, which a loaded executable skips.
     jax.jit(jax.scipy.linalg.lu_factor).lower(np.eye(2))
+    compile_here = functools.cache(lambda: jitted.lower(argument).compile())
 
-    def saved() -> Any:
-        from jax.experimental import serialize_executable
+    def load(saved: Any) -> Any:
+        takes_devices = "execution_devices" in inspect.signature(deserialize_and_load).parameters
+        return deserialize_and_load(*saved, **({"execution_devices": [device]} if takes_devices else {}))
 
+    def save() -> Any:
         try:
-            return serialize_executable.serialize(jitted.lower(argument).compile())
+            saved = serialize(compile_here())
+            # From 0.5.1 to 0.6.0 these solves load without an error, and then return their input.
+            return saved if np.array_equal(load(saved)(argument), compile_here()(argument)) else None
         except (RuntimeError, ValueError, TypeError):
             return None
 
-    executable = remembered(f"{name}-{device.id}-of-{client.device_count()}", saved)
-    if executable is None:
-        return jitted.lower(argument).compile()
-    from jax.experimental.serialize_executable import deserialize_and_load
-
-    on_device = (
-        {"execution_devices": [device]} if "execution_devices" in deserialize_and_load.__code__.co_varnames else {}
-    )
-    return deserialize_and_load(*executable, **on_device)
+    saved = remembered(f"{name}-{device.id}-of-{jax.device_count()}", save)
+    return compile_here() if saved is None else load(saved)

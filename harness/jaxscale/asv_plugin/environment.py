@@ -23,6 +23,7 @@ class ReleaseEnvironment(Environment):  # type: ignore[misc]
                 'asv.conf.json: "matrix" and "pythons" can install another JAX than the one named; '
                 'list extra packages under "jaxscale_with"'
             )
+        self._requirements = requirements  # the base class reads this before it sets it
         super().__init__(conf, PYTHON, {}, {})
         self._extras = extras_of(conf)
         self.release: str | None = None

@@ -14,7 +14,7 @@ from jaxscale.releases.existing import bytecode_variables
 from jaxscale.worker.hooks import DEVICE_FLAG
 
 # Seconds of timed calls per case. Launches differ far more than calls do, so more of them beat longer ones.
-_BUDGET_S = 0.2
+_BUDGET_S = 0.1
 _SUITE_BUDGET_S = 0.03
 
 

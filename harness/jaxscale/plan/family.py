@@ -147,7 +147,7 @@ class Family:
 
 
 def _as_samples(values: list[float]) -> object:
-    return {"samples": values, "number": 1} if values else math.nan
+    return {"samples": [float(f"{value:.4g}") for value in values], "number": 1} if values else math.nan
 
 
 def _label(subject: Subject) -> str:

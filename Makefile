@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# One or two cases of every family, at the counts where its trouble starts.
+PROFILE := -b "Callback.track_.*pmap\(vmap\),host=square.*, [12]\)" \
+	-b "SegmentSum.track_.*(size=2048|all_reduce).*, [12]\)" -b "bus_bandwidth\(2\)" \
+	-b "Scan.track_.*size=128,mode=jit.*, [12]\)" \
+	-b "Multihost.track_.*mode=jit.*, 1, [12]\)" \
+	-b "Diffrax.track_.*'(robertson|stiff|stiff_bound)', 1, [13]\)"
+
+.PHONY: setup bench test lint
+
+setup: .venv/.installed
+
+.venv/.installed: pyproject.toml requirements-dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint requirements-dev.txt --editable '.[dev]'
+	touch $@
+
+bench: setup
+	$(BIN)/asv run --attribute repeat=3 $(PROFILE)
+	$(BIN)/asv publish
+
+test: setup
+	$(BIN)/pytest
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports

@@ -1,0 +1,98 @@
+"""Shared by the tests: real commands, single real launches, and made-up records for the pure layers."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from jaxscale.launch.supervise import launch
+from jaxscale.model.cases import CaseId
+from jaxscale.model.launches import Context, Failure, Hardware, Launch, Placement
+from jaxscale.model.request import Request
+from jaxscale.plan.resolve import resolve
+
+OLD, NEW = "0.4.13", "0.12.1"
+ROOT = Path(__file__).parents[1]
+EXAMPLES = ROOT / "examples"
+BIN = Path(sys.executable).parent
+NOISE = list(json.loads((ROOT / "tests/data/launch-noise.json").read_text()).values())
+HARDWARE = Hardware("Test CPU", "x86_64", 2.0, 16)
+
+
+def require(available, what):
+    if not available and os.environ.get("JAXSCALE_TEST_EVERYTHING"):
+        pytest.fail(f"{what} is missing")
+    if not available:
+        pytest.skip(f"{what} is not installed; .ci/run installs it")
+
+
+def write(name, code):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(textwrap.dedent(code))
+    return name
+
+
+def command(line, status=0, bin=BIN, env=None, prefix=(), **options):
+    program, *args = shlex.split(line)
+    variables = os.environ | (env or {})
+    done = subprocess.run(
+        [*prefix, bin / program, *args], capture_output=True, text=True, env=variables, input="", **options
+    )
+    assert status is None or done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def measured(line, status=0, **options):
+    program, verb, rest = line.split(" ", 2)
+    return json.loads(command(f"{program} {verb} --json {rest}", status, **options).stdout)
+
+
+def refusal(line, **options):
+    """The one line that a command ends with on bad input."""
+    done = command(line, 2, **options)
+    assert "Traceback" not in done.stderr
+    assert done.stderr.splitlines()[-1].startswith("jaxscale: ")
+    return done.stderr.splitlines()[-1]
+
+
+def launch_once(target, jax=NEW, timeout_s=60, **request):
+    cases, launches = resolve(Request(target=str(target), jax=jax, timeout_s=timeout_s, **request)).cases, []
+    launch(cases, launches.extend)
+    return launches[0] if len(cases) == 1 else launches
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+
+
+def alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def case_id(environment="0.5.0", workload="app.py:build", **fields):
+    return CaseId(workload, "v1", environment, **fields)
+
+
+def record(case, round=0, run_s=None, outcome="ok", hardware=HARDWARE, started=0, **fields):
+    placements = (Placement("0-1"),) * case.ranks
+    packages = {"jax": case.environment, "python": "3.12.1"}
+    context = Context(
+        started, round, hardware, case.environment, "f", "2025-01-01", packages, {}, placements, (hardware.cores,)
+    )
+    if outcome != "ok":
+        fields.setdefault("failure", Failure(f"it ended in {outcome}"))
+    if run_s:
+        fields.setdefault("first_call_s", run_s)
+    return Launch(case, context, outcome, run_s=run_s, **fields)

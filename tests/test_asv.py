@@ -1,0 +1,150 @@
+"""Stock asv through the plugin, on a suite made by `jaxscale init`."""
+
+import json
+import shutil
+import socket
+from pathlib import Path
+
+import pytest
+
+from support import NEW, OLD, ROOT, command, refusal, write
+
+WORKLOAD = f"""
+    import os, time, jax
+    def build(kind):
+        is_old = jax.__version__ == "{OLD}"
+        if kind == "crashes" and not is_old:
+            os.abort()
+        return time.sleep, (0.002 if is_old else 0.02,)
+    build.params = {{"kind": ["slows", "crashes"]}}
+"""
+FAMILY = """
+    from jaxscale import Cases, Family
+    class App(Family):
+        cases = [Cases("workloads/app.py:build")]
+"""
+
+
+def row(table, *words):
+    return next(line for line in table.splitlines() if all(word in line for word in words))
+
+
+@pytest.fixture(scope="module")
+def continuous(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("suite")
+    command("jaxscale init", cwd=folder)
+    write(folder / "benchmarks/workloads/app.py", WORKLOAD)
+    write(folder / "benchmarks/example.py", FAMILY)
+    return folder, command(f"asv continuous {OLD} {NEW}", 1, cwd=folder)
+
+
+@pytest.fixture
+def suite(continuous):
+    shutil.copytree(continuous[0], ".", dirs_exist_ok=True)
+
+
+def stored(release):
+    return json.loads(next(Path("results").glob(f"*/{release}-jaxscale.json")).read_text())
+
+
+def test_continuous_prints_its_table_and_the_cause_despite_a_failure(continuous):
+    output = continuous[1].stdout
+    assert row(output, "track_run", "slows", "|").startswith("| +")
+    assert row(output, "track_run", "crashes", "|").startswith("| !")
+    assert "SIGABRT" in output
+
+
+def test_compare_shows_the_failure_rate(suite):
+    assert row(command(f"asv compare v{OLD} {NEW}").stdout, "failure_rate", "crashes").startswith("| +")
+
+
+def test_imported_versions_and_seven_samples_are_stored_without_a_host_name(suite):
+    results = stored(OLD)
+    assert (results["requirements"]["jax"], results["requirements"]["jaxlib"]) == (OLD, OLD)
+    samples = results["results"]["example.App.track_run"][results["result_columns"].index("samples")]
+    assert [len(launches) for launches in samples] == [7, 7]
+    assert f'"{socket.gethostname()}"' not in json.dumps(results)
+
+
+def test_quick_does_not_overwrite_better_results(suite):
+    before = stored(OLD)["results"]["example.App.track_run"][0]
+    command(f"asv run {OLD} --quick -b track_run")
+    assert stored(OLD)["results"]["example.App.track_run"][0] == before
+
+
+def test_launches_alone_are_enough_offline(suite, tmp_path):
+    for derived in Path("results").glob("**/*.json"):
+        derived.unlink()
+    offline = {"JAXSCALE_CACHE": str(tmp_path / "empty"), "UV_DEFAULT_INDEX": "http://127.0.0.1:1/simple"}
+    assert "track_run" in command(f"asv compare {OLD} {NEW}", env=offline).stdout
+    assert "track_run" in command(f"asv show {NEW}", env=offline).stdout
+    command("asv publish", env=offline)
+    assert list(json.loads(Path(".asv/html/index.json").read_text())["revision_to_hash"].values()) == [OLD, NEW]
+    assert 'href="report.html"' in Path(".asv/html/index.html").read_text()
+    assert 'href="index.html"' in Path(".asv/html/report.html").read_text()
+
+
+def test_results_of_other_hardware_merge_by_copying(suite):
+    (launches,) = Path("results/launches").glob("*/*.jsonl")
+    other = launches.read_text().replace('"cpu":"', '"cpu":"Other ').replace('"run":"', '"run":"x')
+    write(f"results/launches/other/x{launches.name}", other)
+    assert "results from other" not in command(f"asv compare {OLD} {NEW}").stderr
+    command("asv publish")
+    assert len(json.loads(Path(".asv/html/index.json").read_text())["machines"]) == 2
+
+
+def test_releases_do_not_match_by_prefix(suite):
+    (launches,) = Path("results/launches").glob("*/*.jsonl")
+    launches.write_text(launches.read_text().replace(NEW, "0.9.0.1"))
+    assert "no machine has results" in refusal(f"asv compare {OLD} 0.9.0")
+    assert "track_run" not in command("asv show 0.9.0").stdout
+    launches.write_text(launches.read_text().replace(OLD, "0.9.0"))
+    assert row(command("asv compare 0.9.0 0.9.0.1").stdout, "track_run", "slows").startswith("| +")
+
+
+def test_editing_a_helper_changes_the_version(suite):
+    write("benchmarks/workloads/helper.py", "SIZE = 1")
+    write("benchmarks/workloads/app.py", WORKLOAD + "    import helper\n")
+    versions = set()
+    for size in (1, 2):
+        write("benchmarks/workloads/helper.py", f"SIZE = {size}")
+        command("asv run -b just-discover")
+        versions.add(json.loads(Path("results/benchmarks.json").read_text())["example.App.track_run"]["version"])
+    assert len(versions) == 2
+
+
+def test_find_includes_the_first_release_of_its_range(suite):
+    write("benchmarks/workloads/app.py", WORKLOAD.replace(OLD, "0.4.30"))
+    assert "Greatest regression found: 0.4.31" in command("asv find 0.4.30..0.4.33 'track_run.*slows'").stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("asv run 0.4.32", "yanked"),
+        ("asv run -b nothing", "matches no benchmark"),
+        ("asv run --python=same --quick", "has no JAX"),
+        ("asv rm", "derived"),
+    ],
+)
+def test_bad_input_changes_no_result(suite, line, words):
+    before = {path: path.read_bytes() for path in Path("results").rglob("*") if path.is_file()}
+    assert words in refusal(line)
+    assert {path: path.read_bytes() for path in Path("results").rglob("*") if path.is_file()} == before
+
+
+def test_what_would_measure_another_jax_is_refused(suite):
+    config = json.loads(Path("asv.conf.json").read_text())
+    write("asv.conf.json", json.dumps(config | {"matrix": {"req": {"jax": ["0.4.31"]}}}))
+    assert "matrix" in refusal("asv run")
+    write("benchmarks/plain.py", "def time_it(): pass")
+    assert "ordinary asv benchmark" in refusal("asv check")
+
+
+def test_check_finds_a_missing_function(suite):
+    write("benchmarks/example.py", FAMILY.replace(":build", ":biuld"))
+    assert "no function biuld" in refusal("asv check")
+
+
+def test_the_built_in_suite_checks():
+    assert "No problems found" in command("asv check", cwd=ROOT).stdout

@@ -1,0 +1,77 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import NEW, command, refusal, write
+
+FILES = {
+    "fine.py": "def build():\n return int, ()",
+    "syntax.py": "def build(:",
+    "needs.py": "import no_such_module",
+    "shape.py": "def build():\n return 3",
+    "arity.py": "def build():\n return (lambda: 1), (1, 2)",
+    "params.py": "def build(): pass\nbuild.params = {'n': 3}",
+    "scaling.py": "def build(): pass\nbuild.scaling = 'linear'",
+}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("scan --jax 0.4.99", "nearest: 0.4.38 and 0.5.0"),
+        ("scan --jax 0.4.32", "yanked; nearest: 0.4.31 and 0.4.33"),
+        ("scan --jax 0.3.25", "nearest: 0.4.13"),
+        ("scan --jax banana", "not a JAX release"),
+        ("scan --jax 0.5.0..0.4.31", "backwards"),
+        ("scan --devices 0", "counts start at 1"),
+        ("scan --devices 1,two", "whole numbers"),
+        ("scan --ranks 100000", "JAXSCALE_MAX_RANKS"),
+        ("scan --devices 100000", "JAXSCALE_MAX_DEVICES"),
+        ("scan --nodes 2", "salloc"),
+        ("scan --timeout -1", "positive"),
+        ("scan --env NOEQUALS", "KEY=VALUE"),
+        ("'nothing*'", "matches nothing"),
+        ("missing.py", "no such file"),
+        ("params.py:build", "lists"),
+        ("scaling.py:build", "scaling must be"),
+        ("fine.py --python /no/such/python", "no such interpreter"),
+        (f"fine.py --python {sys.executable}", "has no JAX"),
+        (f"fine.py:other --jax {NEW}", "no function other"),
+        (f"syntax.py:build --jax {NEW}", "syntax.py, line 1"),
+        (f"needs.py --jax {NEW}", "--with no_such_module"),
+        (f"shape.py:build --jax {NEW}", "must return (fn, args)"),
+        (f"arity.py:build --jax {NEW}", "does not take its 2 args"),
+        (f"fine.py --jax {NEW} --with 'not a requirement'", "neither a requirement"),
+        (f"fine.py --jax {NEW} --results fine.py", "not a writable folder"),
+        (f"fine.py --jax {NEW} --ranks 2 --launcher mpiexec", "{ranks}"),
+        (f"fine.py --jax {NEW} --ranks 2 --launcher 'false {{ranks}}'", "started 0 of 2 ranks"),
+        (f"fine.py --jax {NEW} --platform gpu", "needs --python"),
+    ],
+)
+def test_one_line_status_two_and_nothing_stored(arguments, words):
+    for name, code in FILES.items():
+        write(name, code)
+    assert words in refusal(f"jaxscale run {arguments}")
+    assert sorted(path.name for path in Path().iterdir()) == sorted(FILES)
+
+
+@pytest.mark.parametrize("target", ["app.py", "app.py:build"])
+def test_an_accelerator_never_falls_back_to_the_cpu(target, new):
+    write(
+        "app.py",
+        "import jax\ndef build():\n return jax.numpy.ones, (3,)\nif __name__ == '__main__':\n jax.numpy.ones(3)",
+    )
+    assert "--platform gpu" in refusal(f"jaxscale run {target} --python {new.python} --platform gpu")
+
+
+def test_init_replaces_nothing():
+    write("asv.conf.json", "mine")
+    assert "exists already" in refusal("jaxscale init")
+    assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("asv.conf.json", "mine")]
+
+
+def test_help_imports_nothing_heavy():
+    imported = command("python -X importtime -m jaxscale --help").stderr
+    assert "typer" in imported
+    assert not [name for name in ("scipy", "asv", "numpy", "requests", "jinja2") if f" {name}\n" in imported]

@@ -1,0 +1,122 @@
+"""The search on simulated histories with recorded noise, and once for real."""
+
+import itertools
+import random
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+
+from hypothesis import given
+from hypothesis import strategies as st
+from jaxscale.bisect.advice import bad_releases, requirement
+from jaxscale.bisect.search import Search
+from jaxscale.judge.cases import by_case
+from jaxscale.judge.findings import compare
+from jaxscale.judge.schedule import Effort, due
+from jaxscale.model.cases import Comparison
+from jaxscale.store import read_runs
+
+from support import NOISE, case_id, command, measured, record, write
+
+RELEASES = [f"0.{minor}.{patch}" for minor in range(5, 11) for patch in range(4)]
+
+
+class Simulated:
+    """Each level is a time, an outcome, or the chance of a hang."""
+
+    def __init__(self, levels, seed):
+        self.levels, self.random = dict(zip(RELEASES, levels, strict=True)), random.Random(seed)
+        times = self.random.choice(NOISE)
+        self.noise = itertools.islice(itertools.cycle(one / median(times) for one in times), seed % 60, None)
+        self.known, self.count = defaultdict(list), 0
+
+    def launch(self, release, round=0):
+        level, self.count = self.levels[release], self.count + 1
+        if isinstance(level, tuple):
+            level = "hang" if self.random.random() < level[0] else 1
+        if isinstance(level, str):
+            return record(case_id(release), round, outcome=level)
+        return record(case_id(release), round, level * next(self.noise))
+
+    def launches(self, release, count):
+        while len(self.known[release]) < count:
+            self.known[release].append(self.launch(release))
+        return self.known[release]
+
+    def confirm(self, before, after):
+        comparison, fresh = Comparison("jax", case_id(before), case_id(after), before, after), by_case([])
+        while due([comparison.baseline, comparison.other], [comparison], fresh, Effort()):
+            round = len(fresh[comparison.other])
+            for release in (before, after)[:: (-1) ** round]:
+                fresh[case_id(release)].append(self.launch(release, round))
+        return compare(comparison, fresh)
+
+
+def steps(levels, seed=0, how="every_release"):
+    found = getattr(Search(Simulated(levels, seed), RELEASES, RELEASES), how)()
+    return [step for step in found if step.kind != "inconclusive"]
+
+
+def places(found):
+    return [(step.kind, RELEASES.index(step.to)) for step in found]
+
+
+seeds = st.integers(0, 10_000)
+
+
+@given(seeds, st.integers(1, 22), st.integers(1, 22), st.sampled_from([3, 10, 100]))
+def test_a_slowdown_and_its_recovery_are_both_found(seed, start, length, factor):
+    end = min(start + length, 23)
+    levels = [factor if start <= index < end else 1 for index in range(24)]
+    assert {("regression", start), ("improvement", end)} <= set(places(steps(levels, seed)))
+
+
+def test_flat_histories_give_no_step():
+    assert sum(len(steps([1] * 24, seed)) for seed in range(100)) <= 2  # of 2,300 boundaries
+
+
+@given(seeds, st.integers(1, 23))
+def test_halving_finds_a_lasting_step_with_fewer_launches(seed, start):
+    bench = Simulated([1] * start + [10] * (24 - start), seed)
+    search = Search(bench, RELEASES, RELEASES)
+    assert ("regression", start) in places(search.by_halving())
+    assert len(search.visited) < 16
+
+
+def test_halving_looks_between_ends_that_agree():
+    assert places(steps([1] * 5 + ["crash"] * 10 + [1] * 9, how="by_halving")) == [("failure", 5), ("recovery", 15)]
+
+
+def test_a_boundary_beside_a_skipped_release_is_a_range():
+    (step,) = steps([1] * 5 + ["unsupported"] * 2 + [10] * 17)
+    assert (step.from_, step.to, step.exact) == (RELEASES[4], RELEASES[7], False)
+
+
+def test_a_failure_that_comes_sometimes_is_placed():
+    found = [places(steps([1] * 8 + [(0.5,)] * 8 + [1] * 8, seed)) for seed in range(40)]
+    assert sum(one == [("failure", 8), ("recovery", 16)] for one in found) >= 36
+
+
+def test_advice():
+    found = steps([1, 1, 10, 1] + [10] * 5 + [1] * 13 + [10] * 2)
+    bad = bad_releases(RELEASES, found, failing=["0.5.0"])
+    assert requirement(RELEASES, bad) == "jax>=0.5.1,!=0.5.2,!=0.6.*,!=0.7.0,<0.10.2"
+
+
+def test_a_real_search_blames_the_package_that_carries_the_step():
+    write(
+        "app.py",
+        """
+        import time, jax, scipy
+        def build():
+            return time.sleep, (0.002 if scipy.__version__.startswith("1.12") else 0.03,)
+        """,
+    )
+    result = measured("jaxscale bisect app.py:build --jax 0.4.25..0.4.26 --results results", 1)
+    (step,) = (one for one in result["findings"] if one["metric"] == "run")
+    assert (step["kind"], step["from"], step["to"], step["package"]) == ("regression", "0.4.25", "0.4.26", "scipy")
+    assert step["command"] == "jaxscale explain app.py:build --jax 0.4.25,0.4.26"
+    assert (result["advice"]["newest_good"], result["advice"]["requirement"]) == ("0.4.25", "jax<0.4.26")
+    assert "scipy" in [one.package for one in read_runs(Path("results"))[0].findings]
+    command("jaxscale report --results results")
+    assert "scipy 1.12.0 -\\u003e 1.13.0" in Path("results/report.html").read_text()

@@ -1,0 +1,70 @@
+"""Whatever ends a measurement, no process stays and no finished launch is lost."""
+
+import json
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from jaxscale.store import read_runs
+
+from support import BIN, NEW, alive, command, launch_once, measured, wait_until, write
+
+STALLS_AT_TWO_RANKS = """
+    import os, subprocess, time
+    from mpi4py import MPI
+    if MPI.COMM_WORLD.size == 2 and not os.path.exists("go-on"):
+        child = subprocess.Popen(["sleep", "600"], start_new_session=True)
+        with open("pids", "a") as file:
+            file.write(f"{os.getpid()} {os.getppid()} {child.pid}\\n")
+        time.sleep(600)
+"""
+
+
+def pids():
+    return [int(pid) for pid in Path("pids").read_text().split()] if Path("pids").exists() else []
+
+
+@pytest.mark.parametrize(("ending", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 130), (signal.SIGKILL, -9)])
+@pytest.mark.parametrize("through", ["jaxscale", "asv"])
+def test_signal_leaves_no_rank_and_the_run_resumes(through, ending, status, new):
+    write("app.py", STALLS_AT_TWO_RANKS)
+    line = f"jaxscale run app.py --ranks 1,2 --jax {NEW} --results results"
+    if through == "asv":
+        command("jaxscale init")
+        write(
+            "benchmarks/example.py",
+            "from jaxscale import Cases, Family\nclass App(Family):\n cases = [Cases('../app.py', ranks=(1, 2))]",
+        )
+        line = f"asv run {NEW} -a repeat=3"
+    program, *args = line.split()
+    process = subprocess.Popen([BIN / program, *args], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    wait_until(lambda: len(pids()) == 6)
+    process.send_signal(ending)
+    assert process.wait() == status
+    wait_until(lambda: not any(map(alive, pids())))
+    (run,) = read_runs(Path("results"))
+    assert [(launch.case.ranks, launch.outcome) for launch in run.launches] == [(1, "ok")]
+
+    if ending == signal.SIGKILL:
+        Path("go-on").touch()
+        assert "resuming" in command(line, None).stderr
+        (resumed,) = read_runs(Path("results"))
+        assert resumed.finished
+        assert [
+            launch for launch in resumed.launches if launch.context.round == 0 and launch.case.ranks == 1
+        ] == run.launches
+
+
+def test_timeout_leaves_no_rank():
+    assert launch_once(write("app.py", STALLS_AT_TWO_RANKS), ranks=(2,), timeout_s=3).outcome == "timeout"
+    assert len(pids()) == 6
+    assert not any(map(alive, pids()))
+
+
+def test_two_measurements_wait_for_each_other(new):
+    write("app.py", "import os, time\nos.mkdir('busy')\ntime.sleep(0.4)\nos.rmdir('busy')")
+    other = subprocess.Popen([BIN / "jaxscale", "run", "app.py", "--jax", NEW, "--json"], stdout=subprocess.PIPE)
+    mine = measured(f"jaxscale run app.py --jax {NEW}")
+    assert mine["cases"][0]["outcome"] == json.loads(other.communicate()[0])["cases"][0]["outcome"] == "ok"
+    assert [len(run.launches) for run in read_runs(Path(".jaxscale/results"))] == [3, 3]

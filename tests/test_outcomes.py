@@ -1,0 +1,148 @@
+"""Every way to fail, planted in real processes."""
+
+import pytest
+
+from support import EXAMPLES, NEW, OLD, launch_once, measured, write
+
+ON_LAST_RANK = """
+    import ctypes, os, sys, threading, time
+    import numpy as np
+    from mpi4py import MPI
+    world = MPI.COMM_WORLD
+
+    def build():
+        def step():
+            if world.rank == world.size - 1:
+                {fault}
+            world.Barrier()
+            return np.ones(3)
+        return step, (), lambda result: result.sum() == 3
+
+    if __name__ == "__main__":
+        build()[0]()
+"""
+
+
+def planted(fault):
+    return write("app.py", ON_LAST_RANK.format(fault=fault))
+
+
+@pytest.mark.parametrize(("target", "ranks", "phase"), [("app.py:build", 1, "first call"), ("app.py", 3, "run")])
+@pytest.mark.parametrize(
+    ("fault", "outcome", "words"),
+    [
+        ("ctypes.string_at(0)", "crash", "SIGSEGV"),
+        ("os._exit(0)", "silent-exit", "status 0"),
+        ("1 / 0", "error", "ZeroDivisionError"),
+        ("sys.exit(3)", "error", "3"),
+    ],
+)
+def test_failure_names_its_rank_and_phase(fault, outcome, words, target, ranks, phase):
+    planted(fault)
+    launch = launch_once(target, ranks=(ranks,))
+    assert (launch.outcome, launch.failure.rank, launch.failure.phase) == (outcome, ranks - 1, phase)
+    assert words in launch.failure.detail
+    if outcome != "silent-exit":
+        assert 'File "app.py", line 10' in launch.failure.stacks[ranks - 1]
+
+
+def test_wrong_result():
+    launch = launch_once(planted("return np.zeros(3)") + ":build")
+    assert (launch.outcome, launch.failure.phase) == ("wrong-result", "check")
+
+
+def test_abort_is_a_crash():
+    assert launch_once(planted("world.Abort(4)"), ranks=(2,)).outcome == "crash"
+
+
+def test_ranks_that_spin_in_mpi_for_ever_are_hung():
+    launch = launch_once(planted("world.recv(source=0)"), ranks=(2,))
+    assert launch.outcome == "hang"
+    assert launch.failure.waits_at == {0: 'File "app.py", line 11 in step', 1: 'File "app.py", line 10 in step'}
+
+
+def test_real_deadlock_in_jax_is_a_hang():
+    launch = launch_once(f"{EXAMPLES}/callback_calls_jax.py:build", jax="0.4.33")
+    assert launch.outcome == "hang"
+    assert "on_host" in launch.failure.waits_at[0]
+
+
+def test_waiting_is_not_hanging():
+    """Each rank waits in its own way, for longer than a hang takes to be called."""
+    write(
+        "app.py",
+        """
+        import threading, time
+        import jax
+        from mpi4py import MPI
+        rank = MPI.COMM_WORLD.rank
+        jax.numpy.ones(3).block_until_ready()
+        MPI.COMM_WORLD.Barrier()
+        def wait():
+            lock = threading.Lock()
+            lock.acquire()
+            lock.acquire(timeout=7)
+        def on_host(x):
+            time.sleep(7)
+            return x
+        if rank == 0:
+            wait()
+            MPI.COMM_WORLD.Barrier()
+            MPI.COMM_WORLD.Barrier()
+        else:
+            MPI.COMM_WORLD.Barrier()
+            x = jax.numpy.ones(3)
+            jax.jit(lambda x: jax.pure_callback(on_host, x, x))(x).block_until_ready()
+            MPI.COMM_WORLD.Barrier()
+        """,
+    )
+    assert launch_once("app.py", ranks=(2,)).outcome == "ok"
+
+
+def test_a_long_exchange_of_messages_is_not_a_hang():
+    write(
+        "app.py",
+        """
+        import time
+        import numpy as np
+        from mpi4py import MPI
+        data, until = np.ones(2_000_000), time.time() + 7
+        while MPI.COMM_WORLD.bcast(time.time() < until):
+            MPI.COMM_WORLD.Allreduce(MPI.IN_PLACE, data, op=MPI.MAX)
+        """,
+    )
+    assert launch_once("app.py", ranks=(2,)).outcome == "ok"
+
+
+def test_timeout_is_a_lower_bound_with_a_stack():
+    launch = launch_once(write("app.py", "import time\ntime.sleep(600)"), timeout_s=2)
+    assert (launch.outcome, launch.failed) == ("timeout", True)
+    assert launch.run_s > 0.5
+    assert "line 2" in launch.failure.waits_at[0]
+
+
+def test_a_failure_costs_only_its_own_case():
+    write(
+        "app.py",
+        """
+        import os
+        def build(way):
+            return (lambda: {"fine": int, "abort": os.abort, "raise": [].pop, "also": int}[way]()), ()
+        build.params = {"way": ["fine", "abort", "raise", "also"]}
+        """,
+    )
+    result = measured(f"jaxscale run app.py:build --jax {NEW}", 1)
+    seen = [(case["params"]["way"], case["outcome"], case["launches"], case["failures"]) for case in result["cases"]]
+    assert seen == [("fine", "ok", 3, 0), ("abort", "crash", 2, 2), ("raise", "error", 2, 2), ("also", "ok", 3, 0)]
+    assert sorted(finding["outcome"] for finding in result["findings"]) == ["crash", "error"]
+
+
+def test_a_missing_api_is_unsupported():
+    launch = launch_once(write("app.py", "import jax\njax.shard_map"), jax=OLD)
+    assert (launch.outcome, launch.failed) == ("unsupported", False)
+    assert "shard_map" in launch.failure.detail
+
+
+def test_a_flag_that_the_release_rejects_is_unsupported():
+    write("app.py", "import jax\njax.numpy.ones(3) + 1")
+    assert launch_once("app.py", env=("XLA_FLAGS=--xla_no_such_flag=1",)).outcome == "unsupported"

@@ -1,0 +1,198 @@
+"""Both sites, in headless Chromium."""
+
+import functools
+import http.server
+import re
+import shutil
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+from jaxscale.judge.cases import by_case
+from jaxscale.judge.findings import findings_for
+from jaxscale.model.cases import Comparison
+from jaxscale.model.launches import Failure
+from jaxscale.plan.source import version_of
+from jaxscale.report.data import page_data
+from jaxscale.report.markdown import escaped, fenced
+from jaxscale.store import Recorder, read_runs
+from msgspec.structs import replace
+from playwright.sync_api import expect, sync_playwright
+
+from support import case_id, command, record, require, write
+
+HOSTILE = "</script><img src=x onerror=alert(1)>{{7*7}}.py"
+RESULTS = Path("results")
+
+
+def store(launches, comparisons=(), command="run"):
+    recorder = Recorder(RESULTS, command, "key")
+    recorder.run.id = f"{len(read_runs(RESULTS)):015}"
+    for launch in launches:
+        recorder.add([launch])
+    grouped = by_case(launches)
+    recorder.finish(findings_for(list(grouped), comparisons, grouped))
+
+
+def timed(case, seconds):
+    return [record(case, n, seconds * (1 + n / 100)) for n in range(7)]
+
+
+def history():
+    one, three = case_id("0.6.0"), case_id("0.6.0", ranks=3)
+    store(timed(case_id("0.5.0"), 0.01))
+    store(timed(one, 0.1) + timed(three, 2), [Comparison("ranks", one, three, "1", "3")])
+    failure = Failure(f"rank 1 {HOSTILE}", "run", 1, "SIGSEGV", {1: HOSTILE}, output=HOSTILE)
+    for release, outcome in (
+        ("0.5.0", "hang"),
+        ("0.6.0", "crash"),
+        ("0.7.0", "wrong-result"),
+        ("0.8.0", "unsupported"),
+    ):
+        store([record(case_id(release, HOSTILE), n, outcome=outcome, failure=failure) for n in range(2)])
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    require(chromium, "Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+
+
+@pytest.fixture
+def page(browser):
+    page, errors = browser.new_page(), []
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("dialog", lambda dialog: errors.append(dialog.message))
+    yield page
+    page.close()
+    assert errors == []
+
+
+def open_report(page):
+    command("jaxscale report --results results")
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((RESULTS / "report.html").absolute().as_uri())
+    return requests
+
+
+def test_clicking_through_the_report(page):
+    history()
+    requests = open_report(page)
+    expect(page.get_by_text("Blows up from 3 ranks")).to_be_visible()
+    expect(page.locator(".findings > li").first).to_contain_text("failure")
+    expect(page.get_by_text("jaxscale run app.py:build --jax 0.6.0 --ranks 1,3")).to_be_visible()
+
+    page.get_by_role("link", name="Grid").click()
+    for text in ("✖ crash", "‖ hang", "≠ wrong", "n/a", "\u2013", "▲10x? 103 ms"):
+        expect(page.get_by_role("cell", name=text, exact=True).first).to_be_visible()
+    page.get_by_role("link", name="app.py:build at 3 ranks").click()
+    expect(page.locator("polyline.fair")).to_have_count(1)
+    expect(page.locator("circle")).to_have_count(21)
+    page.reload()
+    expect(page.locator("h1")).to_have_text("app.py:build at 3 ranks")
+
+    page.get_by_role("link", name="Compare").click()
+    page.get_by_label("From").select_option("0.5.0")
+    page.locator("#choose-to").select_option("0.6.0")
+    expect(page.get_by_text("jax 0.5.0 → 0.6.0")).to_be_visible()
+    page.get_by_role("link", name=HOSTILE).click()
+    expect(page.locator("pre").first).to_have_text(HOSTILE)
+    expect(page.get_by_text("rank 1 · signal SIGSEGV")).to_be_visible()
+    assert page.locator("img").count() == 0
+    assert all(url.startswith("file:") for url in requests)
+
+
+def test_on_a_phone_and_by_keyboard(page):
+    history()
+    page.set_viewport_size({"width": 360, "height": 700})
+    open_report(page)
+    for view in ("Grid", "Compare", "Method", "Findings"):
+        page.get_by_role("link", name=view, exact=True).press("Enter")
+        expect(page.locator("a[aria-current]")).to_have_text(view)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_no_results(page):
+    open_report(page)
+    expect(page.get_by_text("jaxscale run 'scan*'")).to_be_visible()
+
+
+def test_a_change_is_confirmed_or_cleared_by_alternating_launches():
+    def regressions():
+        return [one["confirmed"] for one in page_data(read_runs(RESULTS))[0]["findings"] if one["kind"] == "regression"]
+
+    before, after = case_id("0.5.0"), case_id("0.6.0")
+    store(timed(before, 0.01))
+    store(timed(after, 0.1))
+    assert regressions() == [False]
+    comparison = Comparison("jax", before, after, "0.5.0", "0.6.0")
+    store(timed(before, 0.01) + timed(after, 0.1), [comparison])
+    assert regressions() == [True]
+    store(timed(before, 0.01)[:3] + timed(after, 0.01)[:3], [comparison])
+    assert regressions() == []
+    store(timed(replace(after, version="v2"), 0.1))
+    assert regressions() == []
+
+
+def test_markdown_keeps_text_as_text():
+    assert escaped("<b>|[a](b)\n*x*") == r"\<b\>\|\[a\](b) \*x\*"
+    assert fenced("```") == "````\n```\n````"
+
+
+def test_asvs_site(page, tmp_path):
+    require(shutil.which("npm"), "npm")
+    packages = [
+        "jquery@3.3.1",
+        "jquery.flot@0.8.3",
+        "flot-orderbars@1.0.0",
+        "stupid-table-plugin@1.1.3",
+        "blueimp-md5@2.19.0",
+        "bootstrap@3.1.1",
+    ]
+    subprocess.run(
+        ["npm", "install", "--silent", "--ignore-scripts", "--no-audit", "--prefix", "npm", *packages], check=True
+    )
+    command("jaxscale init")
+    write("benchmarks/workloads/app.py", "def build(): pass")
+    write(
+        "benchmarks/example.py",
+        "from jaxscale import Cases, Family\nclass App(Family):\n cases = [Cases('workloads/app.py:build')]",
+    )
+    version = version_of(Path("benchmarks/workloads/app.py"))
+    for patch in range(8):
+        store(
+            timed(
+                replace(case_id(f"0.4.{20 + patch}", "benchmarks/workloads/app.py:build"), version=version),
+                0.01 if patch < 4 else 0.1,
+            )
+        )
+    command("asv publish")
+    index = Path(".asv/html/index.html")
+    index.write_text(re.sub(r'integrity="[^"]*"', "", index.read_text()))  # npm's copies are not minified alike
+
+    def from_npm(route):
+        name = route.request.url.rpartition("/")[2].replace(".min", "").replace("-3.3.1", "")
+        path = max(Path("npm").rglob(name), key=lambda path: path.stat().st_size)
+        route.fulfill(path=path, headers={"Access-Control-Allow-Origin": "*"})
+
+    page.route(re.compile(r"^https://"), from_npm)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / ".asv/html")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        page.goto(f"http://127.0.0.1:{server.server_port}/index.html")
+        page.get_by_role("link", name="Regressions").click()
+        expect(page.get_by_role("link", name="0.4.24").first).to_have_attribute(
+            "href", re.compile(r"tag/jax-v0\.4\.24$")
+        )
+        page.get_by_role("link", name=re.compile("track_run")).first.click()
+        expect(page.locator("#main-graph canvas").first).to_be_visible()
+        page.get_by_role("link", name="Findings").click()
+        expect(page.get_by_text("Can I upgrade?")).to_be_visible()
+        page.get_by_role("link", name="asv's graphs").click()
+        expect(page.get_by_role("link", name="Benchmark grid")).to_be_visible()
+        server.shutdown()

@@ -1,0 +1,82 @@
+import resource
+from pathlib import Path
+
+import pytest
+from jaxscale.errors import UsageError
+from jaxscale.model.launches import Failure
+from jaxscale.privacy import public_assignment, scrub
+from jaxscale.store import Recorder, read_runs
+
+from support import NEW, ROOT, case_id, record, refusal, write
+
+RESULTS = Path("results")
+LAUNCHES = [
+    record(case_id(params=(("size", 3), ("on", True))), 0, 0.5),
+    record(case_id(), 1, outcome="crash", failure=Failure("é \n <b>", "run", 2, "SIGSEGV", {2: "stack"})),
+]
+
+
+def stored_file():
+    recorder = Recorder(RESULTS, "run", "key")
+    for launch in LAUNCHES:
+        recorder.add([launch])
+    return next(RESULTS.glob("launches/*/*.jsonl"))
+
+
+def test_launches_come_back_whole():
+    stored_file()
+    assert read_runs(RESULTS)[0].launches == LAUNCHES
+
+
+def test_truncation_anywhere_loses_only_the_last_launch_and_says_so(capsys):
+    path = stored_file()
+    whole = path.read_bytes()
+    for size in range(whole.index(b"\n") + 2, len(whole) - 1, 7):
+        path.write_bytes(whole[:size])
+        assert read_runs(RESULTS)[0].launches == LAUNCHES[:1]
+        assert "skipped 1 truncated" in capsys.readouterr().err
+
+
+def test_a_newer_format_is_refused():
+    path = stored_file()
+    path.write_text(path.read_text().replace('"format":1', '"format":2'))
+    with pytest.raises(UsageError, match=r"format 2.*upgrade"):
+        read_runs(RESULTS)
+
+
+def test_a_disk_that_takes_no_more_keeps_the_earlier_launches(new, capsys):
+    write("app.py", "")
+    message = refusal(
+        f"jaxscale run app.py --jax {NEW} --results results",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1500, 1500)),
+    )
+    assert "earlier launches are kept" in message
+    assert 1 <= len(read_runs(RESULTS)[0].launches) < 3
+    assert capsys.readouterr().err == ""
+
+
+def test_format_1_still_opens(capsys):
+    (run,) = read_runs(ROOT / "tests/data/format-1")
+    assert [launch.outcome for launch in run.launches].count("hang") == 2
+    assert (run.finished, run.findings[0].kind, capsys.readouterr().err) == (True, "failure", "")
+
+
+@pytest.mark.parametrize(
+    ("text", "public"),
+    [
+        (
+            'File "/home/ann b/env/lib/python3.12/site-packages/jax/_src/api.py", line 3',
+            'File "jax/_src/api.py", line 3',
+        ),
+        ('File "/home/ann b/my work/app.py", line 3', 'File "app.py", line 3'),
+        ("cannot open /scratch/ann/data.h5 on node7", "cannot open data.h5 on <host>"),
+        ("jit(f)/while/body 3/4 node70", "jit(f)/while/body 3/4 node70"),
+    ],
+)
+def test_paths_and_hosts_are_scrubbed(text, public):
+    assert scrub(text, ["node7.example.org"]) == public
+
+
+def test_only_tuning_variables_keep_their_values():
+    assert public_assignment("OMP_NUM_THREADS", "1") == "OMP_NUM_THREADS=1"
+    assert "hunter2" not in public_assignment("DB", "hunter2") + public_assignment("JAX_API_TOKEN", "hunter2")

@@ -1,0 +1,65 @@
+"""The built-in families, on real JAX and MPI."""
+
+from collections import defaultdict
+
+import pytest
+from jaxscale.launch.supervise import launch
+from jaxscale.machine import hardware
+from jaxscale.model.request import Request
+from jaxscale.plan.resolve import resolve
+
+from support import NEW, OLD, launch_once, measured
+
+DEADLOCKS = {"callback.large_rows", "segment_sum.unsynchronised_psum"}
+
+
+def test_the_suite_has_the_designed_counts(new):
+    counts = defaultdict(set)
+    for case in resolve(Request(jax=NEW)).cases:
+        counts[case.workload.name].add((case.devices, case.ranks))
+    for name in ("callback.nested", "segment_sum.unsorted", "segment_sum.all_reduce", "scan.row_sums"):
+        assert counts[name] == {(1, 1), (2, 1), (4, 1), (8, 1)}
+    assert counts["multihost.last_element"] == counts["multihost.psum"] == {(1, 1), (1, 2), (2, 1), (2, 2)}
+    assert counts["diffrax.vlasov"] == counts["diffrax.stiff_bound"] == {(1, ranks) for ranks in (1, 2, 3, 4)}
+    assert all(counts[name] == {(2, 1)} for name in DEADLOCKS)
+
+
+@pytest.mark.parametrize("release", [OLD, NEW])
+@pytest.mark.parametrize(
+    ("glob", "devices", "ranks"),
+    [("callback*", 2, 1), ("segment_sum*", 4, 1), ("scan*", 8, 1), ("multihost*", 2, 1), ("diffrax.*_bound", 1, 1)],
+)
+def test_every_case_passes_its_check(glob, devices, ranks, release):
+    cases = resolve(Request(target=glob, jax=release, devices=(devices,), ranks=(ranks,))).cases
+    cases, launches = [case for case in cases if case.workload.name not in DEADLOCKS], []
+    launch(cases, launches.extend)
+    assert [(one.case, one.failure) for one in launches] == [(case.id, None) for case in cases]
+    assert all(one.run_s and one.first_call_s and one.cpu_s and one.memory for one in launches)
+    assert (launches[0].context.jax, launches[0].context.devices_seen) == (release, devices)
+
+
+def test_a_release_whose_saved_executables_are_wrong_compiles_instead():
+    assert launch_once("diffrax.vlasov_bound", jax="0.5.3", ranks=(1,)).outcome == "ok"
+
+
+def test_two_distributed_processes():
+    assert {one.outcome for one in launch_once("multihost*", devices=(2,), ranks=(2,))} == {"ok"}
+
+
+def test_a_release_without_gloo_is_unsupported_with_its_reason():
+    launch = launch_once("multihost.psum", jax=OLD, devices=(1,), ranks=(2,))
+    assert (launch.outcome, "Gloo" in launch.failure.detail) == ("unsupported", True)
+
+
+@pytest.mark.parametrize("name", sorted(DEADLOCKS))
+def test_the_deadlocks_are_real(name):
+    assert launch_once(name, jax="0.4.33").outcome == "hang"
+    assert launch_once(name).outcome == "ok"
+
+
+@pytest.mark.skipif(hardware().cores < 2, reason="one core starts one BLAS thread")
+def test_the_blow_up_is_reported_and_the_bound_variant_is_not():
+    result = measured(f"jaxscale run 'diffrax.stiff*[fd]' --ranks 1,3 --devices 1 --jax {NEW}", 1)
+    blown = {finding["workload"] for finding in result["findings"] if finding["kind"] == "blowup"}
+    assert blown == {"diffrax.stiff", "diffrax.stiff_placed"}
+    assert "diffrax.stiff_bound" in {case["workload"] for case in result["cases"]}
