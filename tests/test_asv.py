@@ -124,7 +124,7 @@ def test_find_includes_the_first_release_of_its_range(suite):
         ("asv run 0.4.32", "yanked"),
         ("asv run -b nothing", "matches no benchmark"),
         ("asv run --python=same --quick", "has no JAX"),
-        ("asv rm", "derived"),
+        ("asv rm everything", "derived"),
     ],
 )
 def test_bad_input_changes_no_result(suite, line, words):

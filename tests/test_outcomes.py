@@ -52,7 +52,8 @@ def test_wrong_result():
 
 
 def test_abort_is_a_crash():
-    assert launch_once(planted("world.Abort(4)"), ranks=(2,)).outcome == "crash"
+    launch = launch_once(planted("world.Abort(4)"), ranks=(2,))
+    assert (launch.outcome, launch.failure.detail) == ("crash", "rank 1 called MPI_Abort in run")
 
 
 def test_ranks_that_spin_in_mpi_for_ever_are_hung():

@@ -64,7 +64,7 @@ def browser():
 @pytest.fixture
 def page(browser):
     page, errors = browser.new_page(), []
-    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    page.on("console", lambda message: message.type == "error" and errors.append((message.text, message.location)))
     page.on("pageerror", lambda error: errors.append(error))
     page.on("dialog", lambda dialog: errors.append(dialog.message))
     yield page

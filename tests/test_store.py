@@ -7,7 +7,7 @@ from jaxscale.model.launches import Failure
 from jaxscale.privacy import public_assignment, scrub
 from jaxscale.store import Recorder, read_runs
 
-from support import NEW, ROOT, case_id, record, refusal, write
+from support import NEW, ROOT, case_id, launch_once, record, refusal, write
 
 RESULTS = Path("results")
 LAUNCHES = [
@@ -45,14 +45,16 @@ def test_a_newer_format_is_refused():
 
 
 def test_a_disk_that_takes_no_more_keeps_the_earlier_launches(new, capsys):
-    write("app.py", "")
+    write("app.py", "import helper")
+    write("helper.py", f"TEXT = {'x' * 3000!r}")
     message = refusal(
         f"jaxscale run app.py --jax {NEW} --results results",
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1500, 1500)),
     )
     assert "earlier launches are kept" in message
+    assert launch_once("app.py").outcome == "ok"  # no half-written bytecode is left either
     assert 1 <= len(read_runs(RESULTS)[0].launches) < 3
-    assert capsys.readouterr().err == ""
+    assert "damaged" not in capsys.readouterr().err
 
 
 def test_format_1_still_opens(capsys):

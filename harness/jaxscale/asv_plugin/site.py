@@ -1,5 +1,6 @@
 """Finish asv's site: mend it for dotted ids, and put jaxscale's own page beside it."""
 
+import json
 from pathlib import Path
 
 from jaxscale.report.page import PAGE_NAME, write_page
@@ -21,4 +22,9 @@ def finish_site(results: Path, html: Path) -> None:
     for name, old, new in _MENDS:
         path = html / name
         path.write_text(path.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
+    # The front page asks for a graph of every benchmark, measured or not.
+    for name in json.loads((html / "index.json").read_text(encoding="utf-8"))["benchmarks"]:
+        if not (graph := html / "graphs/summary" / f"{name}.json").exists():
+            graph.parent.mkdir(parents=True, exist_ok=True)
+            graph.write_text("[]")
     write_page(results, html / PAGE_NAME)

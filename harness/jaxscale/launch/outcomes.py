@@ -78,19 +78,20 @@ def _failed(blank: Launch, case: Case, index: int, transcript: Transcript, endin
     # The others fail in turn when one is lost, so the earliest is the cause. Exits are noticed a little late.
     culprits = [(event["at"], number) for number, event in raised.items()]
     culprits += [(rank.latest["exit"]["at"] - 0.2, rank.number) for rank in dead]
+    aborting = [rank for rank in ranks if re.search("called MPI_Abort|MPI_ABORT was invoked", _outputs([rank]))]
+    if aborting and not raised:
+        rank = aborting[0]
+        # MPICH lets the caller run on until the launcher acts, so it may even have finished.
+        phase = next((each.phase for each in (rank, *ranks) if not each.finished), rank.phase)
+        detail = f"rank {rank.number} called MPI_Abort in {phase}"
+        return replace(blank, outcome="crash", failure=Failure(detail, phase, rank.number, output=_outputs([rank])))
     if culprits:
         rank = ranks[min(culprits)[1]]
         outcome, failure = _raised(rank, raised[rank.number]) if rank.number in raised else _died(rank)
         return replace(blank, outcome=outcome, failure=failure)
     if ending.reason == "exited":
-        aborted = re.search(r"MPI_Abort.*?(?:process|rank) (\d+)", output + _outputs(ranks), re.IGNORECASE | re.DOTALL)
-        number = int(aborted.group(1)) if aborted else None
-        cause = f"rank {number} called MPI_Abort" if aborted else "the ranks were ended from outside or by MPI_Abort"
-        return replace(
-            blank,
-            outcome="crash",
-            failure=Failure(f"{cause} in {ranks[0].phase}", ranks[0].phase, number, output=output),
-        )
+        failure = Failure(f"the launcher ended every rank in {ranks[0].phase}", ranks[0].phase, output=output)
+        return replace(blank, outcome="crash", failure=failure)
     return _stopped(blank, case, index, ranks, ending)
 
 

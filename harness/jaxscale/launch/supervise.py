@@ -118,6 +118,8 @@ def _watch(
     while True:
         gone = process.poll() is not None
         transcript.catch_up()
+        if gone:
+            _wait_for_keepers(transcript)
         now, index, ranks = time.monotonic(), transcript.current_case, transcript.ranks
         case, spent = cases[index], now - transcript.case_began[index]
         if gone or transcript.all_said("exit") or transcript.said("refuse") or any(rank.died for rank in ranks):
@@ -136,6 +138,14 @@ def _watch(
         time.sleep(0.01 if now - began < 3 else 0.04)
 
 
+def _wait_for_keepers(transcript: Transcript) -> None:
+    """After MPI_Abort the launcher is gone a moment before they have cleaned up."""
+    deadline = time.monotonic() + 1
+    while len(transcript.said("exit")) < len(transcript.said("hello")) and time.monotonic() < deadline:
+        time.sleep(0.01)
+        transcript.catch_up()
+
+
 def _is_past(cut: Cut, transcript: Transcript, now: float) -> bool:
     limits = {"run": cut.first_call_s, "first call": cut.first_call_s, "timed calls": cut.run_s}
     return any(
@@ -152,6 +162,10 @@ def _refuse_bad_input(case: Case, transcript: Transcript, folder: Path, output: 
             how = "" if case.environment.is_release else "install it there, or choose a release with --jax and "
             reason += f" in {case.environment.label}; {how}add its package, as in --with {missing}"
         raise UsageError(f"{case.workload.name}: {reason}")
+    for rank in transcript.ranks:
+        if rank.died and rank.phase == "start":
+            said = (rank.latest["exit"]["output"].strip().splitlines() or ["it said nothing"])[-1]
+            raise UsageError(f"jaxscale's worker could not start in {case.environment.label}: {said}")
     if (folder / "surplus").exists():
         raise UsageError(f"the launcher started more than the {case.ranks} ranks that it was asked for")
     started = len(transcript.said("hello"))

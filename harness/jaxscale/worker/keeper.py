@@ -71,7 +71,6 @@ class Keeper:
         signal.signal(signal.SIGCHLD, lambda *_: None)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, lambda *_: setattr(self, "_terminated", True))
-        native.signal_when_parent_dies(signal.SIGTERM)
         return wake_read
 
     def _watch(self, wake: int) -> int | None:

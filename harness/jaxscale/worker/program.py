@@ -42,7 +42,6 @@ def run_program(channel: Channel) -> None:
         channel.enter("exit")
 
     hooks.start_counting()
-    atexit.register(finish)  # registered first, it runs after the program's threads and exit handlers
     channel.enter("run")
     try:
         execute(channel.job["path"], "__main__")
@@ -52,6 +51,8 @@ def run_program(channel: Channel) -> None:
         faults.report(channel, error)
         sys.stdout.flush()
         os._exit(1)  # a normal exit would wait in MPI_Finalize for ranks that wait for this one
+    finally:
+        atexit.register(finish)  # it runs once the program's threads have ended, and before JAX shuts down
 
 
 def _wait_for_dispatched_work() -> None:

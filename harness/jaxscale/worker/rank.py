@@ -16,6 +16,7 @@ from jaxscale.worker.waiting import DUMP_SIGNAL, PING_SIGNAL
 
 def run_rank(folder: str) -> None:
     channel = Channel(folder)
+    _leave_the_launchers_reach()
     output_read, output_write = os.pipe()
     ping_read, ping_write = os.pipe()
     open(channel.stack_path, "w").close()
@@ -47,6 +48,14 @@ def run_rank(folder: str) -> None:
         from jaxscale.worker.calls import run_cases
 
         run_cases(channel)
+
+
+def _leave_the_launchers_reach() -> None:
+    """Launchers end a rank with SIGKILL. Leave a stand-in to take that, so that the keeper lives to clean up."""
+    if child := os.fork():
+        os._exit(os.waitpid(child, 0)[1] != 0)
+    os.setsid()
+    native.signal_when_parent_dies(signal.SIGTERM)
 
 
 def _answer_the_keeper(channel: Channel, ping: int) -> None:

@@ -5,6 +5,22 @@ import os
 import sys
 
 
+def write_bytecode_whole() -> None:
+    """Python can keep bytecode that a full disk has cut short, and every later import of it fails."""
+
+    def write(path: str, data: bytes, mode: int = 0o666) -> None:
+        draft = f"{path}.{os.uname().nodename}.{os.getpid()}.{id(data)}"
+        try:
+            with open(draft, "wb") as file:
+                file.write(data)
+            os.replace(draft, path)
+        except OSError:
+            os.unlink(draft)
+            raise
+
+    vars(importlib.import_module("importlib._bootstrap_external"))["_write_atomic"] = write
+
+
 def load_package() -> None:
     """Make jaxscale importable without putting the controller's other packages on the path."""
     package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -17,6 +33,7 @@ def load_package() -> None:
 if __name__ == "__main__":
     if sys.path[0] == os.path.dirname(os.path.realpath(__file__)):
         del sys.path[0]
+    write_bytecode_whole()
     load_package()
     from jaxscale.worker.rank import run_rank
 
