@@ -115,13 +115,8 @@ def test_a_changed_default_is_cured_an_ignored_flag_is_not_and_the_report_stands
 
 
 def test_blas_spin_is_named_and_cured():
-    write(
-        "app.py",
-        SOLVES.format(late=False, size=400).replace(
-            "scipy.linalg.lu_factor,", "lambda a: [scipy.linalg.lu_factor(a) for _ in range(10)],"
-        ),
-    )
-    (finding,) = measured(f"jaxscale explain app.py:build --ranks 1,3 --jax {NEW}", 1)["findings"]
+    write("app.py", "import numpy as np\na = np.random.rand(256, 256)\nfor _ in range(25):\n np.linalg.solve(a, a[0])")
+    (finding,) = measured(f"jaxscale explain app.py --ranks 1,{CROWD} --jax {NEW}", 1)["findings"]
     assert (finding["kind"], finding["cause"], finding["causes"][0]["confirmed"]) == ("blowup", "blas-spin", True)
     (cure,) = (cure for cure in finding["cures"] if cure["setting"] == "OPENBLAS_NUM_THREADS=1")
     assert cure["ratio"] < 1

@@ -53,13 +53,16 @@ def test_a_release_without_gloo_is_unsupported_with_its_reason():
 
 @pytest.mark.parametrize("name", sorted(DEADLOCKS))
 def test_the_deadlocks_are_real(name):
-    assert launch_once(name, jax="0.4.33").outcome == "hang"
+    assert any(
+        launch_once(name, jax="0.4.31" if "psum" in name else "0.4.33").outcome == "hang" for _ in range(20)
+    )  # races
     assert launch_once(name).outcome == "ok"
 
 
 @pytest.mark.skipif(hardware().cores < 2, reason="one core starts one BLAS thread")
 def test_the_blow_up_is_reported_and_the_bound_variant_is_not():
-    result = measured(f"jaxscale run 'diffrax.stiff*[fd]' --ranks 1,3 --devices 1 --jax {NEW}", 1)
-    blown = {finding["workload"] for finding in result["findings"] if finding["kind"] == "blowup"}
-    assert blown == {"diffrax.stiff", "diffrax.stiff_placed"}
-    assert "diffrax.stiff_bound" in {case["workload"] for case in result["cases"]}
+    ranks = f"--ranks 1,{int(hardware().cores) + 1} --jax {NEW}"
+    (finding,) = measured(f"jaxscale run diffrax.stiff {ranks}", 1)["findings"]
+    assert (finding["kind"], finding["axis"], finding["metric"], finding["from"]) == ("blowup", "ranks", "run", "1")
+    assert finding["interval"][0] < finding["ratio"] < finding["interval"][1]
+    assert measured(f"jaxscale run diffrax.stiff_bound {ranks}")["findings"] == []

@@ -10,6 +10,7 @@ from msgspec import Struct
 from jaxscale.errors import UsageError
 from jaxscale.explain.defaults import changed_defaults, defaults_of
 from jaxscale.explain.evidence import Evidence
+from jaxscale.judge.timing import EXPENSIVE_PAIR_S
 from jaxscale.model.cases import Setting, Value
 from jaxscale.plan.grid import setting_from
 from jaxscale.privacy import is_tuning_variable, public_assignment
@@ -69,7 +70,11 @@ def binding(evidence: Evidence, to: str) -> list[Remedy]:
 
 
 def thread_limits(evidence: Evidence) -> list[Remedy]:
-    return [variables("OPENBLAS_NUM_THREADS=1"), variables("OMP_NUM_THREADS=1"), *binding(evidence, "core")]
+    limits = [variables("OPENBLAS_NUM_THREADS=1"), variables("OMP_NUM_THREADS=1"), *binding(evidence, "core")]
+    if evidence.side.typical("wall_s") >= EXPENSIVE_PAIR_S:
+        return limits
+    # These are widely advised, and rarely help.
+    return [*limits, option("--xla_cpu_multi_thread_eigen", "false"), variables("PJRT_NPROC=1")]
 
 
 def yielding(evidence: Evidence) -> list[Remedy]:

@@ -1,0 +1,45 @@
+# Measures a new JAX release beside its predecessor on one runner, commits the launches, and deploys the site.
+name: Measure the newest JAX release
+
+on:
+  schedule:
+    - cron: "17 4 * * *"
+  workflow_dispatch:
+
+concurrency: measure
+
+permissions:
+  contents: write
+  pages: write
+  id-token: write
+
+jobs:
+  measure:
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    environment:
+      name: github-pages
+      url: ${{ steps.deploy.outputs.page_url }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: make setup
+      - name: Measure, unless an earlier run of this workflow has
+        run: |
+          releases=$(.venv/bin/jaxscale releases --refresh | awk '/^[0-9]+\./ && (NF == 2 || $3 == "built") {print $1}' | tail -2)
+          newest=$(tail -1 <<<"$releases")
+          if ! grep -qxF "$newest" .github/measured-releases 2>/dev/null; then
+            .venv/bin/asv run "$(paste -sd, <<<"$releases")"
+            echo "$newest" >>.github/measured-releases
+            git add results/launches .github/measured-releases
+            git -c user.name=github-actions -c user.email=github-actions@users.noreply.github.com commit -m "Measure jax $newest"
+            git push
+          fi
+      - run: .venv/bin/asv publish
+      - uses: actions/upload-pages-artifact@v3
+        with:
+          path: .asv/html
+      - id: deploy
+        uses: actions/deploy-pages@v4

@@ -1,0 +1,122 @@
+"""Measure the instrument: python -m tools.accuracy [PART ...], on an otherwise idle machine."""
+
+import contextlib
+import math
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import median
+
+from jaxscale.judge.rule import estimate
+from jaxscale.judge.schedule import Effort
+from jaxscale.launch import job
+from jaxscale.launch.supervise import launch
+from jaxscale.model.cases import Case, Comparison, Plan, Setting
+from jaxscale.model.findings import Finding
+from jaxscale.model.launches import Launch
+from jaxscale.model.request import Request
+from jaxscale.plan.grid import plan_for
+from jaxscale.plan.resolve import resolve
+from jaxscale.plan.subjects import file_subjects
+from jaxscale.releases.build import release_environment
+from jaxscale.releases.select import find
+from jaxscale.sweep import Stages, measuring, result_of
+from msgspec.structs import replace
+
+from tools import rivals
+
+KERNELS = ["elementwise", "matmul", "sort", "cumsum", "softmax", "fft", "stencil", "gather", "solve", "scatter"]
+
+
+def kernel_cases(seeds: int = 1) -> tuple[Case, ...]:
+    params = {"kernel": KERNELS, "seed": list(range(seeds))}
+    subjects = file_subjects("kernels.py:build", Path(__file__).parent, params=params)
+    return plan_for(subjects, [release_environment(find("latest"))], Request()).cases
+
+
+def findings_at(work: float, cases: Sequence[Case]) -> Sequence[Finding]:
+    """Compare each case with itself doing `work` times as much."""
+    others = [replace(case, setting=Setting(env=(("WORK", str(work)),)), copy=1) for case in cases]
+    pairs = (Comparison("jax", one.id, other.id, "1", str(work)) for one, other in zip(cases, others, strict=True))
+    plan = Plan((*cases, *others), tuple(pairs))
+    with measuring(None, "accuracy", plan.cases) as recorder:
+        return result_of(plan, Stages(recorder).judge(plan)).findings
+
+
+@contextlib.contextmanager
+def background_load() -> Iterator[None]:
+    """One process that takes a core and leaves it again, at random."""
+    code = "import random, time\nwhile True:\n sum(range(random.randrange(10**8))); time.sleep(random.random())"
+    process = subprocess.Popen([sys.executable, "-c", code])
+    try:
+        yield
+    finally:
+        process.kill()
+
+
+def false_findings() -> None:
+    for name, surroundings, runs in (("idle", contextlib.nullcontext, 3), ("under load", background_load, 1)):
+        with surroundings():
+            kinds = Counter(one.kind for _ in range(runs) for one in findings_at(1, kernel_cases(5)))
+        print(f"{50 * runs} comparisons with itself, {name}: {dict(kinds) or 'no findings'}")
+
+
+def power() -> None:
+    for work in (2, 1.5):
+        slower = [
+            one.ratio or 0
+            for one in findings_at(work, kernel_cases(3))
+            if (one.kind, one.metric) == ("regression", "run")
+        ]
+        print(f"{work}x the work: reported in {len(slower)} of 30, at a median of {median(slower):.2f}x")
+
+
+def others() -> None:
+    works = (1, 1, 1.5, 2)
+    print(f"stock asv, of 10 at {works[1:]}x the work: {rivals.stock_asv(kernel_cases(), works)[0]}")
+    print(f"hyperfine, of 5 at {works[1:]}x the work: {rivals.hyperfine(kernel_cases()[::2], works)}")
+
+
+def overhead() -> None:
+    walls, steadies = [], []
+    for case in kernel_cases(3):
+        launches: list[Launch] = []
+        began = time.monotonic()
+        launch([case], launches.extend)
+        ours, run_s = time.monotonic() - began, launches[0].run_s or math.nan
+        began = time.monotonic()
+        calls = 1 + max(int(1.1 * job.job_for([case], sample=False)["budget_s"] / run_s), 3)
+        plain_s = float(subprocess.check_output(rivals.plain_command(case, calls), env=job.variables(case)))
+        walls.append(math.log(ours / (time.monotonic() - began)))
+        steadies.append(math.log(run_s / plain_s))
+    for name, logs in (("wall time of a launch", walls), ("steady time", steadies)):
+        ratio, (low, high) = estimate(logs)
+        print(f"{name}, over plain Python: {ratio:.2f}x ({low:.2f}-{high:.2f}x), {len(logs)} pairs")
+    times = []
+    for _ in range(20):
+        began = time.monotonic()
+        subprocess.run([Path(sys.executable).with_name("jaxscale"), "--help"], check=True, capture_output=True)
+        times.append(time.monotonic() - began)
+    print(f"jaxscale --help: {median(times):.2f} s")
+
+
+def against_asv() -> None:
+    names = ("callback.nested", "segment_sum.unsorted", "segment_sum.all_reduce", "scan.row_sums")
+    cases = tuple(case for name in names for case in resolve(Request(target=name, devices=(2,))).cases)
+    began = time.monotonic()
+    with measuring(None, "accuracy", cases) as recorder:
+        Stages(recorder).judge(Plan(cases, ()), Effort(least=7))
+    ours, theirs = time.monotonic() - began, rivals.stock_asv(cases, [1])[1]
+    print(f"{len(cases)} cases: 7 launches take {ours:.0f} s, stock asv's 2 take {theirs:.0f} s: {ours / theirs:.2f}x")
+
+
+PARTS = {part.__name__: part for part in (false_findings, power, others, overhead, against_asv)}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(PARTS):
+        sys.exit(f"no part named {min(unknown)}; choose from {', '.join(PARTS)}")
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()

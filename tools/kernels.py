@@ -1,0 +1,28 @@
+"""Ten kinds of real work. WORK in the environment multiplies how many steps each takes."""
+
+import os
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+STEPS = {
+    "elementwise": (lambda x: jnp.sin(x) * 0.9 + 0.1, 24),
+    "matmul": (lambda x: jnp.tanh(x @ x / 96), 48),
+    "sort": (lambda x: jnp.sort(x, axis=0).T, 4),
+    "cumsum": (lambda x: jnp.cumsum(x, axis=1) / 96, 64),
+    "softmax": (lambda x: jax.nn.softmax(x, axis=1) * 96, 64),
+    "fft": (lambda x: jnp.abs(jnp.fft.fft(x)) / 96, 48),
+    "stencil": (lambda x: (jnp.roll(x, 1, 0) + jnp.roll(x, 1, 1)) / 2, 256),
+    "gather": (lambda x: x[(x[:, 0] * 95).astype(int)], 512),
+    "solve": (lambda x: jnp.linalg.solve(x + 96 * jnp.eye(96), x), 16),
+    "scatter": (lambda x: x.at[(x[0] * 95).astype(int)].add(x) % 1, 64),
+}
+
+
+def build(kernel: str, seed: int = 0) -> Any:
+    step, count = STEPS[kernel]
+    steps = round(count * float(os.environ.get("WORK", "1")))
+    start = jnp.asarray(np.random.default_rng(seed).random((96, 96), dtype=np.float32))
+    return jax.jit(lambda x: jax.lax.fori_loop(0, steps, lambda _, state: step(state), x)), (start,)
