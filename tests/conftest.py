@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -29,3 +30,24 @@ def new():
 @pytest.fixture(scope="session")
 def old():
     return release_environment(select.find(OLD))
+
+
+@pytest.fixture
+def cgroup():
+    """Makes a real cgroup v1 below this process's own, and gives a function that enters it."""
+    made = []
+
+    def make(controller, **settings):
+        own = [line.split(":") for line in Path("/proc/self/cgroup").read_text().splitlines()]
+        parents = [f"/sys/fs/cgroup/{names}{path}" for _, names, path in own if controller in names.split(",")]
+        if not parents or not os.access(parents[0], os.W_OK):
+            pytest.skip(f"cannot make a cgroup v1 for {controller}")
+        made.append(Path(parents[0], f"jaxscale-test-{os.getpid()}"))
+        made[-1].mkdir()
+        for name, value in settings.items():
+            (made[-1] / f"{controller}.{name}").write_text(str(value))
+        return lambda: (made[-1] / "cgroup.procs").write_text(str(os.getpid()))
+
+    yield make
+    for folder in made:
+        folder.rmdir()

@@ -56,6 +56,7 @@ SHARDED = """
         rows = NamedSharding(Mesh(np.array(jax.devices()), ("d",)), PartitionSpec("d"))
         return jax.jit(lambda x: {body}), (jax.device_put(np.random.rand(64, 64), rows),)
 """
+SMALL_SOLVES = "import numpy as np\na = np.random.rand(256, 256)\nfor _ in range(25):\n np.linalg.solve(a, a[0])"
 LOOP = "jax.lax.fori_loop(0, 9, lambda _, v: v / {}, x)"
 
 
@@ -115,12 +116,19 @@ def test_a_changed_default_is_cured_an_ignored_flag_is_not_and_the_report_stands
 
 
 def test_blas_spin_is_named_and_cured():
-    write("app.py", "import numpy as np\na = np.random.rand(256, 256)\nfor _ in range(25):\n np.linalg.solve(a, a[0])")
+    write("app.py", SMALL_SOLVES)
     (finding,) = measured(f"jaxscale explain app.py --ranks 1,{CROWD} --jax {NEW}", 1)["findings"]
     assert (finding["kind"], finding["cause"], finding["causes"][0]["confirmed"]) == ("blowup", "blas-spin", True)
     (cure,) = (cure for cure in finding["cures"] if cure["setting"] == "OPENBLAS_NUM_THREADS=1")
     assert cure["ratio"] < 1
     assert cure["baseline_ratio"] > 0
+
+
+def test_blas_spin_under_a_quota(cgroup):
+    write("app.py", SMALL_SOLVES)
+    result = measured(f"jaxscale explain app.py --jax {NEW}", preexec_fn=cgroup("cpu", cfs_quota_us=100000))
+    (cause,) = result["diagnoses"][0]["causes"]
+    assert (cause["name"], "CPU quota of 1 core" in cause["evidence"]) == ("blas-spin", True)
 
 
 def test_nothing_fits_a_planted_failure_and_a_cure_must_pass_the_check():

@@ -56,8 +56,9 @@ def test_signal_leaves_no_rank_and_the_run_resumes(through, ending, status, new)
         ] == run.launches
 
 
-def test_timeout_leaves_no_rank():
-    assert launch_once(write("app.py", STALLS_AT_TWO_RANKS), ranks=(2,), timeout_s=3).outcome == "timeout"
+def test_timeout_takes_every_stack_and_leaves_no_rank():
+    launch = launch_once(write("app.py", STALLS_AT_TWO_RANKS), ranks=(2,), timeout_s=3)
+    assert (launch.outcome, sorted(launch.failure.stacks)) == ("timeout", [0, 1])
     assert len(pids()) == 6
     assert not any(map(alive, pids()))
 

@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 from jaxscale.bind import local_rank_and_count, share_of
@@ -44,27 +43,6 @@ def test_quotas_and_smt_limit_the_cores(files, cores, tmp_path):
     for name, text in files.items():
         write(name, text)
     assert usable_cores([0, 1, 2, 3], tmp_path) == cores
-
-
-@pytest.fixture
-def cgroup():
-    """Makes a real cgroup v1 below this process's own, and gives a function that enters it."""
-    made = []
-
-    def make(controller, **settings):
-        own = [line.split(":") for line in Path("/proc/self/cgroup").read_text().splitlines()]
-        parents = [f"/sys/fs/cgroup/{names}{path}" for _, names, path in own if controller in names.split(",")]
-        if not parents or not os.access(parents[0], os.W_OK):
-            pytest.skip(f"cannot make a cgroup v1 for {controller}")
-        made.append(Path(parents[0], f"jaxscale-test-{os.getpid()}"))
-        made[-1].mkdir()
-        for name, value in settings.items():
-            (made[-1] / f"{controller}.{name}").write_text(str(value))
-        return lambda: (made[-1] / "cgroup.procs").write_text(str(os.getpid()))
-
-    yield make
-    for folder in made:
-        folder.rmdir()
 
 
 @several_cores

@@ -146,7 +146,7 @@ def test_a_run_far_past_its_fair_time_is_cut_short(monkeypatch):
     monkeypatch.setattr("jaxscale.judge.timing.EXPENSIVE_PAIR_S", 1.0)
     write("app.py", "import time\nfrom mpi4py import MPI\ntime.sleep(0.2 if MPI.COMM_WORLD.size == 1 else 600)")
     result = jaxscale.run("app.py", ranks=[1, 2], jax=NEW)
-    assert [(finding.kind, finding.at_least) for finding in result.problems] == [("blowup", True)]
+    assert [(one.kind, one.metric, one.at_least) for one in result.problems] == [("blowup", "run", True)]
     assert (result.cases[1].launches, result.cases[1].failures) == (2, 0)
 
 

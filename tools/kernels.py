@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-STEPS = {
+STEPS: dict[str, tuple[Any, int]] = {
     "elementwise": (lambda x: jnp.sin(x) * 0.9 + 0.1, 24),
     "matmul": (lambda x: jnp.tanh(x @ x / 96), 48),
     "sort": (lambda x: jnp.sort(x, axis=0).T, 4),

@@ -42,7 +42,7 @@ def time_history(releases: int) -> None:
             lambda: write_page(folder, folder / "page.html"),
             lambda: (tab.goto((folder / "page.html").as_uri()), tab.wait_for_selector(".findings")),
         ):
-            step()  # type: ignore[no-untyped-call]
+            step()
             marks.append(time.monotonic())
         read, built, opened = (marks[index + 1] - marks[index] for index in range(3))
         print(f"{releases} releases: read in {read:.2f} s, page built in {built:.1f} s and opened in {opened:.2f} s")

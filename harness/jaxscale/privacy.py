@@ -25,7 +25,9 @@ def is_tuning_variable(name: str) -> bool:
 
 
 def tuning_variables(environ: Mapping[str, str]) -> dict[str, str]:
-    return {name: scrub(value) for name, value in sorted(environ.items()) if is_tuning_variable(name)}
+    """Those that a launch inherits: jaxscale sets the platform and the device count itself."""
+    names = sorted(set(environ) - {"JAX_PLATFORMS", "JAX_NUM_CPU_DEVICES"})
+    return {name: scrub(environ[name]) for name in names if is_tuning_variable(name)}
 
 
 def public_assignment(name: str, value: str) -> str:

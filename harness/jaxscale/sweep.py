@@ -39,7 +39,11 @@ def measuring(results: Path | None, command: str, cases: Sequence[Case], *detail
         recorder = Recorder(results, command, key)
         if recorder.run.launches:
             say(f"resuming an interrupted run, which has {len(recorder.run.launches)} launches")
-        yield recorder
+        try:
+            yield recorder
+        except KeyboardInterrupt:
+            say("interrupted; finished launches are kept, and the same command resumes from them")
+            raise
 
 
 class Stages:

@@ -48,8 +48,6 @@ def _guarded(handler: Callable[[Original, Any, Any, Suite], Any], original: Orig
             say(f"jaxscale: {error}")
             return 2
         except KeyboardInterrupt:
-            log.flush()
-            say("interrupted; finished launches are kept, and the same command resumes from them")
             return 130
 
     return command

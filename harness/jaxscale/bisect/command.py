@@ -22,6 +22,7 @@ from jaxscale.model.request import Request
 from jaxscale.plan.grid import plan_for
 from jaxscale.plan.resolve import subjects_of
 from jaxscale.privacy import tuning_variables
+from jaxscale.releases.catalogue import YANKED
 from jaxscale.releases.extras import Extra, resolve_extra
 from jaxscale.releases.inventory import build_all
 from jaxscale.releases.select import parse_version, select
@@ -70,8 +71,8 @@ def bisect_request(request: Request, *, halving: bool) -> Result:
     series: dict[object, dict[str, Case]] = defaultdict(dict)
     for case in cases:
         series[replace(case.id, environment="")][case.environment.label] = case
-    # A release that nobody can install is no gap in the history.
-    order = [release.version for release in releases if not release.obstacle]
+    # A yanked release was withdrawn for everyone, so it leaves no gap in the history.
+    order = [release.version for release in releases if release.obstacle != YANKED]
     with measuring(request.results, "bisect", cases, halving) as recorder:
         stages, known = Stages(recorder), _stored(request, cases, recorder.run.id)
         for count in () if halving else range(1, SCREENING_LAUNCHES + 1):

@@ -97,7 +97,8 @@ def _explain(evidence: Evidence, own: list[Remedy], stages: Stages, scratch: Pat
     offered = dict.fromkeys(own) | offered
     verdicts = Trial(evidence, stages).run(list(offered))
     worked = sorted(
-        (remedy for remedy in offered if verdicts[remedy][0]), key=lambda remedy: verdicts[remedy][1].after_s or 0
+        (remedy for remedy in offered if verdicts[remedy][0]),
+        key=lambda remedy: verdicts[remedy][1].ratio or verdicts[remedy][1].after_s or 0,
     )
     confirmed = {offered[remedy] for remedy in worked}
     causes = [Cause(name, words, name in confirmed or name == "core-sharing") for name, words in fitting.items()]

@@ -73,11 +73,7 @@ class Trial:
             if self._evidence.finding
             else 0.85
         )
-        return (
-            None
-            if ratio <= enough
-            else Cure(remedy.text, _short(ratio), note=f"{number(ratio)}x the time in one launch")
-        )
+        return None if ratio <= enough else Cure(remedy.text, _short(ratio), note=f"{number(ratio)}x in one launch")
 
     def _launch_together(self, remedies: list[Remedy]) -> ByCase:
         side, healthy, finding = self._side, self._healthy, self._evidence.finding
@@ -117,9 +113,11 @@ class Trial:
         ratio, (_, high) = rule.estimate(logs)
         cure = replace(cure, ratio=_short(ratio), before_s=before)
         if high >= 1 or ratio > 1 / rule.CHANGE:
-            return False, replace(cure, note=f"{number(ratio)}x the time, which is no clear gain")
+            return False, replace(cure, note=f"{number(ratio)}x, which is no clear gain")
         if healthy and (left := self._remaining(fresh[healthy.case.id], cured, metric)):
             return False, replace(cure, note=f"it helps, but {number(left)}x remains")
+        if metric == "memory":
+            cure = replace(cure, before_s=None, after_s=None, note=f"{before / 1e6:.0f} MB -> {after / 1e6:.0f} MB")
         if remedy.setting.xla_flags and side.context.own_xla_flags:
             cure = replace(cure, note="add it to the XLA_FLAGS that the program sets")
         return True, replace(cure, note="from the second run on") if remedy.needs_first_run else cure

@@ -158,7 +158,7 @@ def _lower_bounds(rank: Rank, index: int, elapsed: float) -> dict[str, float]:
     bounds = {"first_call_s": elapsed - overhead.get("import_s", 0.0), "compile_s": overhead.get("compile_s", 0.0)}
     if rank.stack and not _COMPILING.search(rank.stack):
         bounds["run_s"] = bounds["first_call_s"] - bounds["compile_s"]
-    return {name: _rounded(max(seconds, 1e-9)) for name, seconds in bounds.items()}
+    return {name: _rounded(seconds) for name, seconds in bounds.items() if seconds > 0}
 
 
 def _scrubbed(launch: Launch, transcript: Transcript) -> Launch:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -47,7 +48,7 @@ def launch(
             with _running(first, folder) as process:
                 ending = _watch(process, transcript, cases, cuts or {})
         finally:
-            transcript.catch_up()
+            _wait_for_keepers(transcript)
             output = (folder / "launcher.log").read_text(errors="replace")[-2000:]
             if ending:
                 _refuse_bad_input(first, transcript, folder, output, ending)
@@ -118,8 +119,6 @@ def _watch(
     while True:
         gone = process.poll() is not None
         transcript.catch_up()
-        if gone:
-            _wait_for_keepers(transcript)
         now, index, ranks = time.monotonic(), transcript.current_case, transcript.ranks
         case, spent = cases[index], now - transcript.case_began[index]
         if gone or transcript.all_said("exit") or transcript.said("refuse") or any(rank.died for rank in ranks):
@@ -139,7 +138,8 @@ def _watch(
 
 
 def _wait_for_keepers(transcript: Transcript) -> None:
-    """After MPI_Abort the launcher is gone a moment before they have cleaned up."""
+    """The launcher can be gone a moment before they have reported and cleaned up."""
+    transcript.catch_up()
     deadline = time.monotonic() + 1
     while len(transcript.said("exit")) < len(transcript.said("hello")) and time.monotonic() < deadline:
         time.sleep(0.01)
@@ -156,6 +156,10 @@ def _is_past(cut: Cut, transcript: Transcript, now: float) -> bool:
 
 
 def _refuse_bad_input(case: Case, transcript: Transcript, folder: Path, output: str, ending: Ending) -> None:
+    if not shutil.disk_usage(folder).free:
+        raise UsageError(
+            f"the disk under {folder.parent} is full, so the ranks could not report; earlier launches are kept"
+        )
     for event in transcript.said("refuse"):
         reason = event["reason"]
         if missing := event.get("missing"):

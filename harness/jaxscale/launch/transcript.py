@@ -1,5 +1,6 @@
 """Follow the events that each rank appends to its file."""
 
+import contextlib
 import json
 import time
 from dataclasses import dataclass, field
@@ -69,7 +70,8 @@ class Transcript:
                 continue
             for line in whole_lines.splitlines():
                 rank.bytes_read += len(line) + 1
-                rank.hear(json.loads(line))
+                with contextlib.suppress(ValueError):  # a full disk cuts lines short
+                    rank.hear(json.loads(line))
                 self.case_began.setdefault(rank.case, time.monotonic())
 
     def said(self, kind: str) -> list[Event]:

@@ -20,6 +20,7 @@ from jaxscale.progress import warn
 from jaxscale.releases.uv import index_url, run_uv
 
 OLDEST = Version("0.4.13")
+YANKED = "it was yanked"
 _FRESH_FOR_S = 6 * 3600
 
 
@@ -78,7 +79,7 @@ def _fetch(known: list[Release]) -> list[Release]:
         pythons = tuple(python for python in (wheels[nearest_jaxlib] if nearest_jaxlib else ()) if python in requires)
         obstacle = None
         if all(file.yanked for file in files):
-            obstacle = "it was yanked"
+            obstacle = YANKED
         elif not pythons or not (
             version in wheels or str(version) in installable_before or _resolves(version, pythons[0])
         ):

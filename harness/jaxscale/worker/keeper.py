@@ -59,6 +59,8 @@ class Keeper:
             samples=self._samples,
         )
         # A launcher kills every rank as soon as one leaves, before the others have said where they were.
+        if status is None:
+            time.sleep(3 * _TICK_S)
         deadline = time.monotonic() + 5
         while not self._must_stop() and time.monotonic() < deadline:
             time.sleep(0.005)
@@ -83,7 +85,7 @@ class Keeper:
             if self._terminated or time.monotonic() - ticked >= _TICK_S:
                 ticked = time.monotonic()
                 if self._must_stop():
-                    if not self._terminated:
+                    if self._channel.told_to_stop():
                         self._channel.send("stacks", stack=self._observer.dump_stacks())
                     return None
                 self._tick()
