@@ -1,6 +1,7 @@
 """Stock asv through the plugin, on a suite made by `jaxscale init`."""
 
 import json
+import re
 import shutil
 import socket
 from pathlib import Path
@@ -111,6 +112,11 @@ def test_editing_a_helper_changes_the_version(suite):
         command("asv run -b just-discover")
         versions.add(json.loads(Path("results/benchmarks.json").read_text())["example.App.track_run"]["version"])
     assert len(versions) == 2
+
+
+def test_releases_in_a_list_alternate(suite):
+    progress = command("asv run 0.4.30,0.4.31,0.4.33 -b track_run.*slows -a repeat=2").stderr
+    assert re.findall(r"round [12]: .*jax 0\.4\.(\d+)", progress) == ["30", "31", "33", "33", "31", "30"]
 
 
 def test_find_includes_the_first_release_of_its_range(suite):

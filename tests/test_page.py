@@ -139,6 +139,13 @@ def test_a_change_is_confirmed_or_cleared_by_alternating_launches():
     assert regressions() == []
 
 
+@pytest.mark.parametrize(("launches", "confirmed"), [(7, True), (5, False)])
+def test_a_moderate_change_in_one_asv_run_needs_seven_pairs(launches, confirmed):
+    store(timed(case_id("0.5.0"), 0.01)[:launches] + timed(case_id("0.6.0"), 0.02)[:launches], command="asv")
+    (finding,) = page_data(read_runs(RESULTS))[0]["findings"]
+    assert (finding["kind"], finding["confirmed"]) == ("regression", confirmed)
+
+
 def test_markdown_keeps_text_as_text():
     assert escaped("<b>|[a](b)\n*x*") == r"\<b\>\|\[a\](b) \*x\*"
     assert fenced("```") == "````\n```\n````"

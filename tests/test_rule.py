@@ -5,17 +5,20 @@ import math
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from jaxscale.judge.rule import BETWEEN_ENVIRONMENTS, BEYOND_FAIR_SHARE, decide
+from jaxscale.judge.rule import BETWEEN_ENVIRONMENTS, BEYOND_FAIR_SHARE, decide, estimate, stands_out
 
 from support import NOISE
 
 
-def replayed(factor, bar=BETWEEN_ENVIRONMENTS):
+def replayed_logs(factor):
     for times in NOISE:
         for start in range(len(times)):
             pairs = [(times[(start + 2 * n) % 60], times[(start + 2 * n + 1) % 60]) for n in range(23)]
-            logs = [(-1) ** n * math.log(second / first) + math.log(factor) for n, (first, second) in enumerate(pairs)]
-            yield decide(logs, bar)
+            yield [(-1) ** n * math.log(second / first) + math.log(factor) for n, (first, second) in enumerate(pairs)]
+
+
+def replayed(factor, bar=BETWEEN_ENVIRONMENTS):
+    return (decide(logs, bar) for logs in replayed_logs(factor))
 
 
 @pytest.mark.parametrize(("factor", "least", "most"), [(1, 0, 0.005), (1.5, 0.85, 1), (2, 0.95, 1), (0.5, 0.95, 1)])
@@ -23,6 +26,12 @@ def test_share_of_replays_reported(factor, least, most):
     verdicts = list(replayed(factor))
     assert least <= sum(verdict.state == "changed" for verdict in verdicts) / len(verdicts) <= most
     assert not any(verdict.state == "pending" for verdict in verdicts)
+
+
+@pytest.mark.parametrize(("factor", "least", "most"), [(1, 0, 0), (2, 0.85, 1), (0.5, 0.85, 1)])
+def test_share_of_replays_that_stand_out_in_seven_pairs(factor, least, most):
+    seen = [stands_out(*estimate(logs[:7]), 7) for logs in replayed_logs(factor)]
+    assert least <= sum(seen) / len(seen) <= most
 
 
 def test_intervals_cover_the_truth():

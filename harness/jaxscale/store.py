@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import fields, replace
 
 from jaxscale.errors import UsageError
 from jaxscale.machine import hardware_name
@@ -20,6 +20,7 @@ from jaxscale.progress import warn
 
 FORMAT = 1
 _RESUME_WITHIN_S = 7 * 86400
+_ZERO_BY_DEFAULT = {one.name for one in fields(Launch) if one.default == 0}
 
 
 @dataclass
@@ -74,7 +75,10 @@ def _read_line(line: bytes, path: Path, run: Run | None, runs: dict[str, Run]) -
         run = runs.setdefault(record["run"], Run(record["run"], record["command"]))
     if "context" in record:
         context = msgspec.convert(record["context"], Context)
-        launches = [{**launch, "context": context} for launch in record["launches"]]
+        launches = [
+            {**launch, "case": {**record.get("case", {}), **launch["case"]}, "context": context}
+            for launch in record["launches"]
+        ]
         run.launches += msgspec.convert(launches, list[Launch], str_keys=True)
     else:
         run.findings = msgspec.convert(record["findings"], list[Finding])
@@ -106,9 +110,7 @@ class Recorder:
         """Store launches that share a context."""
         if launches:
             self.run.launches += launches
-            rows = [msgspec.to_builtins(launch, str_keys=True) for launch in launches]
-            context = [row.pop("context") for row in rows][0]  # noqa: RUF015 (every row must lose it)
-            self._append({"context": context, "launches": rows})
+            self._append(_compact(launches))
 
     def finish(self, findings: Iterable[Finding]) -> None:
         if self.run.launches:
@@ -130,6 +132,20 @@ class Recorder:
                 f"cannot store the last launch in {self._results}: {error.strerror}; earlier launches are kept, "
                 "and the same command resumes from them"
             ) from None
+
+
+def _compact(launches: Sequence[Launch]) -> dict[str, Any]:
+    """Say once what the launches share, since histories are kept in git."""
+    rows = [msgspec.to_builtins(launch, str_keys=True) for launch in launches]
+    shared = {
+        key: value for key, value in rows[0]["case"].items() if all(row["case"].get(key) == value for row in rows)
+    }
+    own = [
+        {key: value for key, value in row.items() if key != "context" and (value or key not in _ZERO_BY_DEFAULT)}
+        | {"case": {key: value for key, value in row["case"].items() if key not in shared}}
+        for row in rows
+    ]
+    return {"context": rows[0]["context"], "case": shared, "launches": own}
 
 
 def _append_whole(path: Path, line: bytes) -> None:

@@ -84,7 +84,7 @@ def _check_selection(conf: Any, args: Any, suite: Suite) -> None:
 
 
 def _measured_together(args: Any) -> list[str]:
-    """Two releases are there to be compared, so they alternate. More are finished one by one."""
+    """Releases that are named one by one are there to be compared, so they alternate. A range is taken in turn."""
     repo, spec = Releases("", ""), getattr(args, "range", None)
     if hasattr(args, "branch"):
         head = repo.get_hash_from_name(args.branch)
@@ -92,7 +92,8 @@ def _measured_together(args: Any) -> list[str]:
     else:
         releases = repo.get_hashes_from_range(spec) if spec and not _NOT_RANGES.fullmatch(spec) else []
     thinned = any(value for name, value in vars(args).items() if name.startswith(("skip_existing", "steps", "date_")))
-    return releases[::-1] if len(set(releases)) == 2 and not thinned else []
+    named = len(set(releases)) == 2 or ".." not in (spec or "..")
+    return releases[::-1] if named and not thinned else []
 
 
 def _compare(original: Original, conf: Any, args: Any, suite: Suite) -> Any:

@@ -13,6 +13,7 @@ CHANGE = 1.2
 BLOW_UP = 3.0
 _LARGE = math.log(3.0)
 _PAIRS_FOR_A_LARGE_EFFECT = 4
+_FIXED_PAIRS = 7
 _TYPICAL_SD = 0.25  # of the log ratio of two identical launches on a noisy machine
 _TYPICAL_WEIGHT = 4
 
@@ -82,6 +83,12 @@ def decide(logs: Sequence[float], bar: Bar, *, expensive: bool = False) -> Verdi
         if count == CONFIRMING_PAIRS[-1]:
             return _verdict("inconclusive", fresh[:count])
     return Verdict("pending", *estimate(logs), len(logs), suspect)
+
+
+def stands_out(ratio: float, interval: tuple[float, float], pairs: int) -> bool:
+    """For a fixed number of pairs, too few to screen and then confirm: a higher bar makes up for that."""
+    reaches = abs(math.log(ratio)) >= math.log(BETWEEN_ENVIRONMENTS.must_see)
+    return pairs >= _FIXED_PAIRS and reaches and not interval[0] <= 1 <= interval[1]
 
 
 def _verdict(state: Literal["same", "changed", "inconclusive"], logs: Sequence[float]) -> Verdict:

@@ -98,9 +98,18 @@ def _between(
     comparison: Comparison, old: list[Launch], new: list[Launch], together: list[list[Launch]] | None
 ) -> list[Announced]:
     found = compare(comparison, by_case(launch for side in together or (old, new) for launch in side))
+    found = [_decided(one) for one in found] if together else found
     announced = [Announced(one, True) for one in found if not one.metric or (together and one.kind != "inconclusive")]
     open_metrics = {one.metric for one in found if one.kind == "inconclusive"} if together else set(METRICS)
     return announced + [Announced(one, False) for one in _unpaired(comparison, old, new) if one.metric in open_metrics]
+
+
+def _decided(finding: Finding) -> Finding:
+    """`asv run` alternates releases, but makes no more launches for a change between them."""
+    ratio, interval = finding.ratio, finding.interval
+    if finding.kind == "inconclusive" and ratio and interval and rule.stands_out(ratio, interval, finding.pairs):
+        return replace(finding, kind="regression" if ratio > 1 else "improvement")
+    return finding
 
 
 def _unpaired(comparison: Comparison, old: list[Launch], new: list[Launch]) -> list[Finding]:
