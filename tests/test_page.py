@@ -146,6 +146,13 @@ def test_a_moderate_change_in_one_asv_run_needs_seven_pairs(launches, confirmed)
     assert (finding["kind"], finding["confirmed"]) == ("regression", confirmed)
 
 
+def test_a_failure_names_the_release_on_which_it_was_fine():
+    store(timed(case_id("0.5.0"), 0.01), command="asv")
+    store([record(case_id("0.6.0"), number, outcome="hang") for number in range(2)], command="asv")
+    (finding,) = page_data(read_runs(RESULTS))[0]["findings"]
+    assert finding["sentence"].endswith("fine on 0.5.0")
+
+
 def test_markdown_keeps_text_as_text():
     assert escaped("<b>|[a](b)\n*x*") == r"\<b\>\|\[a\](b) \*x\*"
     assert fenced("```") == "````\n```\n````"

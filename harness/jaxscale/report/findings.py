@@ -56,7 +56,9 @@ def announce(runs: Sequence[Run], rows: Iterable[Sequence[tuple[CaseId, Series]]
                 together = [in_runs[case][shared[-1]] for case in (before, after)] if shared else None
                 found |= {_key(one.finding): one for one in _between(comparison, old.launches, new.launches, together)}
     for key, finding in reported.items():
-        if finding.case in shown and (finding.kind != "failure" or key in found):
+        # The history knows on which release a failing case was last fine, which a run of that case alone does not.
+        adds_to_failure = key in found and (finding.baseline or finding.causes or finding.tried)
+        if finding.case in shown and (finding.kind != "failure" or adds_to_failure):
             found[key] = Announced(finding, finding.kind != "inconclusive")
     return sorted(found.values(), key=lambda one: (one.finding.severity[0], not one.confirmed, one.finding.severity[1]))
 
