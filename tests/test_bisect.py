@@ -98,8 +98,8 @@ def test_a_failure_that_comes_sometimes_is_placed():
 
 
 def test_advice():
-    found = steps([1, 1, 10, 1] + [10] * 5 + [1] * 13 + [10] * 2)
-    bad = bad_releases(RELEASES, found, failing=["0.5.0"])
+    bench = Simulated([1, 1, 10, 1] + [30] * 3 + [5] * 2 + [1] * 13 + [10] * 2, seed=0)
+    bad = bad_releases(RELEASES, Search(bench, RELEASES, RELEASES).every_release(), ["0.5.0"], bench.known)
     assert requirement(RELEASES, bad) == "jax>=0.5.1,!=0.5.2,!=0.6.*,!=0.7.0,<0.10.2"
 
 

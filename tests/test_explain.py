@@ -35,9 +35,11 @@ CONFINED = """
         return (lambda: sum(range(10**6))), ()
 """
 WAITS = """
+    import time
     from mpi4py import MPI
-    if MPI.COMM_WORLD.rank == 0 or {everyone_works}:
-        sum(range(6 * 10**7))
+    end = MPI.COMM_WORLD.bcast(time.time() + 3)  # equal work would end unequally on a busy machine
+    while time.time() < end and (MPI.COMM_WORLD.rank == 0 or {everyone_works}):
+        sum(range(10**4))
     MPI.COMM_WORLD.Barrier()
 """
 JITS = """
@@ -121,7 +123,7 @@ def test_blas_spin_is_named_and_cured():
     assert (finding["kind"], finding["cause"], finding["causes"][0]["confirmed"]) == ("blowup", "blas-spin", True)
     (cure,) = (cure for cure in finding["cures"] if cure["setting"] == "OPENBLAS_NUM_THREADS=1")
     assert cure["ratio"] < 1
-    assert cure["baseline_ratio"] > 0
+    assert cure["baseline_interval"][0] <= cure["baseline_ratio"] <= cure["baseline_interval"][1]
 
 
 def test_blas_spin_under_a_quota(cgroup):

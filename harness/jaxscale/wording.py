@@ -130,6 +130,8 @@ def details(finding: Finding) -> list[tuple[str, str]]:
 def describe_cure(cure: Cure) -> str:
     timed = f"{seconds(cure.before_s)} -> {seconds(cure.after_s)}" if cure.before_s and cure.after_s else None
     baseline = f"on the baseline: {number(cure.baseline_ratio)}x" if cure.baseline_ratio else None
+    if cure.baseline_interval:
+        baseline = f"{baseline} ({'-'.join(map(number, cure.baseline_interval))}x)"
     return f"{cure.setting}   rerun: {'; '.join(part for part in (timed, cure.note, baseline) if part)}"
 
 

@@ -1,30 +1,42 @@
 """Turn steps into the releases to avoid."""
 
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from statistics import median
 
 from jaxscale.model.findings import Finding
+from jaxscale.model.launches import Launch, Metric
 
 _WORTH_AVOIDING = 1.5
 
 
-def bad_releases(releases: Sequence[str], steps: Sequence[Finding], failing: Collection[str]) -> set[str]:
-    """Those that fail, and those from a slowdown until later steps have won most of it back."""
+def bad_releases(
+    releases: Sequence[str],
+    steps: Sequence[Finding],
+    failing: Collection[str],
+    launches: Mapping[str, Sequence[Launch]],
+) -> set[str]:
+    """Those that fail, and those from a slowdown until an improvement has won most of it back."""
     bad = set(failing)
     for step in steps:
-        if step.kind == "regression" and step.ratio and step.ratio >= _WORTH_AVOIDING:
-            later = {
-                one.to: one.ratio or 1
+        if step.kind == "regression" and step.metric and step.ratio and step.ratio >= _WORTH_AVOIDING:
+            # Levels are compared, since a product of steps would multiply their errors.
+            tolerated = max(min(_WORTH_AVOIDING, step.ratio**0.5), step.ratio**0.25)
+            mended = {
+                one.to
                 for one in steps
-                if one.metric == step.metric and one.kind in ("regression", "improvement")
+                if (one.kind, one.metric) == ("improvement", step.metric)
+                and _level(launches[one.to], step.metric) < tolerated * _level(launches[step.from_], step.metric)
             }
-            level = 1.0
             for release in releases[releases.index(step.to) :]:
-                level *= later.get(release, 1)
-                if level < max(min(_WORTH_AVOIDING, step.ratio**0.5), step.ratio**0.25):
+                if release in mended:
                     break
                 bad.add(release)
     return bad
+
+
+def _level(launches: Sequence[Launch], metric: Metric) -> float:
+    return median(value for launch in launches if (value := launch.value(metric)))
 
 
 def requirement(releases: Sequence[str], bad: Collection[str]) -> str | None:

@@ -53,7 +53,7 @@ class Blame:
             return replace(
                 step, package_note=f"{' and '.join(untested)} cannot be separated: their requirements tie them together"
             )
-        return replace(step, package_note=f"no single one of {', '.join(differing)} carries it")
+        return replace(step, package_note=f"swapping {', '.join(differing)} one at a time did not reproduce it")
 
     def _named(self, step: Finding, name: str, reason: str) -> Finding:
         note = f"{name} {self._old.get(name)} -> {self._new.get(name)}: {reason}"

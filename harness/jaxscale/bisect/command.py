@@ -90,7 +90,8 @@ def bisect_request(request: Request, *, halving: bool) -> Result:
                 search.by_halving() if halving else search.every_release(), by_release, known, extras, stages
             )
             steps += found
-            bad |= bad_releases(order, found, _failing(order, by_release, known))
+            seen = {release: known[case.id] for release, case in by_release.items()}
+            bad |= bad_releases(order, found, _failing(order, seen), seen)
         recorder.finish(steps)
     summaries = [summarise(known[case.id], case.environment.label) for case in cases if known[case.id]]
     skipped |= {case.environment: case.detail or "" for case in summaries if case.outcome == "unsupported"}
@@ -140,12 +141,12 @@ def _blamed(
     return finished
 
 
-def _failing(order: list[str], cases: dict[str, Case], known: ByCase) -> set[str]:
+def _failing(order: list[str], launches: dict[str, list[Launch]]) -> set[str]:
     """Releases that the halving search never launched count as their last launched predecessor does."""
     failing, fails = set(), False
     for release in order:
-        if release in cases and known[cases[release].id]:
-            fails = any(launch.failed for launch in known[cases[release].id])
+        if launches.get(release):
+            fails = any(launch.failed for launch in launches[release])
         if fails:
             failing.add(release)
     return failing

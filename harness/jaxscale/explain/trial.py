@@ -103,7 +103,10 @@ class Trial:
             _logs(fresh[healthy.case.id], fresh[self._under(remedy, healthy.case).id], metric) if healthy else []
         )
         after = _typical(cured, metric)
-        cure = Cure(remedy.text, None, None, after, _short(rule.estimate(on_baseline)[0]) if on_baseline else None)
+        cure = Cure(remedy.text, None, None, after)
+        if on_baseline:
+            ratio, (low, high) = rule.estimate(on_baseline)
+            cure = replace(cure, baseline_ratio=_short(ratio), baseline_interval=(_short(low), _short(high)))
         if self._evidence.failed:
             return True, replace(cure, note=f"{len(cured)} of {len(cured)} launches ran")
         before = _typical(fresh[side.case.id] or side.launches, metric)

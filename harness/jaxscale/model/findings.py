@@ -57,6 +57,7 @@ class Cure(Struct, frozen=True):
     after_s: float | None = None
     baseline_ratio: float | None = None
     note: str | None = None
+    baseline_interval: tuple[float, float] | None = None
 
 
 class Cause(Struct, frozen=True):
