@@ -9,11 +9,13 @@ from statistics import median
 from hypothesis import given
 from hypothesis import strategies as st
 from jaxscale.bisect.advice import bad_releases, requirement
+from jaxscale.bisect.command import bisect_request
 from jaxscale.bisect.search import Search
 from jaxscale.judge.cases import by_case
 from jaxscale.judge.findings import compare
 from jaxscale.judge.schedule import Effort, due
 from jaxscale.model.cases import Comparison
+from jaxscale.model.request import Request
 from jaxscale.store import read_runs
 
 from support import NOISE, case_id, command, measured, record, write
@@ -101,6 +103,19 @@ def test_advice():
     bench = Simulated([1, 1, 10, 1] + [30] * 3 + [5] * 2 + [1] * 13 + [10] * 2, seed=0)
     bad = bad_releases(RELEASES, Search(bench, RELEASES, RELEASES).every_release(), ["0.5.0"], bench.known)
     assert requirement(RELEASES, bad) == "jax>=0.5.1,!=0.5.2,!=0.6.*,!=0.7.0,<0.10.2"
+
+
+def test_a_far_slower_release_is_cut_short_and_still_placed(monkeypatch):
+    monkeypatch.setattr("jaxscale.judge.schedule._NEVER_CUT_BEFORE_S", 1.5)
+    monkeypatch.setattr("jaxscale.judge.timing.EXPENSIVE_PAIR_S", 1.5)
+    write(
+        "app.py", "import time, jax\ndef build():\n return time.sleep, (600 if jax.__version__ == '0.4.31' else 0.02,)"
+    )
+    request = Request(target="app.py:build", jax="0.4.26,0.4.31,0.4.33")
+    result = bisect_request(request, halving=False)
+    found = [(one.kind, one.to, one.at_least, one.exact, one.package) for one in result.findings if one.metric]
+    assert found == [("regression", "0.4.31", True, False, "jax"), ("improvement", "0.4.33", True, True, "jax")]
+    assert result.advice.requirement == "jax!=0.4.31"
 
 
 def test_a_real_search_blames_the_package_that_carries_the_step():

@@ -8,7 +8,7 @@ import signal
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from jaxscale import machine
@@ -25,6 +25,7 @@ from jaxscale.progress import say
 from jaxscale.store import Recorder
 from jaxscale.wording import describe_launch
 
+CutRule = Callable[[CaseId, ByCase], Cut | None]  # from the launches of the stage so far
 AS_NEEDED = Effort()
 _ROUNDS_PER_STAGE = 100
 
@@ -62,19 +63,19 @@ class Stages:
             lambda case, launches: cut_for(case, plan.comparisons, launches),
         )
 
-    def repeat(self, cases: Sequence[Case], rounds: int, cuts: Mapping[CaseId, Cut] | None = None) -> ByCase:
+    def repeat(self, cases: Sequence[Case], rounds: int, cut: CutRule = lambda case, launches: None) -> ByCase:
         """Launch every case so many times, or until it has settled on a failure."""
 
         def wanted(launches: ByCase) -> set[CaseId]:
             return {case.id for case in cases if len(launches[case.id]) < rounds and not is_settled(launches[case.id])}
 
-        return self._sweep(cases, wanted, lambda case, _: (cuts or {}).get(case))
+        return self._sweep(cases, wanted, cut)
 
     def _sweep(
         self,
         cases: Sequence[Case],
         wanted_after: Callable[[ByCase], set[CaseId]],
-        cut: Callable[[CaseId, ByCase], Cut | None],
+        cut: CutRule,
     ) -> ByCase:
         run, first = self._recorder.run, next(self._first_rounds)
 

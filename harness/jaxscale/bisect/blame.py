@@ -9,9 +9,9 @@ from jaxscale.errors import Uninstallable
 from jaxscale.judge import rule
 from jaxscale.judge.answers import changed_answer
 from jaxscale.judge.cases import ByCase
-from jaxscale.judge.timing import pairs_of
 from jaxscale.model.cases import Case, Comparison, Environment
 from jaxscale.model.findings import Finding
+from jaxscale.model.launches import Cut
 from jaxscale.progress import say
 from jaxscale.releases import select
 from jaxscale.releases.build import TOOLS, swapped_environment
@@ -25,8 +25,11 @@ _MOST_OF_THE_STEP = 0.6  # on a log scale
 class Blame:
     """For the steps between two releases, which share their swapped environments and launches."""
 
-    def __init__(self, before: Case, after: Case, imported: set[str], extras: Sequence[Extra], stages: Stages) -> None:
+    def __init__(
+        self, before: Case, after: Case, imported: set[str], extras: Sequence[Extra], stages: Stages, cut: Cut | None
+    ) -> None:
         self._before, self._after, self._extras, self._stages = before, after, extras, stages
+        self._cut = cut
         self._old, self._new = dict(before.environment.packages), dict(after.environment.packages)
         # A package that the program never loads cannot carry its change.
         self._used = [name for name in _CANDIDATES if name in imported or not imported] + [
@@ -75,7 +78,7 @@ class Blame:
             return all(one.failed for one in swapped) != all(one.failed for one in own)
         if step.metric is None or not step.ratio:
             return bool(changed_answer(Comparison("jax", base.id, swap.id, "", ""), own, swapped))
-        values = [(one.value(step.metric), other.value(step.metric)) for one, other in pairs_of(own, swapped)]
+        values = [(one.value(step.metric), other.value(step.metric)) for one, other in zip(own, swapped, strict=False)]
         direction = 1 if base.environment == self._before.environment else -1
         logs = [direction * math.log(new / old) for old, new in values if old and new]
         if not logs:
@@ -90,7 +93,7 @@ class Blame:
                 continue
             say(f"swapping {name} from {donor.environment.label} into {base.environment.label}")
             swap = replace(base, environment=environment, copy=1)  # a copy stays out of the history
-            launches = self._stages.repeat([base, swap], rounds)
+            launches = self._stages.repeat([base, swap], rounds, lambda *_: self._cut)
             if launches[swap.id][0].outcome not in ("error", "unsupported") or launches[base.id][0].failed:
                 return base, swap, launches
         return None

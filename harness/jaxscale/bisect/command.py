@@ -9,15 +9,16 @@ from msgspec.structs import replace
 
 from jaxscale import machine
 from jaxscale.bisect.advice import bad_releases, requirement
+from jaxscale.bisect.bench import LiveBench
 from jaxscale.bisect.blame import Blame
 from jaxscale.bisect.search import HALVING_FOLLOWS, SCREENING_LAUNCHES, Search
 from jaxscale.errors import UsageError
-from jaxscale.judge.cases import ByCase, by_case, summarise
-from jaxscale.judge.findings import compare
+from jaxscale.judge.cases import ByCase, by_case, is_cut, summarise
+from jaxscale.judge.schedule import cut_beside
 from jaxscale.judge.warnings import warnings_for
-from jaxscale.model.cases import Case, Comparison, Plan
+from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.findings import Advice, Finding, Result
-from jaxscale.model.launches import Launch
+from jaxscale.model.launches import Cut, Launch
 from jaxscale.model.request import Request
 from jaxscale.plan.grid import plan_for
 from jaxscale.plan.resolve import subjects_of
@@ -36,28 +37,6 @@ _HALVING_CAVEAT = (
 )
 
 
-class LiveBench:
-    """One case on every release."""
-
-    def __init__(self, cases: dict[str, Case], known: ByCase, stages: Stages) -> None:
-        self.cases, self._known, self._stages = cases, known, stages
-
-    def launches(self, release: str, count: int) -> Sequence[Launch]:
-        case = self.cases[release]
-        known = self._known[case.id]
-        while len(known) < count and not any(one.outcome == "unsupported" for one in known):
-            known += self._stages.repeat([case], 1)[case.id]
-        return known
-
-    def confirm(self, before: str, after: str) -> Sequence[Finding]:
-        old, new = self.cases[before], self.cases[after]
-        comparison = Comparison("jax", old.id, new.id, before, after)
-        fresh = self._stages.judge(Plan((old, new), (comparison,)))
-        for case in (old, new):
-            self._known[case.id] += fresh[case.id]
-        return compare(comparison, fresh)
-
-
 def bisect_request(request: Request, *, halving: bool) -> Result:
     subjects = subjects_of(request)
     releases = sorted(set(select(request.jax or "..", with_obstacles=True)), key=lambda one: parse_version(one.version))
@@ -73,19 +52,26 @@ def bisect_request(request: Request, *, halving: bool) -> Result:
         series[replace(case.id, environment="")][case.environment.label] = case
     # A yanked release was withdrawn for everyone, so it leaves no gap in the history.
     order = [release.version for release in releases if release.obstacle != YANKED]
+    spanned = select(f"{releases[0].version}..{releases[-1].version}", with_obstacles=True)
+    history = [release.version for release in spanned if release.obstacle != YANKED]  # a list can leave gaps
     with measuring(request.results, "bisect", cases, halving) as recorder:
         stages, known = Stages(recorder), _stored(request, cases, recorder.run.id)
+        benches = {key: LiveBench(by_release, known, stages) for key, by_release in series.items()}
+
+        def cut(case: CaseId, fresh: ByCase) -> Cut | None:
+            return benches[replace(case, environment="")].cut(case, fresh)
+
         for count in () if halving else range(1, SCREENING_LAUNCHES + 1):
             due = [
                 case
                 for case in cases
                 if len(known[case.id]) < count and not any(one.outcome == "unsupported" for one in known[case.id])
             ]
-            for case_id, launches in stages.repeat(due, 1).items():
+            for case_id, launches in stages.repeat(due, 1, cut).items():
                 known[case_id] += launches
         steps, bad = [], set()
-        for by_release in series.values():
-            search = Search(LiveBench(by_release, known, stages), order, list(by_release))
+        for key, by_release in series.items():
+            search = Search(benches[key], history, list(by_release))
             found = _blamed(
                 search.by_halving() if halving else search.every_release(), by_release, known, extras, stages
             )
@@ -127,7 +113,9 @@ def _blamed(
     for (before, after), group in itertools.groupby(steps, key=lambda step: (step.from_, step.to)):
         sides = [known[cases[release].id] for release in (before, after)]
         imported = {name for launches in sides for launch in launches for name in launch.context.packages}
-        blame = Blame(cases[before], cases[after], imported, extras, stages)
+        ran = [launch for launches in sides for launch in launches if launch.outcome == "ok"]
+        cut = cut_beside(ran) if ran and any(map(is_cut, sides)) else None
+        blame = Blame(cases[before], cases[after], imported, extras, stages, cut)
         sometimes = any(0 < sum(one.failed for one in launches) < len(launches) for launches in sides)
         for step in group:
             if step.outcome and sometimes:

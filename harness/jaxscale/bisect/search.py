@@ -8,6 +8,7 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from jaxscale.judge.answers import changed_answer
+from jaxscale.judge.cases import is_cut
 from jaxscale.judge.findings import failure_finding, finding_of
 from jaxscale.judge.timing import matters
 from jaxscale.model.cases import Comparison
@@ -39,14 +40,15 @@ class Search:
 
     def every_release(self) -> list[Finding]:
         usable = [release for release in self._installed if self._runs(release)]
-        timed = [release for release in usable if self._timed(release)]
+        answered = [release for release in usable if self._timed(release)]
+        timed = [release for release in usable if release in answered or self._is_cut(release)]
         suspects = [
             (before, after)
             for index, (before, after) in enumerate(itertools.pairwise(timed))
             if self._looks_like_a_step(timed[max(index - 1, 0) : index + 1], timed[index + 1 : index + 3])
         ]
         steps = [step for pair in suspects for step in self._confirmed(*pair)]
-        answers = [step for pair in itertools.pairwise(timed) for step in self._changed_answer(*pair)]
+        answers = [step for pair in itertools.pairwise(answered) for step in self._changed_answer(*pair)]
         return self._in_order([*steps, *answers, *self._failure_steps(usable)])
 
     def by_halving(self) -> list[Finding]:
@@ -55,7 +57,7 @@ class Search:
             while usable and not self._runs(usable[end]):
                 del usable[end]
         pairs = self._halve(usable, 0) if len(usable) > 1 else []
-        timed = [pair for pair in pairs if all(map(self._timed, pair))]
+        timed = [pair for pair in pairs if all(self._timed(release) or self._is_cut(release) for release in pair)]
         steps = [
             step for pair in timed if self._gap([pair[0]], [pair[1]]) >= _SUSPECT for step in self._confirmed(*pair)
         ]
@@ -91,6 +93,9 @@ class Search:
     def _timed(self, release: str) -> list[Launch]:
         return [launch for launch in self._seen(release) if launch.outcome == "ok"]
 
+    def _is_cut(self, release: str) -> bool:
+        return is_cut(self._seen(release))
+
     def _failures(self, release: str, count: int = SCREENING_LAUNCHES) -> list[Launch]:
         return [launch for launch in self._seen(release, count) if launch.failed]
 
@@ -109,6 +114,8 @@ class Search:
             launches = [launch for release in releases for launch in self._timed(release) if launch.value(metric)]
             return min(launches, key=lambda launch: launch.value(metric) or 0, default=None)
 
+        if (self._is_cut(before[-1]) and self._timed(after[0])) or (self._is_cut(after[0]) and self._timed(before[-1])):
+            return math.inf  # a lower bound does not say how wide the gap is
         gaps = [1.0]
         for metric in METRICS:
             old, new = best(before, metric), best(after, metric)

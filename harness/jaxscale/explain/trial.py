@@ -58,8 +58,8 @@ class Trial:
         case, metric = self._under(remedy, self._side.case), self._metric_for(remedy)
         cut = Cut(*(max(5.0, 1.2 * self._side.typical(field)) for field in ("first_call_s", "run_s")))
         try:
-            cuts = {} if self._evidence.failed else {case.id: cut}
-            launch = self._stages.repeat([case], 1 + remedy.needs_first_run, cuts)[case.id][-1]
+            limit = None if self._evidence.failed else cut
+            launch = self._stages.repeat([case], 1 + remedy.needs_first_run, lambda *_: limit)[case.id][-1]
         except UsageError as error:
             return Cure(remedy.text, None, note=f"rejected: {error}")
         if launch.outcome != "ok":

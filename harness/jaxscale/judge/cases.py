@@ -26,6 +26,11 @@ def is_settled(launches: Sequence[Launch]) -> bool:
     return len(ways) == 2 and ways[0] == ways[1]
 
 
+def is_cut(launches: Sequence[Launch]) -> bool:
+    """Its times are known only as lower bounds."""
+    return any(launch.cut_short for launch in launches) and not any(launch.outcome == "ok" for launch in launches)
+
+
 def summarise(launches: Sequence[Launch], label: str | None = None) -> CaseSummary:
     failed = [launch for launch in launches if launch.failed]
     timed = [launch for launch in launches if launch.first_call_s is not None]

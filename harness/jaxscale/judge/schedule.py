@@ -9,7 +9,7 @@ from jaxscale.judge.fair_share import fair_ratio
 from jaxscale.judge.rule import BLOW_UP, SCREENING_PAIRS
 from jaxscale.judge.timing import judge_metrics, pairs_of
 from jaxscale.model.cases import CaseId, Comparison
-from jaxscale.model.launches import Cut
+from jaxscale.model.launches import Cut, Launch
 
 _LAUNCHES_TO_COUNT_FAILURES = 7
 _MOST_ROUNDS = 30  # reached only when failures keep breaking up the pairs
@@ -46,13 +46,16 @@ def due(cases: Sequence[CaseId], comparisons: Sequence[Comparison], launches: By
 
 def cut_for(case: CaseId, comparisons: Sequence[Comparison], launches: ByCase) -> Cut | None:
     """A case may be cut short once all of its baselines are known, unless it is itself a baseline."""
-    first_call_s = run_s = _NEVER_CUT_BEFORE_S
+    cuts = []
     own = [comparison for comparison in comparisons if case in (comparison.baseline, comparison.other)]
     for comparison in own:
         known = [launch for launch in launches[comparison.baseline] if launch.outcome == "ok"]
         if comparison.baseline == case or not known:
             return None
-        allowed = _CUT_AT * fair_ratio(comparison, known[-1].context, known[-1].context)
-        first_call_s = max(first_call_s, allowed * max(launch.first_call_s or 0 for launch in known))
-        run_s = max(run_s, allowed * max(launch.run_s or 0 for launch in known))
-    return Cut(first_call_s, run_s) if own else None
+        cuts.append(cut_beside(known, fair_ratio(comparison, known[-1].context, known[-1].context)))
+    return Cut(max(cut.first_call_s for cut in cuts), max(cut.run_s for cut in cuts)) if cuts else None
+
+
+def cut_beside(healthy: Sequence[Launch], fair: float = 1.0) -> Cut:
+    first_call_s, run_s = (max(launch.value(metric) or 0 for launch in healthy) for metric in ("first_call", "run"))
+    return Cut(*(max(_NEVER_CUT_BEFORE_S, _CUT_AT * fair * seconds) for seconds in (first_call_s, run_s)))
