@@ -141,7 +141,7 @@ def test_nothing_fits_a_planted_failure_and_a_cure_must_pass_the_check():
 
 
 def test_plain_sharing_is_said_to_be_just_that():
-    write("app.py", "sum(range(10**7))")
+    write("app.py", "import numpy, scipy.linalg\nsum(range(10**7))")  # BLAS threads spin for a moment as they start
     result = measured(f"jaxscale explain app.py --ranks 1,{CROWD} --jax {NEW}")
     assert (result["findings"], [cause["name"] for cause in result["diagnoses"][0]["causes"]]) == ([], ["core-sharing"])
 

@@ -66,8 +66,7 @@ class Blame:
 
     def _carries(self, name: str, step: Finding) -> bool | None:
         """Whether swapping this package alone makes or undoes the step; None if it cannot be swapped."""
-        size = abs(math.log(step.ratio)) if step.ratio else math.inf
-        rounds = 3 if size >= math.log(2.5) else 8
+        rounds = _rounds_for(step)
         if (name, rounds) not in self._launched:
             self._launched[name, rounds] = self._launch_swap(name, rounds)
         if (launched := self._launched[name, rounds]) is None:
@@ -110,3 +109,11 @@ class Blame:
         return swapped_environment(
             select.find(versions["jax"]), newest, pins, f"{name}=={versions.get(name)} in {base.label}"
         )
+
+
+def _rounds_for(step: Finding) -> int:
+    """Three are enough for a step that is large, or that stands far out of its own noise."""
+    if not step.ratio or not step.interval:
+        return 3
+    size, width = abs(math.log(step.ratio)), math.log(step.interval[1] / step.interval[0])
+    return 3 if size >= min(math.log(2.5), 2 * width) else 8

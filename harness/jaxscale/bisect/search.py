@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
+from statistics import geometric_mean
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -13,11 +14,13 @@ from jaxscale.judge.findings import failure_finding, finding_of
 from jaxscale.judge.timing import matters
 from jaxscale.model.cases import Comparison
 from jaxscale.model.findings import Finding
-from jaxscale.model.launches import METRICS, Launch, Metric
+from jaxscale.model.launches import METRICS, Launch
 
 SCREENING_LAUNCHES = 2
 HALVING_FOLLOWS = 2.0
 _SUSPECT = 1.3
+_WIDE_GAP = 3.0
+_LAUNCHES_AT_A_NARROW_GAP = 5
 _LAUNCHES_AT_A_FAILURE = 4
 _MOST_LAUNCHES = 20
 _ALWAYS_SPLIT = 2  # levels of the halving search, so that ends which agree do not end it
@@ -108,25 +111,32 @@ class Search:
         return self._gap([before], [after]) >= HALVING_FOLLOWS or bool(self._changed_answer(before, after))
 
     def _gap(self, before: Sequence[str], after: Sequence[str]) -> float:
-        """The largest ratio, either way, between the best launches. Noise only ever makes a launch slower."""
-
-        def best(releases: Sequence[str], metric: Metric) -> Launch | None:
-            launches = [launch for release in releases for launch in self._timed(release) if launch.value(metric)]
-            return min(launches, key=lambda launch: launch.value(metric) or 0, default=None)
-
-        if (self._is_cut(before[-1]) and self._timed(after[0])) or (self._is_cut(after[0]) and self._timed(before[-1])):
-            return math.inf  # a lower bound does not say how wide the gap is
+        """The largest ratio, either way, between the geometric means of their launches."""
+        sides = [[launch for release in side for launch in self._timed(release)] for side in (before, after)]
+        for cut, ran in ((before[-1], after[0]), (after[0], before[-1])):
+            if self._is_cut(cut) and self._timed(ran):
+                return math.inf  # a lower bound does not say how wide the gap is
         gaps = [1.0]
         for metric in METRICS:
-            old, new = best(before, metric), best(after, metric)
-            if old and new and matters(self._comparison(before[-1], after[0]), [(old, new)], metric, 1.0):
-                gaps.append(math.exp(abs(math.log((new.value(metric) or 1) / (old.value(metric) or 1)))))
+            old, new = ([launch for launch in side if launch.value(metric)] for side in sides)
+            pairs = list(itertools.product(old, new))
+            if pairs and matters(self._comparison(before[-1], after[0]), pairs, metric, 1.0):
+                ratio = geometric_mean((two.value(metric) or 1) / (one.value(metric) or 1) for one, two in pairs)
+                gaps.append(max(ratio, 1 / ratio))
         return max(gaps)
 
     def _looks_like_a_step(self, before: Sequence[str], after: Sequence[str]) -> bool:
-        direct = self._gap(before[-1:], after[:1])
-        # The next releases outward can show a step that two slow launches on one side would hide.
-        return direct >= _SUSPECT or (direct >= 1.1 and self._gap(before, after) >= _SUSPECT)
+        """Confirming takes up to 46 launches, so a narrow gap must first outlast a few more."""
+        for count in range(SCREENING_LAUNCHES, _LAUNCHES_AT_A_NARROW_GAP + 1):
+            for release in (before[-1], after[0])[:: (-1) ** count]:
+                self._seen(release, count)
+            direct = self._gap(before[-1:], after[:1])
+            if direct >= _WIDE_GAP:
+                return True
+            # The next releases outward can show a step that noise in these two would hide.
+            if direct < _SUSPECT and (direct < 1.1 or self._gap(before, after) < _SUSPECT):
+                return False
+        return True
 
     def _confirmed(self, before: str, after: str) -> list[Finding]:
         return [finding for finding in self._bench.confirm(before, after) if finding.metric]

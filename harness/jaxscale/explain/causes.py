@@ -19,6 +19,7 @@ class Suspect(NamedTuple):
     remedies: Callable[[Evidence, Path], list[Remedy]] = lambda evidence, scratch: []
     inspects: bool = False  # it needs an extra launch
     of_failures: bool = False
+    removed_by_remedies: bool = False  # so if they gain nothing, it costs nothing
 
 
 def blas_spin(evidence: Evidence) -> str | None:
@@ -164,7 +165,7 @@ def core_sharing(evidence: Evidence) -> str | None:
 
 SUSPECTS = (
     Suspect("deadlock", deadlock, lambda evidence, _: remedies.switches(evidence), of_failures=True),
-    Suspect("blas-spin", blas_spin, lambda evidence, _: remedies.thread_limits(evidence)),
+    Suspect("blas-spin", blas_spin, lambda evidence, _: remedies.thread_limits(evidence), removed_by_remedies=True),
     Suspect("ranks-on-one-core", ranks_on_one_core, lambda evidence, _: remedies.binding(evidence, "none")),
     Suspect("recompilation", recompilation, lambda _, scratch: [remedies.compilation_cache(scratch)]),
     Suspect("compilation", compilation, lambda _, scratch: [remedies.compilation_cache(scratch)]),

@@ -11,6 +11,7 @@ from jaxscale.explain.causes import SUSPECTS
 from jaxscale.explain.evidence import Evidence, Side
 from jaxscale.explain.remedies import Remedy
 from jaxscale.explain.trial import Trial
+from jaxscale.judge.rule import CHANGE
 from jaxscale.judge.timing import EXPENSIVE_PAIR_S
 from jaxscale.machine import cache_folder
 from jaxscale.model.cases import CaseId, Plan
@@ -101,6 +102,12 @@ def _explain(evidence: Evidence, own: list[Remedy], stages: Stages, scratch: Pat
         key=lambda remedy: verdicts[remedy][1].ratio or verdicts[remedy][1].after_s or 0,
     )
     confirmed = {offered[remedy] for remedy in worked}
+    helped = {offered[remedy] for remedy in offered if (verdicts[remedy][1].ratio or 1) <= 1 / CHANGE}
+    for suspect in SUSPECTS:
+        # A finding can have two causes, of which neither cure helps alone.
+        if suspect.removed_by_remedies and not evidence.finding and suspect.name in fitting.keys() - helped:
+            del fitting[suspect.name]
+            ruled_out.append(suspect.name)
     causes = [Cause(name, words, name in confirmed or name == "core-sharing") for name, words in fitting.items()]
     if switch := _switch_cause(evidence, [remedy for remedy in worked if remedy.option]):
         causes.append(switch)
