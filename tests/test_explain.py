@@ -127,7 +127,7 @@ def test_blas_spin_is_named_and_cured():
 
 
 def test_blas_spin_under_a_quota(cgroup):
-    write("app.py", SMALL_SOLVES)
+    write("app.py", f"{SMALL_SOLVES}\n sum(range(10**6))")  # the idle thread spins away half of the quota
     result = measured(f"jaxscale explain app.py --jax {NEW}", preexec_fn=cgroup("cpu", cfs_quota_us=100000))
     (cause,) = result["diagnoses"][0]["causes"]
     assert (cause["name"], "CPU quota of 1 core" in cause["evidence"]) == ("blas-spin", True)

@@ -56,6 +56,11 @@ def test_abort_is_a_crash():
     assert (launch.outcome, launch.failure.detail) == ("crash", "rank 1 called MPI_Abort in run")
 
 
+def test_abort_just_before_the_end_is_a_crash():
+    write("app.py", "from mpi4py.MPI import COMM_WORLD as world\nif world.rank:\n world.Abort(4)\nworld.Barrier()")
+    assert {launch_once("app.py", ranks=(2,)).outcome for _ in range(5)} == {"crash"}
+
+
 def test_ranks_that_spin_in_mpi_for_ever_are_hung():
     launch = launch_once(planted("world.recv(source=0)"), ranks=(2,))
     assert launch.outcome == "hang"

@@ -17,6 +17,7 @@ from jaxscale.worker import stacks
 
 _COMPILING = re.compile(r" in (backend_compile\w*|compile_or_get_cached|trace_to_\w+|lower_\w+|_find_and_load)$", re.M)
 _REJECTED_FLAG = re.compile(r"Unknown flags? in XLA_FLAGS: .*|Couldn't interpret value .*")
+_ABORTED = re.compile(r"application called MPI_Abort\(|MPI_ABORT was invoked on rank")
 _KEPT_CHARACTERS = 3000
 
 
@@ -37,7 +38,9 @@ def launches_of(
         results = [rank.by_case["result", index] for rank in ranks if ("result", index) in rank.by_case]
         # A program can still crash or hang while Python shuts down, as it would for its user.
         ended_well = case.workload.entry or (ending and ending.reason == "exited" and not any(r.died for r in ranks))
-        if len(results) == len(ranks) and ended_well:
+        # MPICH lets the caller of MPI_Abort run on until the launcher acts, so every rank may even have finished.
+        aborted = index == transcript.current_case and _aborting(ranks)
+        if len(results) == len(ranks) and ended_well and not aborted:
             launches.append(_timed(blank, results))
         elif ending:
             failed = _scrubbed(_failed(blank, case, index, transcript, ending, launcher_output), transcript)
@@ -78,11 +81,9 @@ def _failed(blank: Launch, case: Case, index: int, transcript: Transcript, endin
     # The others fail in turn when one is lost, so the earliest is the cause. Exits are noticed a little late.
     culprits = [(event["at"], number) for number, event in raised.items()]
     culprits += [(rank.latest["exit"]["at"] - 0.2, rank.number) for rank in dead]
-    aborting = [rank for rank in ranks if re.search("called MPI_Abort|MPI_ABORT was invoked", _outputs([rank]))]
-    if aborting and not raised:
+    if not raised and (aborting := _aborting(ranks)):
         rank = aborting[0]
-        # MPICH lets the caller run on until the launcher acts, so it may even have finished.
-        phase = next((each.phase for each in (rank, *ranks) if not each.finished), rank.phase)
+        phase = next((each.phase for each in (rank, *ranks) if not each.finished), "run")
         detail = f"rank {rank.number} called MPI_Abort in {phase}"
         return replace(blank, outcome="crash", failure=Failure(detail, phase, rank.number, output=_outputs([rank])))
     if culprits:
@@ -93,6 +94,10 @@ def _failed(blank: Launch, case: Case, index: int, transcript: Transcript, endin
         failure = Failure(f"the launcher ended every rank in {ranks[0].phase}", ranks[0].phase, output=output)
         return replace(blank, outcome="crash", failure=failure)
     return _stopped(blank, case, index, ranks, ending)
+
+
+def _aborting(ranks: list[Rank]) -> list[Rank]:
+    return [rank for rank in ranks if _ABORTED.search(_outputs([rank]))]
 
 
 def _went_on(rank: Rank, raised: dict[int, Event]) -> bool:
