@@ -66,12 +66,14 @@ def false_findings() -> None:
 
 def power() -> None:
     for work in (2, 1.5):
-        slower = [
-            one.ratio or 0
-            for one in findings_at(work, kernel_cases(3))
+        cases = kernel_cases(3)
+        slower = {
+            one.baseline: one.ratio or 0
+            for one in findings_at(work, cases)
             if (one.kind, one.metric) == ("regression", "run")
-        ]
-        print(f"{work}x the work: reported in {len(slower)} of 30, at a median of {median(slower):.2f}x")
+        }
+        print(f"{work}x the work: reported in {len(slower)} of 30, at a median of {median(slower.values()):.2f}x")
+        print(f"  missed: {[case.id.label for case in cases if case.id not in slower]}")
 
 
 def others() -> None:

@@ -57,7 +57,8 @@ def stock_asv(cases: Sequence[Case], works: Sequence[float]) -> tuple[list[int],
         (folder / "benchmarks").mkdir()
         rows = [(str(case.workload.path), case.workload.entry, dict(case.params), case.devices) for case in cases]
         (folder / "benchmarks/__init__.py").write_text(_ASV_BENCHMARK.format(cases=rows))
-        (folder / "asv.conf.json").write_text(json.dumps({"version": 1, "repo": ".", "branches": ["HEAD"]}))
+        config = {"version": 1, "repo": ".", "branches": ["HEAD"], "environment_type": "existing"}
+        (folder / "asv.conf.json").write_text(json.dumps(config))
         (folder / "asv_runner").symlink_to(Path(asv_runner.__file__).parent)
         env = job.variables(cases[0]) | {"HOME": name, "PYTHONPATH": name, "ASV_PYTHONPATH": name}
 
