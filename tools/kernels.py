@@ -10,7 +10,8 @@ import numpy as np
 STEPS: dict[str, tuple[Any, int]] = {
     "elementwise": (lambda x: jnp.sin(x) * 0.9 + 0.1, 24),
     "matmul": (lambda x: jnp.tanh(x @ x / 96), 48),
-    "sort": (lambda x: jnp.sort(x, axis=0).T, 4),
+    # Sorted rows sort again at almost no cost, so every step scrambles them first.
+    "sort": (lambda x: jnp.sort(jnp.sin(x * 999), axis=0), 4),
     "cumsum": (lambda x: jnp.cumsum(x, axis=1) / 96, 64),
     "softmax": (lambda x: jax.nn.softmax(x, axis=1) * 96, 64),
     "fft": (lambda x: jnp.abs(jnp.fft.fft(x)) / 96, 48),
