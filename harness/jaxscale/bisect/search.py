@@ -127,8 +127,9 @@ class Search:
 
     def _looks_like_a_step(self, before: Sequence[str], after: Sequence[str]) -> bool:
         """Confirming takes up to 46 launches, so a narrow gap must first outlast a few more."""
+        neighbours = (before[-1], after[0])
         for count in range(SCREENING_LAUNCHES, _LAUNCHES_AT_A_NARROW_GAP + 1):
-            for release in (before[-1], after[0])[:: (-1) ** count]:
+            for release in neighbours[::-1] if count % 2 else neighbours:  # so that drift favours neither
                 self._seen(release, count)
             direct = self._gap(before[-1:], after[:1])
             if direct >= _WIDE_GAP:

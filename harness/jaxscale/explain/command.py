@@ -102,12 +102,12 @@ def _explain(evidence: Evidence, own: list[Remedy], stages: Stages, scratch: Pat
         key=lambda remedy: verdicts[remedy][1].ratio or verdicts[remedy][1].after_s or 0,
     )
     confirmed = {offered[remedy] for remedy in worked}
-    helped = {offered[remedy] for remedy in offered if (verdicts[remedy][1].ratio or 1) <= 1 / CHANGE}
-    for suspect in SUSPECTS:
-        # A finding can have two causes, of which neither cure helps alone.
-        if suspect.removed_by_remedies and not evidence.finding and suspect.name in fitting.keys() - helped:
-            del fitting[suspect.name]
-            ruled_out.append(suspect.name)
+    if not evidence.finding:  # a finding can have two causes, of which neither cure helps alone
+        helped = {offered[remedy] for remedy in offered if (verdicts[remedy][1].ratio or 1) <= 1 / CHANGE}
+        for suspect in SUSPECTS:
+            if suspect.removed_by_remedies and suspect.name in fitting and suspect.name not in helped:
+                del fitting[suspect.name]
+                ruled_out.append(suspect.name)
     causes = [Cause(name, words, name in confirmed or name == "core-sharing") for name, words in fitting.items()]
     if switch := _switch_cause(evidence, [remedy for remedy in worked if remedy.option]):
         causes.append(switch)
