@@ -6,6 +6,7 @@ from jaxscale.judge.schedule import Effort, cut_for, due
 from jaxscale.judge.warnings import warnings_for
 from jaxscale.model.cases import Comparison
 from jaxscale.model.launches import Placement
+from jaxscale.wording import sentence
 from msgspec.structs import replace
 
 from support import HARDWARE, case_id, record
@@ -52,6 +53,13 @@ def test_fair_share_is_that_of_the_most_crowded_node():
 def test_blow_up_reports_ratio_and_excess():
     (finding,) = judged(along("ranks", 3), {"run_s": 0.16}, {"run_s": 3.84})
     assert (finding.kind, finding.ratio, finding.excess, finding.from_, finding.to) == ("blowup", 24, 16, "1", "3")
+
+
+def test_a_sentence_says_which_count_differs():
+    (blown,) = judged(along("ranks", 3, devices=2), {"run_s": 0.1}, {"run_s": 2.0})
+    assert "slower than at 1 rank (" in sentence(blown)
+    (hung,) = judged(along("devices", 2), {"run_s": 0.1}, {"outcome": "hang"})
+    assert sentence(hung).endswith("fine at 1 device")
 
 
 def test_blow_up_must_lose_ten_milliseconds():

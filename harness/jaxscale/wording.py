@@ -71,7 +71,9 @@ def sentence(finding: Finding) -> str:
     if along_count:
         where = [counted(int(finding.to), finding.axis), *counts_of(finding.case, finding.axis)]
         subject = f"{finding.case.label} at {' and '.join(where)} on {environment_name(finding.case.environment)}"
-        baseline = f"at {finding.from_}"
+        # Beside another count or a failure's rank, a bare number would not say what it counts.
+        is_plain = len(where) == 1 and finding.kind != "failure"
+        baseline = f"at {finding.from_ if is_plain else counted(int(finding.from_), finding.axis)}"
     else:
         place = environment_name(finding.to) + (
             "" if finding.exact else f" (somewhere in {finding.from_}..{finding.to})"
