@@ -117,6 +117,50 @@ def test_on_a_phone_and_by_keyboard(page):
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
+def test_long_names_leave_room_for_the_figures_on_a_phone(page):
+    store(timed(case_id(workload="app.py:build", params=(("a_parameter_with_a_long_name" * 3, 1),)), 0.01))
+    page.set_viewport_size({"width": 360, "height": 700})
+    open_report(page)
+    page.get_by_role("link", name="Grid").click()
+    expect(page.get_by_role("cell", name="10 ms")).to_be_in_viewport(ratio=1)
+
+
+def test_a_finding_says_which_release_mended_it(page):
+    releases = ("0.5.0", "0.6.0", "0.7.0", "0.8.0")
+    launches = [one for on, s in zip(releases, (0.01, 1, 0.1, 0.01), strict=True) for one in timed(case_id(on), s)]
+    launches += [record(case_id(on, "stuck.py"), n, outcome="hang") for on in releases[:2] for n in range(2)]
+    store(launches + timed(case_id("0.7.0", "stuck.py"), 0.01), command="asv")
+    open_report(page)
+    failure, regression = page.locator(".findings > li").all()[:2]
+    expect(failure).to_contain_text("later runs again on jax 0.7.0")
+    expect(regression).to_contain_text("later back within 1.5x of 0.5.0 on jax 0.8.0")
+
+
+@pytest.mark.parametrize(
+    ("after", "answer"),
+    [
+        ({}, "Yes, as far as these cases show"),
+        ({"run_s": 0.1}, "With care: 1 case got slower, by up to 10x"),
+        ({"first_call_s": 5.0}, "With care: the first call got slower in 1 case, by up to 5x"),
+        ({"memory": 800_000_000}, "With care: peak memory grew in 1 case, by up to 8x"),
+        ({"outcome": "crash"}, "Not without checking: 1 case stopped working"),
+    ],
+)
+def test_the_answer_to_can_i_upgrade(page, after, answer):
+    usual = {"run_s": 0.01, "first_call_s": 1.0, "memory": 100_000_000}
+    sides = (("0.5.0", usual), ("0.6.0", usual | after))
+    store([record(case_id(on), n, **fields) for n in range(7) for on, fields in sides], command="asv")
+    open_report(page)
+    expect(page.locator(".card").first).to_contain_text(answer)
+
+
+def test_a_failure_that_needs_devices_is_not_blamed_on_ranks(page):
+    fine = [one for ranks in (1, 2) for one in timed(case_id(ranks=ranks), 0.01)]
+    store(fine + [record(case_id(devices=2, ranks=ranks), outcome="hang") for ranks in (1, 2)])
+    open_report(page)
+    expect(page.get_by_text("Fails at 1 rank with 2 devices")).to_be_visible()
+
+
 def test_no_results(page):
     open_report(page)
     expect(page.get_by_text("jaxscale run 'scan*'")).to_be_visible()

@@ -13,7 +13,7 @@ from jaxscale.store import read_runs, suite_config
 
 PAGE_NAME = "report.html"
 _ASSETS = Path(__file__).with_name("assets")
-_SCRIPTS = ("elements.js", "charts.js", "findings.js", "views.js", "router.js")
+_SCRIPTS = ("elements.js", "charts.js", "answers.js", "findings.js", "views.js", "router.js")
 
 
 def default_page(results: Path | None) -> Path:

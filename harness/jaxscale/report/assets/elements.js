@@ -13,6 +13,9 @@ const html = (tag, attributes, ...children) => fill(document.createElement(tag),
 const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+// A case's name has no spaces, so it is told where it may wrap.
+const wrapping = (text) => text.split(/(?<=[(,])/).map((part, index) => [index > 0 && html("wbr", {}), part]);
+
 const state = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 const address = (values) => "#" + new URLSearchParams(Object.entries(values).filter(([, value]) => value != null));
 const link = (values, ...children) => html("a", { href: address({ machine: state().machine, ...values }) }, children);

@@ -2,7 +2,7 @@
 
 const chosenMetric = () => (Object.hasOwn(METRICS, state().metric ?? "") ? state().metric : "run");
 const metricChooser = () => chooser("Show", "metric", Object.keys(METRICS), chosenMetric(), (metric) => METRICS[metric]);
-const caseLink = (row, on) => link({ view: "case", case: row.key, on, metric: state().metric }, row.title);
+const caseLink = (row, on) => link({ view: "case", case: row.key, on, metric: state().metric }, wrapping(row.title));
 
 function cellOf(cell, metric, step) {
   if (!cell) return html("td", { class: "missing", title: "not measured" }, "–");
@@ -13,7 +13,7 @@ function cellOf(cell, metric, step) {
   const value = (cell.outcome === "timeout" ? "> " : "") + amount(median(cell[metric]), metric);
   if (!step) return html("td", {}, value);
   const mark = `${step.ratio > 1 ? "▲" : "▼"}${short(Math.max(step.ratio, 1 / step.ratio))}x${step.confirmed ? "" : "?"}`;
-  return html("td", { class: step.kind + (step.confirmed ? "" : " unconfirmed"), title: step.sentence }, `${mark} ${value}`);
+  return html("td", { class: step.kind + (step.confirmed ? "" : " unconfirmed"), title: step.sentence }, html("div", {}, mark), value);
 }
 
 function gridView(machine) {
@@ -65,7 +65,7 @@ function caseView(machine) {
   const findings = machine.findings.filter((finding) => finding.row === row.key);
   const ambient = Object.entries(row.cells[on].ambient ?? {}).map((pair) => pair.join("="));
   return [
-    html("h1", {}, row.title),
+    html("h1", {}, wrapping(row.title)),
     html("p", {}, chooser("Release", "on", environments, on), metricChooser()),
     ambient.length > 0 && html("p", { class: "soft" }, "Measured with " + ambient.join(" ")),
     row.cells[on].failure && failureOf(row.cells[on], on),
@@ -73,7 +73,7 @@ function caseView(machine) {
       chart("Against release", environments.map((label) => ({ label, cell: row.cells[label] })), metric), scaling),
     table("This case on each release", ["", ...environments],
       Object.entries(METRICS).map(([key, name]) => [name, ...environments.map((one) => cellOf(row.cells[one], key))])),
-    findings.length > 0 && [html("h2", {}, "Findings"), findingList(findings.map((finding) => [finding]))],
+    findings.length > 0 && [html("h2", {}, "Findings"), findingList(machine, findings.map((finding) => [finding]))],
   ];
 }
 
@@ -92,7 +92,7 @@ function compareView(machine) {
     pairChoosers(machine, from, to), html("p", {}, metricChooser()),
     html("p", {}, html("strong", {}, "Packages that differ: "),
       differing.map((name) => `${name} ${before[name]} → ${after[name]}`).join(", ") || "none"),
-    html("p", { class: "soft" }, "A ratio with ? compares medians that alternating launches have not confirmed."),
+    html("p", { class: "soft" }, "A ratio with ? compares medians and is not confirmed. Only neighbouring releases are tested for a change."),
     table("Side by side", ["case", from, to, "ratio"], sideBySide(machine, from, to, metric).map((one) =>
       [caseLink(one.row, to), cellOf(one.before, metric), cellOf(one.after, metric), change(one)])),
   ];
@@ -107,7 +107,7 @@ function methodView(machine) {
     html("ul", {}, [
       "One launch is a fresh process, and gives one observation: the median over its calls of the slowest rank.",
       "Compared cases alternate. Three pairs screen, and fresh pairs confirm. Intervals are 99%.",
-      "A change between releases is reported from 1.2x, when its interval excludes 1.",
+      "A change between releases is reported from 1.2x, when its interval excludes 1. From the seven pairs of an asv run, it must reach 1.5x. Among hundreds of comparisons, expect a few false ones.",
       "Fair share is what the cores explain: three ranks that each do the whole job on two cores may take 1.5x, and a fixed total split over more devices no longer. A blow-up is 3x beyond that, and loses at least 10 ms a call.",
       "Not confirmed means that the releases differ by 1.5x or more, but too few of their launches alternated to rule out drift. The finding's command confirms or clears it.",
       "Threads are never limited and cores never bound, unless a case says so.",

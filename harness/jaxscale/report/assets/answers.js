@@ -1,0 +1,83 @@
+// The two questions that readers come with: can I upgrade, and how many ranks?
+
+// The releases with the broadest results are the ones that a reader can ask about.
+function mainReleases(machine) {
+  const size = (environment) => machine.rows.filter((row) => row.cells[environment]).length;
+  const largest = Math.max(...machine.environments.map(size));
+  const broad = machine.environments.filter((environment) => size(environment) >= largest / 2);
+  return broad.length > 1 ? broad : machine.environments;
+}
+
+function chosenPair(machine) {
+  const [known, main] = [(name) => machine.environments.find((one) => one === name), mainReleases(machine)];
+  return [known(state().from) ?? main.at(-2) ?? main[0], known(state().to) ?? main.at(-1)];
+}
+
+const pairChoosers = (machine, from, to) =>
+  html("p", {}, chooser("From", "from", machine.environments, from), chooser("to", "to", machine.environments, to));
+
+function sideBySide(machine, from, to, metric) {
+  const steps = new Map(machine.findings
+    .filter((one) => one.from === from && one.on === to && one.metric === metric && one.confirmed && !alongCount(one))
+    .map((one) => [one.row, one]));
+  return machine.rows.filter((row) => row.cells[from] && row.cells[to]).map((row) => {
+    const [before, after] = [row.cells[from], row.cells[to]];
+    const timed = before[metric] && after[metric] && before.version === after.version;
+    const ratio = steps.get(row.key)?.ratio ?? (timed ? median(after[metric]) / median(before[metric]) : null);
+    const lost = before.outcome === "ok" && (after.failures || after.outcome === "unsupported");
+    return { row, before, after, ratio, lost, confirmed: steps.has(row.key) };
+  }).sort((a, b) => Boolean(b.lost) - Boolean(a.lost) || (b.ratio ?? 1) - (a.ratio ?? 1));
+}
+
+function upgradeCard(machine) {
+  const card = (...children) => html("section", { class: "card" }, html("h2", {}, "Can I upgrade?"), children);
+  if (machine.environments.length < 2)
+    return card(html("p", {}, "Only one release has results. Compare two with ", html("code", {}, "jaxscale run --jax A,B"), "."));
+  const [from, to] = chosenPair(machine);
+  const cases = sideBySide(machine, from, to, "run");
+  const slower = cases.filter((one) => one.ratio >= NOTICEABLE || (one.confirmed && one.ratio > 1));
+  const faster = cases.filter((one) => one.ratio && (one.ratio <= 1 / NOTICEABLE || (one.confirmed && one.ratio < 1)));
+  const [lost, sure] = [cases.filter((one) => one.lost), slower.filter((one) => one.confirmed)];
+  const mended = cases.filter((one) => one.before.failures && one.after.outcome === "ok");
+  const broken = cases.filter((one) => one.before.failures && one.after.failures);
+  const worse = (metric) => sideBySide(machine, from, to, metric).filter((one) => one.confirmed && one.ratio > 1);
+  const [starts, memory] = [worse("first_call"), worse("memory")];
+  const upTo = (some) => `by up to ${short(Math.max(...some.map((one) => one.ratio)))}x`;
+  const verdict = !cases.length ? "No case was measured on both."
+    : lost.length ? `Not without checking: ${counted(lost.length, "case")} stopped working.`
+    : sure.length ? `With care: ${counted(sure.length, "case")} got slower, ${upTo(sure)}.`
+    : starts.length ? `With care: the first call got slower in ${counted(starts.length, "case")}, ${upTo(starts)}.`
+    : memory.length ? `With care: peak memory grew in ${counted(memory.length, "case")}, ${upTo(memory)}.`
+    : slower.length ? `Check first: ${counted(slower.length, "case")} may be slower, ${upTo(slower)}.`
+    : "Yes, as far as these cases show: none breaks or takes longer per call.";
+  const counts = [
+    [slower, `slower (${sure.length} confirmed)`], [faster, "faster"], [starts, "with a slower first call"],
+    [memory, "using more memory"], [mended, "no longer failing"], [broken, "failing on both"],
+  ].filter(([some]) => some.length).map(([some, text]) => `${some.length} ${text}`);
+  return card(pairChoosers(machine, from, to), html("p", {}, html("strong", {}, verdict)),
+    cases.length > 0 && html("p", {},
+      `Of ${counted(cases.length, "case")}: ${counts.join(", ") || "no change in time per call"}. `, link({ view: "compare", from, to }, "See them side by side")));
+}
+
+function ranksCard(machine) {
+  const card = (...children) => html("section", { class: "card" }, html("h2", {}, "How many ranks?"), children);
+  const scaled = machine.rows.filter((row) => row.lines.ranks);
+  const measured = machine.environments.filter((environment) => scaled.some((row) => row.cells[environment]));
+  const on = measured.includes(chosenPair(machine)[1]) ? chosenPair(machine)[1] : measured.at(-1);
+  if (!on) return card(html("p", {}, "No rank counts were compared. Try ", html("code", {}, "jaxscale run 'diffrax*' --ranks 1,3"), "."));
+  const answers = new Map();
+  for (const workload of new Set(scaled.filter((row) => row.cells[on]).map((row) => row.workload))) {
+    const rows = scaled.filter((row) => row.workload === workload && row.cells[on] && row.cells[on].outcome !== "unsupported");
+    const marked = (row, kind) => machine.findings.some((one) => one.row === row.key && one.on === on && one.axis === "ranks" && one.kind === kind);
+    const first = (test) => rows.filter(test).sort((a, b) => a.counts.ranks - b.counts.ranks)[0];
+    const [blown, failed, unsure] = [first((row) => marked(row, "blowup")), first((row) => row.cells[on].failures), first((row) => marked(row, "inconclusive"))];
+    const row = blown ?? failed ?? unsure ?? rows.sort((a, b) => b.counts.ranks - a.counts.ranks)[0];
+    if (!row) continue;
+    const answer = (blown ? "Blows up from " : failed ? "Fails at " : unsure ? "Unclear at " : "No blow-up up to ") + counted(row.counts.ranks, "rank")
+      + (row === failed && row.counts.devices > 1 ? ` with ${row.counts.devices} devices` : "");
+    answers.set(answer, [...(answers.get(answer) ?? []), link({ view: "case", case: row.key, on }, workload)]);
+  }
+  const items = [...answers].sort(([a], [b]) => a.localeCompare(b)).map(([answer, links]) =>
+    html("li", {}, html("strong", {}, answer + ": "), links.map((one, index) => [index ? ", " : "", one])));
+  return card(html("p", {}, `On ${named(on)}, with ${counted(machine.hardware.cores, "core")}:`), html("ul", {}, items));
+}
