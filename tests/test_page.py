@@ -154,6 +154,37 @@ def test_the_answer_to_can_i_upgrade(page, after, answer):
     expect(page.locator(".card").first).to_contain_text(answer)
 
 
+def test_an_interrupted_run_does_not_hide_a_blow_up(page):
+    recorder = Recorder(RESULTS, "run", "key")
+    for launch in timed(case_id(), 0.1)[:2] + timed(case_id(ranks=3), 2)[:2]:
+        recorder.add([launch])
+    open_report(page)
+    expect(page.get_by_text("Unclear at 3 ranks")).to_be_visible()
+
+
+def test_counts_from_separate_runs_give_a_blow_up_that_is_not_confirmed(page):
+    store(timed(case_id(), 0.1))
+    store(timed(case_id(ranks=3), 2))
+    open_report(page)
+    expect(page.get_by_text("Unclear at 3 ranks")).to_be_visible()
+    expect(page.locator(".findings > li")).to_contain_text("blow-upnot confirmed")
+
+
+def test_ranks_that_were_never_compared_get_no_answer(page):
+    store(timed(case_id("0.5.0"), 0.1) + timed(case_id("0.6.0", ranks=3), 2))
+    open_report(page)
+    expect(page.get_by_text("No rank counts were compared")).to_be_visible()
+
+
+def test_a_later_run_clears_a_blow_up():
+    one, three = case_id(), case_id(ranks=3)
+    for seconds, launches, kinds in ((2, 7, ["blowup"]), (0.15, 3, [])):
+        store(
+            timed(one, 0.1)[:launches] + timed(three, seconds)[:launches], [Comparison("ranks", one, three, "1", "3")]
+        )
+        assert [finding["kind"] for finding in page_data(read_runs(RESULTS))[0]["findings"]] == kinds
+
+
 def test_a_failure_that_needs_devices_is_not_blamed_on_ranks(page):
     fine = [one for ranks in (1, 2) for one in timed(case_id(ranks=ranks), 0.01)]
     store(fine + [record(case_id(devices=2, ranks=ranks), outcome="hang") for ranks in (1, 2)])

@@ -12,7 +12,7 @@ from jaxscale import wording
 from jaxscale.history import Series, best_series, machine_of
 from jaxscale.judge.cases import summarise
 from jaxscale.judge.fair_share import fair_ratio
-from jaxscale.model.cases import COUNT_AXES, CaseId, Comparison
+from jaxscale.model.cases import COUNT_AXES, Axis, CaseId, Comparison
 from jaxscale.privacy import digest
 from jaxscale.report.findings import Announced, announce
 from jaxscale.store import Run
@@ -51,35 +51,48 @@ def _machine(name: str, cases: dict[CaseId, Series], runs: Sequence[Run]) -> dic
     ordered = sorted(
         rows, key=lambda row: (row.family or "", row.label, row.setting, row.nodes, row.ranks, row.devices)
     )
-    lines = defaultdict(list)
+    lines: dict[tuple[Axis, CaseId], list[CaseId]] = defaultdict(list)  # each in the order of its count
     for row in ordered:
         for axis in COUNT_AXES:
             lines[axis, replace(row, **{axis: 0})].append(row)
-    announced = announce(runs, ([cells[one] for one in environments if one in cells] for cells in rows.values()))
+    scaling = _scaling(rows, lines)
+    announced = announce(runs, [[cells[on] for on in environments if on in cells] for cells in rows.values()], scaling)
+    fair: dict[CaseId, dict[str, float]] = defaultdict(dict)
+    for one in scaling:
+        contexts = (cases[side].launches[0].context for side in (one.baseline, one.other))
+        fair[one.other][one.axis] = round(fair_ratio(one, *contexts), 3)
+        fair[one.baseline][one.axis] = 1
     return {
         "name": name,
         "hardware": msgspec.to_builtins(next(iter(cases.values())).launches[0].context.hardware),
         "environments": environments,
         "packages": packages,
         "rows": [
-            _row(row, rows, {axis: lines[axis, replace(row, **{axis: 0})] for axis in COUNT_AXES}) for row in ordered
+            _row(row, rows, {axis: lines[axis, replace(row, **{axis: 0})] for axis in COUNT_AXES}, fair)
+            for row in ordered
         ],
         "findings": [_finding(one) for one in announced],
     }
 
 
-def _row(row: CaseId, rows: Rows, lines: dict[Any, list[CaseId]]) -> dict[str, Any]:
-    lines = {axis: sorted(line, key=lambda one: getattr(one, axis)) for axis, line in lines.items() if len(line) > 1}
+def _scaling(rows: Rows, lines: dict[tuple[Axis, CaseId], list[CaseId]]) -> list[Comparison]:
+    """Each case against the smallest count at which the same code ran in the same environment."""
+    comparisons = []
+    for (axis, _), line in lines.items():
+        smallest: dict[tuple[str, str], CaseId] = {}
+        for case, _ in (cell for row in line for cell in rows[row].values()):
+            first = smallest.setdefault((case.environment, case.version), case)
+            if first != case:
+                comparisons.append(Comparison(axis, first, case, str(getattr(first, axis)), str(getattr(case, axis))))
+    return comparisons
+
+
+def _row(
+    row: CaseId, rows: Rows, lines: dict[Axis, list[CaseId]], fair: dict[CaseId, dict[str, float]]
+) -> dict[str, Any]:
     cells = {}
     for environment, (case, series) in rows[row].items():
-        summary, fair = summarise(series.launches), {}
-        for axis, line in lines.items():
-            if environment in rows[line[0]]:
-                first, first_series = rows[line[0]][environment]
-                comparison = Comparison(axis, first, case, str(getattr(first, axis)), str(getattr(case, axis)))
-                fair[axis] = round(
-                    fair_ratio(comparison, first_series.launches[0].context, series.launches[0].context), 3
-                )
+        summary = summarise(series.launches)
         cell = {
             "outcome": summary.outcome,
             "launches": summary.launches,
@@ -88,7 +101,7 @@ def _row(row: CaseId, rows: Rows, lines: dict[Any, list[CaseId]]) -> dict[str, A
             "run": [launch.run_s for launch in series.launches if launch.run_s],
             "first_call": [launch.first_call_s for launch in series.launches if launch.first_call_s],
             "memory": [round(launch.memory, -5) for launch in series.launches if launch.memory],
-            "fair": fair,
+            "fair": fair.get(case),
             "failure": msgspec.to_builtins(summary.failure, str_keys=True),
             "ambient": series.launches[0].context.ambient,
         }
@@ -100,7 +113,7 @@ def _row(row: CaseId, rows: Rows, lines: dict[Any, list[CaseId]]) -> dict[str, A
         "workload": row.workload,
         "group": row.family or "your workloads",
         "counts": {axis: getattr(row, axis) for axis in COUNT_AXES},
-        "lines": {axis: [digest(one) for one in line] for axis, line in lines.items()},
+        "lines": {axis: [digest(one) for one in line] for axis, line in lines.items() if len(line) > 1},
         "cells": cells,
     }
 

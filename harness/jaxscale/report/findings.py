@@ -1,4 +1,4 @@
-"""The findings that the page announces: those that runs reported, and the changes between neighbouring releases."""
+"""The findings that the page announces: those that runs reported, and those that no one run was there to see."""
 
 import itertools
 import math
@@ -27,9 +27,11 @@ class Announced(Struct, frozen=True):
     confirmed: bool
 
 
-def announce(runs: Sequence[Run], rows: Iterable[Sequence[tuple[CaseId, Series]]]) -> list[Announced]:
+def announce(
+    runs: Sequence[Run], rows: Sequence[Sequence[tuple[CaseId, Series]]], scaling: Iterable[Comparison]
+) -> list[Announced]:
     """Each row is one case's series in the order of the releases."""
-    reported, shown = _reported(runs), set()
+    reported, shown = _reported(runs), {case: series for row in rows for case, series in row}
     in_runs: dict[CaseId, dict[str, list[Launch]]] = defaultdict(dict)
     for run in runs:
         for case, launches in by_case(run.launches).items():
@@ -37,7 +39,6 @@ def announce(runs: Sequence[Run], rows: Iterable[Sequence[tuple[CaseId, Series]]
     commands = {run.id: run.command for run in runs}
     found: dict[object, Announced] = {}
     for row in rows:
-        shown |= {case for case, _ in row}
         for case, series in row:
             if any(launch.failed for launch in series.launches):
                 alone = Comparison("jax", case, case, case.environment, case.environment)
@@ -55,6 +56,11 @@ def announce(runs: Sequence[Run], rows: Iterable[Sequence[tuple[CaseId, Series]]
                     continue  # it has said all there is to say
                 together = [in_runs[case][shared[-1]] for case in (before, after)] if shared else None
                 found |= {_key(one.finding): one for one in _between(comparison, old.launches, new.launches, together)}
+    # An interrupted run reports nothing, and neither do counts that were measured by separate commands.
+    spoken_for = {(finding.case, finding.axis) for finding in reported.values() if finding.metric}
+    for comparison in scaling:
+        if (comparison.other, comparison.axis) not in spoken_for:
+            found |= {_key(one.finding): one for one in _along_count(comparison, in_runs, shown)}
     for key, finding in reported.items():
         # The history knows on which release a failing case was last fine, which a run of that case alone does not.
         adds_to_failure = key in found and (finding.baseline or finding.causes or finding.tried)
@@ -94,6 +100,19 @@ def _reported(runs: Sequence[Run]) -> dict[object, Finding]:
             reported[key] = finding
             on_case[finding.case].add(key)
     return reported
+
+
+def _along_count(
+    comparison: Comparison, in_runs: dict[CaseId, dict[str, list[Launch]]], shown: dict[CaseId, Series]
+) -> list[Announced]:
+    few, many = in_runs[comparison.baseline], in_runs[comparison.other]
+    shared = sorted((run for run in many if run in few), key=lambda run: min(len(many[run]), rule.SCREENING_PAIRS))
+    if shared:
+        launches = few[shared[-1]] + many[shared[-1]]
+    else:
+        launches = shown[comparison.baseline].launches + shown[comparison.other].launches
+    timed = [one for one in compare(comparison, by_case(launches)) if one.metric]
+    return [Announced(one, bool(shared) and one.kind == "blowup") for one in timed]
 
 
 def _between(

@@ -59,23 +59,33 @@ function upgradeCard(machine) {
       `Of ${counted(cases.length, "case")}: ${counts.join(", ") || "no change in time per call"}. `, link({ view: "compare", from, to }, "See them side by side")));
 }
 
+// What one workload's rows say about ranks, and the row that shows it.
+function ranksAnswer(machine, rows, on) {
+  const marked = (row, test) => machine.findings.some((one) =>
+    one.row === row.key && one.on === on && one.axis === "ranks" && one.metric && test(one));
+  const byRanks = [...rows].sort((a, b) => a.counts.ranks - b.counts.ranks);
+  const candidates = [
+    ["Blows up from", byRanks.find((row) => marked(row, (one) => one.kind === "blowup" && one.confirmed))],
+    ["Fails at", byRanks.find((row) => row.cells[on].failures)],
+    ["Unclear at", byRanks.find((row) => marked(row, (one) => !one.confirmed))],
+    ["No blow-up up to", byRanks.findLast((row) => row.cells[on].run)],
+  ];
+  const [words, row] = candidates.find(([, row]) => row) ?? [];
+  if (!row) return [];
+  const devices = words === "Fails at" && row.counts.devices > 1 ? ` with ${row.counts.devices} devices` : "";
+  return [`${words} ${counted(row.counts.ranks, "rank")}${devices}`, row];
+}
+
 function ranksCard(machine) {
   const card = (...children) => html("section", { class: "card" }, html("h2", {}, "How many ranks?"), children);
-  const scaled = machine.rows.filter((row) => row.lines.ranks);
-  const measured = machine.environments.filter((environment) => scaled.some((row) => row.cells[environment]));
+  const comparedOn = (on) => machine.rows.filter((row) => row.cells[on]?.fair?.ranks);
+  const measured = machine.environments.filter((environment) => comparedOn(environment).length);
   const on = measured.includes(chosenPair(machine)[1]) ? chosenPair(machine)[1] : measured.at(-1);
   if (!on) return card(html("p", {}, "No rank counts were compared. Try ", html("code", {}, "jaxscale run 'diffrax*' --ranks 1,3"), "."));
-  const answers = new Map();
-  for (const workload of new Set(scaled.filter((row) => row.cells[on]).map((row) => row.workload))) {
-    const rows = scaled.filter((row) => row.workload === workload && row.cells[on] && row.cells[on].outcome !== "unsupported");
-    const marked = (row, kind) => machine.findings.some((one) => one.row === row.key && one.on === on && one.axis === "ranks" && one.kind === kind);
-    const first = (test) => rows.filter(test).sort((a, b) => a.counts.ranks - b.counts.ranks)[0];
-    const [blown, failed, unsure] = [first((row) => marked(row, "blowup")), first((row) => row.cells[on].failures), first((row) => marked(row, "inconclusive"))];
-    const row = blown ?? failed ?? unsure ?? rows.sort((a, b) => b.counts.ranks - a.counts.ranks)[0];
-    if (!row) continue;
-    const answer = (blown ? "Blows up from " : failed ? "Fails at " : unsure ? "Unclear at " : "No blow-up up to ") + counted(row.counts.ranks, "rank")
-      + (row === failed && row.counts.devices > 1 ? ` with ${row.counts.devices} devices` : "");
-    answers.set(answer, [...(answers.get(answer) ?? []), link({ view: "case", case: row.key, on }, workload)]);
+  const [rows, answers] = [comparedOn(on), new Map()];
+  for (const workload of new Set(rows.map((row) => row.workload))) {
+    const [answer, row] = ranksAnswer(machine, rows.filter((row) => row.workload === workload), on);
+    if (row) answers.set(answer, [...(answers.get(answer) ?? []), link({ view: "case", case: row.key, on }, workload)]);
   }
   const items = [...answers].sort(([a], [b]) => a.localeCompare(b)).map(([answer, links]) =>
     html("li", {}, html("strong", {}, answer + ": "), links.map((one, index) => [index ? ", " : "", one])));

@@ -14,7 +14,7 @@ const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 // A case's name has no spaces, so it is told where it may wrap.
-const wrapping = (text) => text.split(/(?<=[(,])/).map((part, index) => [index > 0 && html("wbr", {}), part]);
+const wrapping = (text) => text.split(/(?<=\S\(|,|[a-z]\.)/).map((part, index) => [index > 0 && html("wbr", {}), part]);
 
 const state = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 const address = (values) => "#" + new URLSearchParams(Object.entries(values).filter(([, value]) => value != null));

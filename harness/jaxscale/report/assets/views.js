@@ -57,7 +57,7 @@ function caseView(machine) {
   const on = environments.find((one) => one === state().on) ?? environments.at(-1);
   const scaling = Object.entries(row.lines).map(([axis, keys]) => {
     const cells = keys.map((key) => byKey.get(key).cells[on]);
-    const first = metric === "run" && median(cells[0]?.run);
+    const first = metric === "run" && median(cells.find((cell) => cell?.fair?.[axis])?.run);
     const columns = keys.map((key, index) =>
       ({ label: String(byKey.get(key).counts[axis]), cell: cells[index], fair: first && first * cells[index]?.fair?.[axis] }));
     return chart(`Against ${axis}, on ${named(on)}`, columns, metric);
@@ -109,7 +109,7 @@ function methodView(machine) {
       "Compared cases alternate. Three pairs screen, and fresh pairs confirm. Intervals are 99%.",
       "A change between releases is reported from 1.2x, when its interval excludes 1. From the seven pairs of an asv run, it must reach 1.5x. Among hundreds of comparisons, expect a few false ones.",
       "Fair share is what the cores explain: three ranks that each do the whole job on two cores may take 1.5x, and a fixed total split over more devices no longer. A blow-up is 3x beyond that, and loses at least 10 ms a call.",
-      "Not confirmed means that the releases differ by 1.5x or more, but too few of their launches alternated to rule out drift. The finding's command confirms or clears it.",
+      "Not confirmed means that the stored times differ, but too few launches alternated to rule out drift. The finding's command confirms or clears it.",
       "Threads are never limited and cores never bound, unless a case says so.",
     ].map((text) => html("li", {}, text))),
   ];
