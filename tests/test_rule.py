@@ -68,3 +68,9 @@ def test_later_pairs_never_change_a_verdict(logs):
 def test_swapping_the_sides_inverts_the_ratio(logs):
     forward, backward = decide(logs, BETWEEN_ENVIRONMENTS), decide([-log for log in logs], BETWEEN_ENVIRONMENTS)
     assert (forward.state, forward.ratio) == (backward.state, pytest.approx(1 / backward.ratio))
+
+
+def test_further_pairs_withdraw_a_verdict_that_rests_on_two():
+    logs = [math.log(ratio) for ratio in (3.2, 3.3, 0.8, 1.1, 0.9, 1.3, 0.7)]
+    assert decide(logs[:2], BETWEEN_ENVIRONMENTS, expensive=True).state == "changed"
+    assert decide(logs, BETWEEN_ENVIRONMENTS, expensive=True).state == "pending"

@@ -57,10 +57,10 @@ def estimate(logs: Sequence[float]) -> tuple[float, tuple[float, float]]:
 
 
 def decide(logs: Sequence[float], bar: Bar, *, expensive: bool = False) -> Verdict:
-    """Judge pairs in the order of their launches. Pairs that come after a decision never change it."""
+    """Judge pairs in the order of their launches. Later pairs change no decision, except one that rests on two."""
     if not logs:
         return Verdict("pending")
-    if expensive and len(logs) >= 2 and _all_large(logs[:2], bar):
+    if expensive and len(logs) >= 2 and _all_large(logs, bar):
         return _verdict("changed", logs[:2])
     screening, fresh = logs[:SCREENING_PAIRS], logs[SCREENING_PAIRS:]
     suspect = _size(fmean(screening), bar) >= math.log(bar.suspect)
