@@ -57,11 +57,7 @@ def _machine(name: str, cases: dict[CaseId, Series], runs: Sequence[Run]) -> dic
             lines[axis, replace(row, **{axis: 0})].append(row)
     scaling = _scaling(rows, lines)
     announced = announce(runs, [[cells[on] for on in environments if on in cells] for cells in rows.values()], scaling)
-    fair: dict[CaseId, dict[str, float]] = defaultdict(dict)
-    for one in scaling:
-        contexts = (cases[side].launches[0].context for side in (one.baseline, one.other))
-        fair[one.other][one.axis] = round(fair_ratio(one, *contexts), 3)
-        fair[one.baseline][one.axis] = 1
+    fair = _fair_shares(scaling, cases)
     return {
         "name": name,
         "hardware": msgspec.to_builtins(next(iter(cases.values())).launches[0].context.hardware),
@@ -85,6 +81,16 @@ def _scaling(rows: Rows, lines: dict[tuple[Axis, CaseId], list[CaseId]]) -> list
             if first != case:
                 comparisons.append(Comparison(axis, first, case, str(getattr(first, axis)), str(getattr(case, axis))))
     return comparisons
+
+
+def _fair_shares(scaling: Sequence[Comparison], cases: dict[CaseId, Series]) -> dict[CaseId, dict[str, float]]:
+    """By case and axis, the time that the cores explain, over the baseline's."""
+    fair: dict[CaseId, dict[str, float]] = defaultdict(dict)
+    for one in scaling:
+        contexts = (cases[side].launches[0].context for side in (one.baseline, one.other))
+        fair[one.other][one.axis] = round(fair_ratio(one, *contexts), 3)
+        fair[one.baseline][one.axis] = 1
+    return fair
 
 
 def _row(

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from jaxscale.history import Series
 from jaxscale.judge import rule
-from jaxscale.judge.cases import by_case, is_settled
+from jaxscale.judge.cases import ByCase, by_case, is_settled
 from jaxscale.judge.findings import compare, failure_finding, finding_of
 from jaxscale.judge.timing import matters
 from jaxscale.model.cases import COUNT_AXES, CaseId, Comparison
@@ -27,40 +27,49 @@ class Announced(Struct, frozen=True):
     confirmed: bool
 
 
+class _Stored:
+    """Where to find the launches behind a comparison."""
+
+    def __init__(self, runs: Sequence[Run], shown: dict[CaseId, Series]) -> None:
+        self._runs, self._shown = runs, shown
+        self._in_runs: dict[CaseId, dict[int, list[Launch]]] = defaultdict(dict)
+        for index, run in enumerate(runs):
+            for case, launches in by_case(run.launches).items():
+                self._in_runs[case][index] = launches
+
+    def together(self, comparison: Comparison) -> tuple[Run | None, ByCase]:
+        """The newest run that alternated both cases, preferring one with enough pairs to screen; else `apart`."""
+        baseline, other = self._in_runs[comparison.baseline], self._in_runs[comparison.other]
+        shared = [index for index in other if index in baseline and len(other[index]) >= 2]
+        if not shared:
+            return None, self.apart(comparison)
+        best = max(shared, key=lambda index: (min(len(other[index]), rule.SCREENING_PAIRS), index))
+        return self._runs[best], by_case(baseline[best] + other[best])
+
+    def apart(self, comparison: Comparison) -> ByCase:
+        """The launches that the page shows for each case, whichever runs made them."""
+        return by_case(self._shown[comparison.baseline].launches + self._shown[comparison.other].launches)
+
+
 def announce(
     runs: Sequence[Run], rows: Sequence[Sequence[tuple[CaseId, Series]]], scaling: Iterable[Comparison]
 ) -> list[Announced]:
     """Each row is one case's series in the order of the releases."""
     reported, shown = _reported(runs), {case: series for row in rows for case, series in row}
-    in_runs: dict[CaseId, dict[str, list[Launch]]] = defaultdict(dict)
-    for run in runs:
-        for case, launches in by_case(run.launches).items():
-            in_runs[case][run.id] = launches
-    commands = {run.id: run.command for run in runs}
+    stored = _Stored(runs, shown)
     found: dict[object, Announced] = {}
     for row in rows:
         for case, series in row:
             if any(launch.failed for launch in series.launches):
                 alone = Comparison("jax", case, case, case.environment, case.environment)
                 found[case] = Announced(failure_finding("failure", alone, series.launches), True)
-        releases = [
-            (case, series)
-            for case, series in row
-            if case.environment[:1].isdigit() and series.launches[0].outcome != "unsupported"
-        ]
-        for (before, old), (after, new) in itertools.pairwise(releases):
-            if before.version == after.version:
-                comparison = Comparison("jax", before, after, before.environment, after.environment)
-                shared = [run for run in in_runs[before] if run in in_runs[after] and len(in_runs[after][run]) >= 2]
-                if shared and commands[shared[-1]] in ("bisect", "explain"):
-                    continue  # it has said all there is to say
-                together = [in_runs[case][shared[-1]] for case in (before, after)] if shared else None
-                found |= {_key(one.finding): one for one in _between(comparison, old.launches, new.launches, together)}
+        for comparison in _neighbours(row):
+            found |= {_key(one.finding): one for one in _between_releases(comparison, stored)}
     # An interrupted run reports nothing, and neither do counts that were measured by separate commands.
     spoken_for = {(finding.case, finding.axis) for finding in reported.values() if finding.metric}
     for comparison in scaling:
         if (comparison.other, comparison.axis) not in spoken_for:
-            found |= {_key(one.finding): one for one in _along_count(comparison, in_runs, shown)}
+            found |= {_key(one.finding): one for one in _along_count(comparison, stored)}
     for key, finding in reported.items():
         # The history knows on which release a failing case was last fine, which a run of that case alone does not.
         adds_to_failure = key in found and (finding.baseline or finding.causes or finding.tried)
@@ -102,27 +111,32 @@ def _reported(runs: Sequence[Run]) -> dict[object, Finding]:
     return reported
 
 
-def _along_count(
-    comparison: Comparison, in_runs: dict[CaseId, dict[str, list[Launch]]], shown: dict[CaseId, Series]
-) -> list[Announced]:
-    few, many = in_runs[comparison.baseline], in_runs[comparison.other]
-    shared = sorted((run for run in many if run in few), key=lambda run: min(len(many[run]), rule.SCREENING_PAIRS))
-    if shared:
-        launches = few[shared[-1]] + many[shared[-1]]
-    else:
-        launches = shown[comparison.baseline].launches + shown[comparison.other].launches
-    timed = [one for one in compare(comparison, by_case(launches)) if one.metric]
-    return [Announced(one, bool(shared) and one.kind == "blowup") for one in timed]
+def _neighbours(row: Sequence[tuple[CaseId, Series]]) -> list[Comparison]:
+    releases = [
+        case for case, series in row if case.environment[:1].isdigit() and series.launches[0].outcome != "unsupported"
+    ]
+    return [
+        Comparison("jax", before, after, before.environment, after.environment)
+        for before, after in itertools.pairwise(releases)
+        if before.version == after.version
+    ]
 
 
-def _between(
-    comparison: Comparison, old: list[Launch], new: list[Launch], together: list[list[Launch]] | None
-) -> list[Announced]:
-    found = compare(comparison, by_case(launch for side in together or (old, new) for launch in side))
-    found = [_decided(one) for one in found] if together else found
-    announced = [Announced(one, True) for one in found if not one.metric or (together and one.kind != "inconclusive")]
-    open_metrics = {one.metric for one in found if one.kind == "inconclusive"} if together else set(METRICS)
-    return announced + [Announced(one, False) for one in _unpaired(comparison, old, new) if one.metric in open_metrics]
+def _along_count(comparison: Comparison, stored: _Stored) -> list[Announced]:
+    run, launches = stored.together(comparison)
+    timed = [one for one in compare(comparison, launches) if one.metric]
+    return [Announced(one, run is not None and one.kind == "blowup") for one in timed]
+
+
+def _between_releases(comparison: Comparison, stored: _Stored) -> list[Announced]:
+    run, launches = stored.together(comparison)
+    if run and run.command in ("bisect", "explain"):
+        return []  # it has said all there is to say
+    found = [_decided(one) if run else one for one in compare(comparison, launches)]
+    announced = [Announced(one, True) for one in found if not one.metric or (run and one.kind != "inconclusive")]
+    open_metrics = {one.metric for one in found if one.kind == "inconclusive"} if run else set(METRICS)
+    unpaired = _unpaired(comparison, stored.apart(comparison))
+    return announced + [Announced(one, False) for one in unpaired if one.metric in open_metrics]
 
 
 def _decided(finding: Finding) -> Finding:
@@ -133,8 +147,9 @@ def _decided(finding: Finding) -> Finding:
     return finding
 
 
-def _unpaired(comparison: Comparison, old: list[Launch], new: list[Launch]) -> list[Finding]:
-    old, new = ([launch for launch in side if launch.outcome == "ok"] for side in (old, new))
+def _unpaired(comparison: Comparison, launches: ByCase) -> list[Finding]:
+    sides = launches[comparison.baseline], launches[comparison.other]
+    old, new = ([launch for launch in side if launch.outcome == "ok"] for side in sides)
     if min(len(old), len(new)) < rule.SCREENING_PAIRS:
         return []
     findings = []

@@ -29,10 +29,9 @@ function sideBySide(machine, from, to, metric) {
   }).sort((a, b) => Boolean(b.lost) - Boolean(a.lost) || (b.ratio ?? 1) - (a.ratio ?? 1));
 }
 
-function upgradeCard(machine) {
-  const card = (...children) => html("section", { class: "card" }, html("h2", {}, "Can I upgrade?"), children);
+function upgradeAnswer(machine) {
   if (machine.environments.length < 2)
-    return card(html("p", {}, "Only one release has results. Compare two with ", html("code", {}, "jaxscale run --jax A,B"), "."));
+    return html("p", {}, "Only one release has results. Compare two with ", html("code", {}, "jaxscale run --jax A,B"), ".");
   const [from, to] = chosenPair(machine);
   const cases = sideBySide(machine, from, to, "run");
   const slower = cases.filter((one) => one.ratio >= NOTICEABLE || (one.confirmed && one.ratio > 1));
@@ -54,40 +53,42 @@ function upgradeCard(machine) {
     [slower, `slower (${sure.length} confirmed)`], [faster, "faster"], [starts, "with a slower first call"],
     [memory, "using more memory"], [mended, "no longer failing"], [broken, "failing on both"],
   ].filter(([some]) => some.length).map(([some, text]) => `${some.length} ${text}`);
-  return card(pairChoosers(machine, from, to), html("p", {}, html("strong", {}, verdict)),
+  return [pairChoosers(machine, from, to), html("p", {}, html("strong", {}, verdict)),
     cases.length > 0 && html("p", {},
-      `Of ${counted(cases.length, "case")}: ${counts.join(", ") || "no change in time per call"}. `, link({ view: "compare", from, to }, "See them side by side")));
+      `Of ${counted(cases.length, "case")}: ${counts.join(", ") || "no change in time per call"}. `, link({ view: "compare", from, to }, "See them side by side"))];
 }
 
 // What one workload's rows say about ranks, and the row that shows it.
-function ranksAnswer(machine, rows, on) {
+function rankLimit(machine, rows, on) {
   const marked = (row, test) => machine.findings.some((one) =>
     one.row === row.key && one.on === on && one.axis === "ranks" && one.metric && test(one));
   const byRanks = [...rows].sort((a, b) => a.counts.ranks - b.counts.ranks);
+  const failing = byRanks.find((row) => row.cells[on].failures);
   const candidates = [
     ["Blows up from", byRanks.find((row) => marked(row, (one) => one.kind === "blowup" && one.confirmed))],
-    ["Fails at", byRanks.find((row) => row.cells[on].failures)],
+    ["Fails at", failing, failing?.counts.devices > 1 ? ` with ${failing.counts.devices} devices` : ""],
     ["Unclear at", byRanks.find((row) => marked(row, (one) => !one.confirmed))],
     ["No blow-up up to", byRanks.findLast((row) => row.cells[on].run)],
   ];
-  const [words, row] = candidates.find(([, row]) => row) ?? [];
-  if (!row) return [];
-  const devices = words === "Fails at" && row.counts.devices > 1 ? ` with ${row.counts.devices} devices` : "";
-  return [`${words} ${counted(row.counts.ranks, "rank")}${devices}`, row];
+  const [words, row, condition = ""] = candidates.find(([, row]) => row) ?? [];
+  return row ? [`${words} ${counted(row.counts.ranks, "rank")}${condition}`, row] : [];
 }
 
-function ranksCard(machine) {
-  const card = (...children) => html("section", { class: "card" }, html("h2", {}, "How many ranks?"), children);
+function ranksAnswer(machine) {
   const comparedOn = (on) => machine.rows.filter((row) => row.cells[on]?.fair?.ranks);
   const measured = machine.environments.filter((environment) => comparedOn(environment).length);
   const on = measured.includes(chosenPair(machine)[1]) ? chosenPair(machine)[1] : measured.at(-1);
-  if (!on) return card(html("p", {}, "No rank counts were compared. Try ", html("code", {}, "jaxscale run 'diffrax*' --ranks 1,3"), "."));
+  if (!on) return html("p", {}, "No rank counts were compared. Try ", html("code", {}, "jaxscale run 'diffrax*' --ranks 1,3"), ".");
   const [rows, answers] = [comparedOn(on), new Map()];
   for (const workload of new Set(rows.map((row) => row.workload))) {
-    const [answer, row] = ranksAnswer(machine, rows.filter((row) => row.workload === workload), on);
+    const [answer, row] = rankLimit(machine, rows.filter((row) => row.workload === workload), on);
     if (row) answers.set(answer, [...(answers.get(answer) ?? []), link({ view: "case", case: row.key, on }, workload)]);
   }
   const items = [...answers].sort(([a], [b]) => a.localeCompare(b)).map(([answer, links]) =>
     html("li", {}, html("strong", {}, answer + ": "), links.map((one, index) => [index ? ", " : "", one])));
-  return card(html("p", {}, `On ${named(on)}, with ${counted(machine.hardware.cores, "core")}:`), html("ul", {}, items));
+  return [html("p", {}, `On ${named(on)}, with ${counted(machine.hardware.cores, "core")}:`), html("ul", {}, items)];
 }
+
+const answerCards = (machine) => html("div", { class: "cards" },
+  [["Can I upgrade?", upgradeAnswer], ["How many ranks?", ranksAnswer]].map(([question, answer]) =>
+    html("section", { class: "card" }, html("h2", {}, question), answer(machine))));

@@ -58,7 +58,7 @@ function findingsView(machine) {
   const [first, rest] = [groups.slice(0, 20), groups.slice(20)];
   return [
     html("h1", {}, "JAX across releases, devices and ranks"),
-    html("div", { class: "cards" }, upgradeCard(machine), ranksCard(machine)),
+    answerCards(machine),
     html("h2", {}, "Findings, worst first"),
     groups.length ? findingList(machine, first) : html("p", {}, "No blow-up, regression or failure in these results."),
     rest.length > 0 && folded(`${rest.length} more findings`, () => findingList(machine, rest)),

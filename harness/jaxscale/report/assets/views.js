@@ -92,7 +92,8 @@ function compareView(machine) {
     pairChoosers(machine, from, to), html("p", {}, metricChooser()),
     html("p", {}, html("strong", {}, "Packages that differ: "),
       differing.map((name) => `${name} ${before[name]} → ${after[name]}`).join(", ") || "none"),
-    html("p", { class: "soft" }, "A ratio with ? compares medians and is not confirmed. Only neighbouring releases are tested for a change."),
+    html("p", { class: "soft" }, "A ratio with ? compares medians and is not confirmed. To test it, give its case to ",
+      html("code", {}, "jaxscale run"), " with these two."),
     table("Side by side", ["case", from, to, "ratio"], sideBySide(machine, from, to, metric).map((one) =>
       [caseLink(one.row, to), cellOf(one.before, metric), cellOf(one.after, metric), change(one)])),
   ];
