@@ -133,7 +133,52 @@ def test_a_finding_says_which_release_mended_it(page):
     open_report(page)
     failure, regression = page.locator(".findings > li").all()[:2]
     expect(failure).to_contain_text("later runs again on jax 0.7.0")
-    expect(regression).to_contain_text("later back within 1.5x of 0.5.0 on jax 0.8.0")
+    expect(regression).to_contain_text("later back to 1x of 0.5.0 on jax 0.8.0")
+
+
+def test_what_still_stands_comes_before_what_was_mended(page):
+    store([record(case_id("0.5.0", "stuck.py"), n, outcome="hang") for n in range(2)])
+    store(timed(case_id("0.6.0", "stuck.py"), 0.01))
+    store(timed(case_id("0.6.0"), 0.1) + timed(case_id("0.6.0", ranks=3), 2))
+    open_report(page)
+    expect(page.locator("main > section > h2")).to_have_text(
+        ["Findings, worst first", "Mended in a later release", "Recoveries and improvements"]
+    )
+    expect(page.locator(".findings .tag")).to_have_text(["blow-up", "failure", "recovery"])
+
+
+def mended(kind, on):
+    findings = page_data(read_runs(RESULTS))[0]["findings"]
+    return [one["mended"] for one in findings if (one["kind"], one["on"]) == (kind, on)]
+
+
+@pytest.mark.parametrize(
+    ("later", "note"),
+    [
+        ({"0.6.0": (0.1, 0.15), "0.7.0": (0.1, 0.15)}, "no blow-up on jax 0.6.0"),
+        ({"0.6.0": (0.1, 0.15), "0.7.0": (0.1, 2)}, None),
+        ({"0.6.0": (None, 2)}, None),
+        ({"0.5.0 +scipy==1.11.4": (0.1, 0.15)}, None),
+    ],
+    ids=["gone", "came back", "no baseline", "same release"],
+)
+def test_a_blow_up_is_mended_only_where_later_releases_show_it(later, note):
+    for on, times in {"0.5.0": (0.1, 2), **later}.items():
+        store([one for n, s in zip((1, 3), times, strict=True) if s for one in timed(case_id(on, ranks=n), s)])
+    assert mended("blowup", "0.5.0") == [note]
+
+
+def test_a_failure_that_came_back_is_not_mended():
+    store([record(case_id(on), n, outcome="crash") for on in ("0.5.0", "0.7.0") for n in range(2)])
+    store(timed(case_id("0.6.0"), 0.01))
+    assert mended("failure", "0.5.0") == [None]
+
+
+def test_releases_are_neighbours_only_with_the_same_added_packages():
+    for on, seconds in (("0.5.0", 0.01), ("0.5.0 +optax", 0.1), ("0.6.0", 0.01), ("0.6.0 +optax", 1)):
+        store(timed(case_id(on), seconds))
+    (finding,) = page_data(read_runs(RESULTS))[0]["findings"]
+    assert (finding["from"], finding["on"]) == ("0.5.0 +optax", "0.6.0 +optax")
 
 
 @pytest.mark.parametrize(

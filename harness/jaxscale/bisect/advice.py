@@ -2,12 +2,10 @@
 
 import itertools
 from collections.abc import Collection, Mapping, Sequence
-from statistics import median
 
+from jaxscale.judge.levels import WORTH_AVOIDING, is_won_back, level_ratio
 from jaxscale.model.findings import Finding
-from jaxscale.model.launches import Launch, Metric
-
-_WORTH_AVOIDING = 1.5
+from jaxscale.model.launches import Launch
 
 
 def bad_releases(
@@ -19,24 +17,18 @@ def bad_releases(
     """Those that fail, and those from a slowdown until an improvement has won most of it back."""
     bad = set(failing)
     for step in steps:
-        if step.kind == "regression" and step.metric and step.ratio and step.ratio >= _WORTH_AVOIDING:
-            # Levels are compared, since a product of steps would multiply their errors.
-            tolerated = max(min(_WORTH_AVOIDING, step.ratio**0.5), step.ratio**0.25)
+        if step.kind == "regression" and step.metric and step.ratio and step.ratio >= WORTH_AVOIDING:
             mended = {
                 one.to
                 for one in steps
                 if (one.kind, one.metric) == ("improvement", step.metric)
-                and _level(launches[one.to], step.metric) < tolerated * _level(launches[step.from_], step.metric)
+                and is_won_back(step.ratio, level_ratio(launches[step.from_], launches[one.to], step.metric))
             }
             for release in releases[releases.index(step.to) :]:
                 if release in mended:
                     break
                 bad.add(release)
     return bad
-
-
-def _level(launches: Sequence[Launch], metric: Metric) -> float:
-    return median(value for launch in launches if (value := launch.value(metric)))
 
 
 def requirement(releases: Sequence[str], bad: Collection[str]) -> str | None:

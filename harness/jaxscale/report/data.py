@@ -15,6 +15,7 @@ from jaxscale.judge.fair_share import fair_ratio
 from jaxscale.model.cases import COUNT_AXES, Axis, CaseId, Comparison
 from jaxscale.privacy import digest
 from jaxscale.report.findings import Announced, announce
+from jaxscale.report.mending import Mending
 from jaxscale.store import Run
 
 Rows = dict[CaseId, dict[str, tuple[CaseId, Series]]]
@@ -56,7 +57,9 @@ def _machine(name: str, cases: dict[CaseId, Series], runs: Sequence[Run]) -> dic
         for axis in COUNT_AXES:
             lines[axis, replace(row, **{axis: 0})].append(row)
     scaling = _scaling(rows, lines)
-    announced = announce(runs, [[cells[on] for on in environments if on in cells] for cells in rows.values()], scaling)
+    in_order = [[cells[on] for on in environments if on in cells] for cells in rows.values()]
+    announced = announce(runs, in_order, scaling)
+    mending = Mending(in_order, announced)
     fair = _fair_shares(scaling, cases)
     return {
         "name": name,
@@ -67,7 +70,7 @@ def _machine(name: str, cases: dict[CaseId, Series], runs: Sequence[Run]) -> dic
             _row(row, rows, {axis: lines[axis, replace(row, **{axis: 0})] for axis in COUNT_AXES}, fair)
             for row in ordered
         ],
-        "findings": [_finding(one) for one in announced],
+        "findings": [_finding(one, mending) for one in announced],
     }
 
 
@@ -124,7 +127,7 @@ def _row(
     }
 
 
-def _finding(announced: Announced) -> dict[str, Any]:
+def _finding(announced: Announced, mending: Mending) -> dict[str, Any]:
     finding = announced.finding
     return {
         "kind": finding.kind,
@@ -133,6 +136,7 @@ def _finding(announced: Announced) -> dict[str, Any]:
         "details": [line for line in wording.details(finding) if line[0] != "no cure"],
         "command": wording.command_for(finding),
         "confirmed": announced.confirmed,
+        "mended": mending.note(finding),
         "row": digest(_row_of(finding.case)),
         "workload": finding.workload,
         "axis": finding.axis,

@@ -111,13 +111,21 @@ def _reported(runs: Sequence[Run]) -> dict[object, Finding]:
     return reported
 
 
+def release_lines(row: Sequence[tuple[CaseId, Series]]) -> list[list[CaseId]]:
+    """A case on the releases that support it. Each set of added packages has a line of its own."""
+    lines = defaultdict(list)
+    for case, series in row:
+        release, _, extras = case.environment.partition(" ")
+        if release[:1].isdigit() and series.launches[0].outcome != "unsupported":
+            lines[extras].append(case)
+    return list(lines.values())
+
+
 def _neighbours(row: Sequence[tuple[CaseId, Series]]) -> list[Comparison]:
-    releases = [
-        case for case, series in row if case.environment[:1].isdigit() and series.launches[0].outcome != "unsupported"
-    ]
     return [
         Comparison("jax", before, after, before.environment, after.environment)
-        for before, after in itertools.pairwise(releases)
+        for line in release_lines(row)
+        for before, after in itertools.pairwise(line)
         if before.version == after.version
     ]
 

@@ -5,20 +5,6 @@ const named = (environment) => (isRelease(environment) ? "jax " + environment : 
 const alongCount = (finding) => !["jax", "python"].includes(finding.axis);
 const NOTICEABLE = 1.5;
 
-// The first later release on which a failing case runs, or a confirmed improvement has won a regression back.
-function mendedOn(machine, finding) {
-  const { cells } = machine.rows.find((row) => row.key === finding.row) ?? {};
-  if (!cells || !isRelease(finding.on)) return null;
-  const later = machine.environments.slice(machine.environments.indexOf(finding.on) + 1)
-    .filter((on) => isRelease(on) && cells[on]?.outcome === "ok" && cells[on].version === cells[finding.on]?.version);
-  if (finding.kind === "failure") return later[0];
-  if (finding.kind !== "regression") return null;
-  const level = (on) => median(cells[on]?.[finding.metric]);
-  const improved = (on) => machine.findings.some((one) =>
-    one.row === finding.row && one.on === on && one.metric === finding.metric && one.kind === "improvement" && one.confirmed);
-  return later.find((on) => level(on) < NOTICEABLE * level(finding.from) && improved(on));
-}
-
 function similarItems(machine, similar) {
   const where = machine.environments.filter((environment) => similar.some((one) => one.on === environment));
   const span = where.length > 2 ? `${where.length} releases from ${where[0]} to ${where.at(-1)}` : where.join(" and ");
@@ -26,13 +12,11 @@ function similarItems(machine, similar) {
 }
 
 function findingItem(machine, [finding, ...similar]) {
-  const mended = mendedOn(machine, finding);
   return html("li", {},
     html("span", { class: "tag " + finding.kind }, finding.title),
     !finding.confirmed && finding.kind !== "inconclusive" && html("span", { class: "tag unconfirmed" }, "not confirmed"),
     wrapping(finding.sentence), " ", link({ view: "case", case: finding.row, on: finding.on }, "details"),
-    mended && html("div", {}, html("strong", {}, "later "),
-      (finding.kind === "failure" ? "runs again" : `back within ${NOTICEABLE}x of ${finding.from}`) + ` on ${named(mended)}`),
+    finding.mended && html("div", {}, html("strong", {}, "later "), finding.mended),
     finding.details.map(([label, text]) => html("div", {}, html("strong", {}, label + " "),
       label === "notes" && text.startsWith("https://") ? html("a", { href: text }, "release notes") : text)),
     html("code", {}, finding.command),
@@ -53,14 +37,25 @@ function grouped(machine, findings) {
   return [...groups.values()].map((group) => group.sort((a, b) => b.details.length - a.details.length || age(b) - age(a)));
 }
 
+function findingsSection(machine, title, findings) {
+  const groups = grouped(machine, findings);
+  const [first, rest] = [groups.slice(0, 10), groups.slice(10)];
+  return html("section", {},
+    html("h2", {}, title),
+    groups.length ? findingList(machine, first) : html("p", {}, "No blow-up, regression or failure stands in these results."),
+    rest.length > 0 && folded(counted(rest.length, "more finding"), () => findingList(machine, rest)));
+}
+
+// What still stands comes first: it is worse for a reader than any fault that an upgrade avoids.
 function findingsView(machine) {
-  const groups = grouped(machine, machine.findings);
-  const [first, rest] = [groups.slice(0, 20), groups.slice(20)];
+  const [standing, mended, gains] = [[], [], []];
+  for (const finding of machine.findings)
+    (["recovery", "improvement"].includes(finding.kind) ? gains : finding.mended ? mended : standing).push(finding);
   return [
     html("h1", {}, "JAX across releases, devices and ranks"),
     answerCards(machine),
-    html("h2", {}, "Findings, worst first"),
-    groups.length ? findingList(machine, first) : html("p", {}, "No blow-up, regression or failure in these results."),
-    rest.length > 0 && folded(`${rest.length} more findings`, () => findingList(machine, rest)),
+    findingsSection(machine, "Findings, worst first", standing),
+    mended.length > 0 && findingsSection(machine, "Mended in a later release", mended),
+    gains.length > 0 && findingsSection(machine, "Recoveries and improvements", gains),
   ];
 }
