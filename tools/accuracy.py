@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
+from jaxscale.history import FULL_LAUNCHES
 from jaxscale.judge.rule import estimate
 from jaxscale.judge.schedule import Effort
 from jaxscale.launch import job
@@ -23,12 +24,15 @@ from jaxscale.plan.resolve import resolve
 from jaxscale.plan.subjects import file_subjects
 from jaxscale.releases.build import release_environment
 from jaxscale.releases.select import find
+from jaxscale.report.data import page_data
+from jaxscale.store import Run
 from jaxscale.sweep import Stages, measuring, result_of
 from msgspec.structs import replace
 
 from tools import rivals
 
 KERNELS = ["elementwise", "matmul", "sort", "cumsum", "softmax", "fft", "stencil", "gather", "solve", "scatter"]
+DEVICE_WORKLOADS = ["callback.nested", "segment_sum.unsorted", "segment_sum.all_reduce", "scan.row_sums"]
 
 
 def kernel_cases(seeds: int = 1) -> tuple[Case, ...]:
@@ -76,6 +80,25 @@ def power() -> None:
         print(f"  missed: {[case.id.label for case in cases if case.id not in slower]}")
 
 
+def one_release_as_five() -> Run:
+    """The device families, launched as `asv run` launches a list of releases."""
+    cases = [case for name in DEVICE_WORKLOADS for case in resolve(Request(name, jax=",".join(["latest"] * 5))).cases]
+    with measuring(None, "asv", cases) as recorder:
+        Stages(recorder).repeat(cases, FULL_LAUNCHES)
+    launches = [
+        replace(one, case=replace(one.case, environment=f"0.0.{one.case.copy}", copy=0))
+        for one in recorder.run.launches
+    ]
+    return Run(recorder.run.id, "asv", launches)
+
+
+def false_on_the_page() -> None:
+    (machine,) = page_data([one_release_as_five()])
+    marks = Counter(one["confirmed"] for one in machine["findings"] if one["axis"] == "jax" and one["metric"])
+    steps = sum(len(row["cells"]) - 1 for row in machine["rows"])
+    print(f"{steps} steps from a release to itself: the page confirms {marks[True]}, and doubts {marks[False]}")
+
+
 def others() -> None:
     works = (1, 1, 1.5, 2)
     print(f"stock asv, of 10 at {works[1:]}x the work: {rivals.stock_asv(kernel_cases(), works)[0]}")
@@ -106,8 +129,7 @@ def overhead() -> None:
 
 
 def against_asv() -> None:
-    names = ("callback.nested", "segment_sum.unsorted", "segment_sum.all_reduce", "scan.row_sums")
-    cases = tuple(case for name in names for case in resolve(Request(target=name, devices=(2,))).cases)
+    cases = tuple(case for name in DEVICE_WORKLOADS for case in resolve(Request(target=name, devices=(2,))).cases)
     began = time.monotonic()
     with measuring(None, "accuracy", cases) as recorder:
         Stages(recorder).judge(Plan(cases, ()), Effort(least=7))
@@ -115,7 +137,7 @@ def against_asv() -> None:
     print(f"{len(cases)} cases: 7 launches take {ours:.0f} s, stock asv's 2 take {theirs:.0f} s: {ours / theirs:.2f}x")
 
 
-PARTS = {part.__name__: part for part in (false_findings, power, others, overhead, against_asv)}
+PARTS = {part.__name__: part for part in (false_findings, power, false_on_the_page, others, overhead, against_asv)}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):
