@@ -20,7 +20,7 @@ from jaxscale.store import Recorder, read_runs
 from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
-from support import case_id, command, record, require, write
+from support import HARDWARE, case_id, command, record, require, write
 
 HOSTILE = "</script><img src=x onerror=alert(1)>{{7*7}}.py"
 RESULTS = Path("results")
@@ -168,6 +168,46 @@ def test_a_blow_up_is_mended_only_where_later_releases_show_it(later, note):
     assert mended("blowup", "0.5.0") == [note]
 
 
+@pytest.mark.parametrize(("three_ranks", "note"), [(0.009, None), (0.003, "no blow-up on jax 0.6.0")])
+def test_a_blow_up_that_slips_under_the_least_loss_is_not_mended(three_ranks, note):
+    for on, times in {"0.5.0": (0.0005, 0.012), "0.6.0": (0.0005, three_ranks)}.items():
+        store([one for n, s in zip((1, 3), times, strict=True) for one in timed(case_id(on, ranks=n), s)])
+    assert (mended("blowup", "0.5.0"), mended("blowup", "0.6.0")) == ([note], [])
+
+
+def store_ranks_on(cpu, three_ranks):
+    hardware = replace(HARDWARE, cpu=cpu)
+    for on, seconds in three_ranks.items():
+        sides = ((case_id(on), 0.1), (case_id(on, ranks=3), seconds))
+        store([record(case, n, run_s, hardware=hardware) for n in range(7) for case, run_s in sides])
+
+
+@pytest.mark.parametrize(
+    ("others", "note"),
+    [
+        ([{"0.6.0": 2, "0.7.0": 0.15}], "no blow-up on jax 0.7.0, on other hardware"),
+        ([{"0.6.0": 2, "0.7.0": 2}, {"0.7.0": 2, "0.8.0": 0.15}], "no blow-up on jax 0.8.0, on other hardware"),
+        ([{"0.6.0": 0.15, "0.7.0": 0.15}], None),
+        ([{"0.5.0": 2, "0.6.0": 0.15}], None),
+        ([{"0.6.0": 2}], None),
+    ],
+    ids=["gone", "gone on a third", "never there", "still here", "no later release"],
+)
+def test_other_hardware_mends_only_what_it_reproduced(others, note):
+    store_ranks_on("First", {"0.4.0": 2, "0.5.0": 2, "0.6.0": 2})
+    for index, three_ranks in enumerate(others):
+        store_ranks_on(f"Runner {index}", three_ranks)
+    assert mended("blowup", "0.5.0") == [note]
+
+
+def test_the_answer_on_ranks_names_the_release_without_the_blow_up(page):
+    store_ranks_on("First", {"0.4.0": 2, "0.5.0": 2, "0.6.0": 2})
+    store_ranks_on("Runner", {"0.6.0": 2, "0.7.0": 0.15})
+    open_report(page)
+    expect(page.locator(".card").last).to_contain_text("Blows up from 3 ranks: app.py:build")
+    expect(page.locator(".card").last).to_contain_text("Later, no blow-up on jax 0.7.0, on other hardware")
+
+
 def test_a_failure_that_came_back_is_not_mended():
     store([record(case_id(on), n, outcome="crash") for on in ("0.5.0", "0.7.0") for n in range(2)])
     store(timed(case_id("0.6.0"), 0.01))
@@ -197,6 +237,19 @@ def test_the_answer_to_can_i_upgrade(page, after, answer):
     store([record(case_id(on), n, **fields) for n in range(7) for on, fields in sides], command="asv")
     open_report(page)
     expect(page.locator(".card").first).to_contain_text(answer)
+
+
+def test_a_newer_release_on_other_hardware_is_on_the_first_screen(page):
+    runner = replace(HARDWARE, cpu="A runner's CPU")
+    store([one for on in ("0.7.0", "0.8.0", "0.9.0") for one in timed(case_id(on), 0.01)], command="asv")
+    sides = (("0.9.0", 0.1), ("0.10.0", 0.4))
+    store([record(case_id(on), n, seconds, hardware=runner) for n in range(7) for on, seconds in sides], command="asv")
+    open_report(page)
+    card = page.locator(".card").first
+    expect(card).to_contain_text("0.9.0 to 0.10.0, on other hardware. With care: 1 case got slower, by up to 4x")
+    card.get_by_role("link", name="on other hardware").click()
+    expect(page.locator("#choose-to")).to_have_value("0.10.0")
+    expect(card).not_to_contain_text("on other hardware")
 
 
 def test_an_interrupted_run_does_not_hide_a_blow_up(page):

@@ -27,7 +27,12 @@ def page_data(runs: Sequence[Run]) -> list[dict[str, Any]]:
     for run in runs:
         if run.launches:
             by_machine[machine_of(run.launches)].append(run)
-    machines = [_machine(name, cases, by_machine[name]) for name, cases in best_series(runs).items() if cases]
+    parts = [_machine(name, cases, by_machine[name]) for name, cases in best_series(runs).items() if cases]
+    mendings = [mending for _, _, mending in parts]
+    machines = [
+        machine | {"findings": [_finding(one, mending.note(one.finding, mendings)) for one in announced]}
+        for machine, announced, mending in parts
+    ]
     return sorted(machines, key=lambda machine: -sum(len(row["cells"]) for row in machine["rows"]))
 
 
@@ -40,7 +45,9 @@ def _order(environment: str) -> tuple[int, Version, str]:
     return (0, Version(release), environment) if release[:1].isdigit() else (1, Version("0"), environment)
 
 
-def _machine(name: str, cases: dict[CaseId, Series], runs: Sequence[Run]) -> dict[str, Any]:
+def _machine(
+    name: str, cases: dict[CaseId, Series], runs: Sequence[Run]
+) -> tuple[dict[str, Any], list[Announced], Mending]:
     rows: Rows = defaultdict(dict)
     packages: dict[str, dict[str, str]] = defaultdict(dict)
     # Where a workload was edited, its newest version stands.
@@ -59,9 +66,8 @@ def _machine(name: str, cases: dict[CaseId, Series], runs: Sequence[Run]) -> dic
     scaling = _scaling(rows, lines)
     in_order = [[cells[on] for on in environments if on in cells] for cells in rows.values()]
     announced = announce(runs, in_order, scaling)
-    mending = Mending(in_order, announced)
     fair = _fair_shares(scaling, cases)
-    return {
+    machine = {
         "name": name,
         "hardware": msgspec.to_builtins(next(iter(cases.values())).launches[0].context.hardware),
         "environments": environments,
@@ -70,8 +76,8 @@ def _machine(name: str, cases: dict[CaseId, Series], runs: Sequence[Run]) -> dic
             _row(row, rows, {axis: lines[axis, replace(row, **{axis: 0})] for axis in COUNT_AXES}, fair)
             for row in ordered
         ],
-        "findings": [_finding(one, mending) for one in announced],
     }
+    return machine, announced, Mending(in_order, announced)
 
 
 def _scaling(rows: Rows, lines: dict[tuple[Axis, CaseId], list[CaseId]]) -> list[Comparison]:
@@ -127,7 +133,7 @@ def _row(
     }
 
 
-def _finding(announced: Announced, mending: Mending) -> dict[str, Any]:
+def _finding(announced: Announced, mended: str | None) -> dict[str, Any]:
     finding = announced.finding
     return {
         "kind": finding.kind,
@@ -136,7 +142,7 @@ def _finding(announced: Announced, mending: Mending) -> dict[str, Any]:
         "details": [line for line in wording.details(finding) if line[0] != "no cure"],
         "command": wording.command_for(finding),
         "confirmed": announced.confirmed,
-        "mended": mending.note(finding),
+        "mended": mended,
         "row": digest(_row_of(finding.case)),
         "workload": finding.workload,
         "axis": finding.axis,
