@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from jaxscale.judge.cases import by_case
 from jaxscale.judge.findings import findings_for
+from jaxscale.machine import hardware
 from jaxscale.model.cases import Comparison
 from jaxscale.model.launches import Failure
 from jaxscale.plan.source import version_of
@@ -250,6 +251,15 @@ def test_a_newer_release_on_other_hardware_is_on_the_first_screen(page):
     card.get_by_role("link", name="on other hardware").click()
     expect(page.locator("#choose-to")).to_have_value("0.10.0")
     expect(card).not_to_contain_text("on other hardware")
+
+
+def test_own_results_beside_a_longer_history_get_a_link(page):
+    history()
+    assert "this machine" not in command("jaxscale report --results results").stdout
+    store([record(case_id(workload="mine.py"), n, outcome="crash", hardware=hardware()) for n in range(2)])
+    page.goto(command("jaxscale report --results results").stdout.split("this machine's results: ")[1].strip())
+    expect(page.locator(".findings > li")).to_have_count(1)
+    expect(page.locator(".findings > li")).to_contain_text("mine.py")
 
 
 def test_an_interrupted_run_does_not_hide_a_blow_up(page):

@@ -22,7 +22,6 @@ from jaxscale.asv_plugin.suite import Suite
 from jaxscale.errors import UsageError
 from jaxscale.plan.source import check_syntax
 from jaxscale.progress import say, warn
-from jaxscale.report.page import PAGE_NAME
 
 Original = Callable[[Any, Any], Any]
 _NOT_RANGES = re.compile(r"ALL|NEW|EXISTING|TAGS|HASHFILE:.*")
@@ -121,8 +120,8 @@ def _publish(original: Original, conf: Any, args: Any, suite: Suite) -> Any:
         Benchmarks(conf, suite.benchmarks).save()
     original(conf, args)
     log.flush()
-    finish_site(Path(conf.results_dir), Path(conf.html_dir))
-    print(f"findings: open {Path(conf.html_dir, PAGE_NAME).absolute().as_uri()}\nasv's graphs: run `asv preview`")
+    where_to_open = finish_site(Path(conf.results_dir), Path(conf.html_dir))
+    print(f"findings: {where_to_open}\nasv's graphs: run `asv preview`")
 
 
 def _check(original: Original, conf: Any, args: Any, suite: Suite) -> Any:

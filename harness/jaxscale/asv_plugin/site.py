@@ -18,7 +18,8 @@ _MENDS = (
 )
 
 
-def finish_site(results: Path, html: Path) -> None:
+def finish_site(results: Path, html: Path) -> str:
+    """Returns the lines that say where to open jaxscale's page."""
     for name, old, new in _MENDS:
         path = html / name
         path.write_text(path.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
@@ -27,4 +28,4 @@ def finish_site(results: Path, html: Path) -> None:
         if not (graph := html / "graphs/summary" / f"{name}.json").exists():
             graph.parent.mkdir(parents=True, exist_ok=True)
             graph.write_text("[]")
-    write_page(results, html / PAGE_NAME)
+    return write_page(results, html / PAGE_NAME)

@@ -18,8 +18,7 @@ def report(
 
     page = output or default_page(results)
     page = page / "report.html" if page.is_dir() else page
-    write_page(results or default_results_folder(), page)
-    print(f"open {page.absolute().as_uri()}")
+    print(write_page(results or default_results_folder(), page))
 
 
 def init() -> None:
