@@ -1,4 +1,4 @@
-# Repeated dense solves: the core of an implicit ODE step. Run it on two or more ranks.
+# Repeated dense solves: the core of an implicit ODE step. Up to jax 0.12.1, it blows up on two or more ranks.
 from typing import Any
 
 import jax

@@ -1,7 +1,7 @@
 """An ordinary mpi4py program: every rank solves its own stiff reaction-diffusion problem.
 
-Run it with `mpiexec -n 3 python stiff_ranks.py [POINTS]`. With 256 points it is many times
-slower than its share of the cores explains; with 32 points it is not.
+Run it with `mpiexec -n 3 python stiff_ranks.py [POINTS]`. With 256 points, up to jax 0.12.1, it is
+many times slower than its share of the cores explains; with 32 points it is not.
 """
 
 import os
