@@ -6,9 +6,10 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from jaxscale.bisect.advice import bad_releases, requirement
+from jaxscale.bisect.advice import bad_releases, pins, requirement
 from jaxscale.bisect.command import bisect_request
 from jaxscale.bisect.search import Search
 from jaxscale.judge.cases import by_case
@@ -17,6 +18,7 @@ from jaxscale.judge.schedule import Effort, due
 from jaxscale.model.cases import Comparison
 from jaxscale.model.request import Request
 from jaxscale.store import read_runs
+from msgspec.structs import replace
 
 from support import NOISE, case_id, command, measured, record, write
 
@@ -102,7 +104,33 @@ def test_a_failure_that_comes_sometimes_is_placed():
 def test_advice():
     bench = Simulated([1, 1, 10, 1] + [30] * 3 + [5] * 2 + [1] * 13 + [10] * 2, seed=0)
     bad = bad_releases(RELEASES, Search(bench, RELEASES, RELEASES).every_release(), ["0.5.0"], bench.known)
-    assert requirement(RELEASES, bad) == "jax>=0.5.1,!=0.5.2,!=0.6.*,!=0.7.0,<0.10.2"
+    assert requirement("jax", RELEASES, bad, RELEASES) == "jax>=0.5.1,!=0.5.2,!=0.6.*,!=0.7.0,<0.10.2"
+
+
+def test_the_upper_bound_lets_in_no_release_that_was_left_out():
+    assert requirement("jax", ["0.5.0", "0.9.0"], ["0.9.0"], RELEASES) == "jax<=0.5.0"
+
+
+@pytest.mark.parametrize(
+    ("levels", "carriers", "expected"),
+    [
+        ([1] * 8 + [10] * 16, ["solver"], ("solver<=1.9",)),
+        ([1] * 8 + [10] * 16, ["jax"], ()),
+        ([1] * 8 + [10] * 16, [None], ()),
+        ([10] * 8 + [1] * 16, ["solver"], ()),
+        (["crash"] * 8 + [1] * 16, ["solver"], ("solver>=1.10",)),
+        ([1] * 8 + ["crash"] * 4 + [1] * 12, ["solver", "solver"], ("solver!=1.10",)),
+        ([1] * 8 + [10] * 14 + [1] * 2, ["solver", "jax"], ("solver!=1.10,!=1.11,!=1.12",)),
+        ([1] * 2 + [10] * 6 + [1] * 16, ["jax", "solver"], ("solver!=1.9",)),
+    ],
+)
+def test_another_package_that_carries_a_step_is_pinned(levels, carriers, expected):
+    bench = Simulated(levels, seed=0)
+    found = Search(bench, RELEASES, RELEASES).every_release()
+    found = [replace(step, package=name) for step, name in zip(found, carriers, strict=True)]
+    failing = [release for release, level in bench.levels.items() if level == "crash"]
+    packages = {release: {"solver": f"1.{8 + index // 4}"} for index, release in enumerate(RELEASES)}
+    assert pins(packages, bad_releases(RELEASES, found, failing, bench.known), found) == expected
 
 
 def test_a_far_slower_release_is_cut_short_and_still_placed(monkeypatch):
@@ -115,7 +143,7 @@ def test_a_far_slower_release_is_cut_short_and_still_placed(monkeypatch):
     result = bisect_request(request, halving=False)
     found = [(one.kind, one.to, one.at_least, one.exact, one.package) for one in result.findings if one.metric]
     assert found == [("regression", "0.4.31", True, False, "jax"), ("improvement", "0.4.33", True, True, "jax")]
-    assert result.advice.requirement == "jax!=0.4.31"
+    assert (result.advice.requirement, result.advice.pins) == ("jax!=0.4.31", ())
 
 
 def test_a_real_search_blames_the_package_that_carries_the_step():
@@ -132,6 +160,7 @@ def test_a_real_search_blames_the_package_that_carries_the_step():
     assert (step["kind"], step["from"], step["to"], step["package"]) == ("regression", "0.4.25", "0.4.26", "scipy")
     assert step["command"] == "jaxscale explain app.py:build --jax 0.4.25,0.4.26"
     assert (result["advice"]["newest_good"], result["advice"]["requirement"]) == ("0.4.25", "jax<0.4.26")
+    assert result["advice"]["pins"] == ["scipy<=1.12.0"]
     assert "scipy" in [one.package for one in read_runs(Path("results"))[0].findings]
     command("jaxscale report --results results")
     assert "scipy 1.12.0 -\\u003e 1.13.0" in Path("results/report.html").read_text()

@@ -46,6 +46,13 @@ def test_failure_names_its_rank_and_phase(fault, outcome, words, target, ranks, 
         assert 'File "app.py", line 10' in launch.failure.stacks[ranks - 1]
 
 
+def test_a_long_message_is_marked_as_cut_and_stays_whole_in_the_stack():
+    planted("raise ValueError('word ' * 100 + 'last')")
+    failure = launch_once("app.py:build").failure
+    assert failure.detail.endswith("...")
+    assert "word last" in failure.stacks[0]
+
+
 def test_wrong_result():
     launch = launch_once(planted("return np.zeros(3)") + ":build")
     assert (launch.outcome, launch.failure.phase) == ("wrong-result", "check")

@@ -60,6 +60,8 @@ def _show_bisection(result: Result, advice: Advice) -> None:
     _line(console(), "newest good release", advice.newest_good or "none")
     if advice.requirement:
         _line(console(), "requirement", advice.requirement)
+    for pin in advice.pins:
+        _line(console(), "requirement", f"{pin}  # this package carries a step, so holding JAX alone is not enough")
 
 
 def show_findings(result: Result) -> None:

@@ -1,7 +1,10 @@
-"""Turn steps into the releases to avoid."""
+"""Turn steps into the releases to avoid, of JAX and of the other packages that carry them."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+
+from packaging.version import Version
 
 from jaxscale.judge.levels import WORTH_AVOIDING, is_won_back, level_ratio
 from jaxscale.model.findings import Finding
@@ -17,7 +20,7 @@ def bad_releases(
     """Those that fail, and those from a slowdown until an improvement has won most of it back."""
     bad = set(failing)
     for step in steps:
-        if step.kind == "regression" and step.metric and step.ratio and step.ratio >= WORTH_AVOIDING:
+        if step.metric and step.ratio and _is_worth_avoiding(step):
             mended = {
                 one.to
                 for one in steps
@@ -31,7 +34,38 @@ def bad_releases(
     return bad
 
 
-def requirement(releases: Sequence[str], bad: Collection[str]) -> str | None:
+def _is_worth_avoiding(step: Finding) -> bool:
+    return step.kind == "failure" or (step.kind == "regression" and (step.ratio or 0) >= WORTH_AVOIDING)
+
+
+def pins(packages: Mapping[str, Mapping[str, str]], bad: Collection[str], steps: Sequence[Finding]) -> tuple[str, ...]:
+    """A requirement for each other package that starts or ends a bad stretch: holding JAX does not hold it.
+
+    `packages` has each release's versions by name, oldest release first.
+    """
+    releases = list(packages)
+    stretches: dict[str, list[str]] = defaultdict(list)
+    for step in steps:
+        if step.package in (None, "jax"):
+            continue
+        if _is_worth_avoiding(step):
+            onwards = releases[releases.index(step.to) :]
+        elif step.kind in ("improvement", "recovery") and step.to not in bad:
+            onwards = releases[releases.index(step.from_) :: -1]
+        else:
+            continue
+        stretches[str(step.package)] += itertools.takewhile(bad.__contains__, onwards)
+    lines = []
+    for name, stretch in sorted(stretches.items()):
+        held = {release: versions[name] for release, versions in packages.items() if name in versions}
+        cleared = {version for release, version in held.items() if release not in bad}
+        avoided = {version for release, version in held.items() if release in stretch} - cleared
+        lines.append(requirement(name, sorted(set(held.values()), key=Version), avoided))
+    return tuple(line for line in lines if line)
+
+
+def requirement(name: str, releases: Sequence[str], bad: Collection[str], published: Sequence[str] = ()) -> str | None:
+    """The upper bound lets in no release between the last good one and the first bad one that were measured."""
     good = [release for release in releases if release not in bad]
     if not good or len(good) == len(releases):
         return None
@@ -43,5 +77,6 @@ def requirement(releases: Sequence[str], bad: Collection[str]) -> str | None:
         whole = len(group) > 1 and all(release in bad for release in group)
         clauses += [f"!={series}.*"] if whole else [f"!={release}" for release in group if release in bad]
     if last + 1 < len(releases):
-        clauses.append(f"<{releases[last + 1]}")
-    return "jax" + ",".join(clauses)
+        are_neighbours = (good[-1], releases[last + 1]) in itertools.pairwise(published)
+        clauses.append(f"<{releases[last + 1]}" if are_neighbours else f"<={good[-1]}")
+    return name + ",".join(clauses)

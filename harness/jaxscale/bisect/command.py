@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from jaxscale import machine
-from jaxscale.bisect.advice import bad_releases, requirement
+from jaxscale.bisect.advice import bad_releases, pins, requirement
 from jaxscale.bisect.bench import LiveBench
 from jaxscale.bisect.blame import Blame
 from jaxscale.bisect.search import HALVING_FOLLOWS, SCREENING_LAUNCHES, Search
@@ -82,11 +82,18 @@ def bisect_request(request: Request, *, halving: bool) -> Result:
     summaries = [summarise(known[case.id], case.environment.label) for case in cases if known[case.id]]
     skipped |= {case.environment: case.detail or "" for case in summaries if case.outcome == "unsupported"}
     usable = [release for release in order if release not in skipped]
+    installed = {case.environment.label: dict(case.environment.packages) for case in cases}
+    advice = Advice(
+        newest_good=next((one for one in usable[::-1] if one not in bad), None),
+        requirement=requirement("jax", usable, bad, history),
+        skipped=skipped,
+        pins=pins(installed, bad | skipped.keys(), steps),
+    )
     return Result(
         cases=tuple(summaries),
         findings=tuple(steps),
         warnings=(*warnings_for(recorder.run.launches), *([_HALVING_CAVEAT] if halving else [])),
-        advice=Advice(next((one for one in usable[::-1] if one not in bad), None), requirement(usable, bad), skipped),
+        advice=advice,
     )
 
 

@@ -124,6 +124,7 @@ class Advice(Struct, frozen=True):
     newest_good: str | None
     requirement: str | None
     skipped: dict[str, str]
+    pins: tuple[str, ...] = ()  # requirements for the packages other than JAX that carry a step
 
 
 class Result(Struct, frozen=True, kw_only=True):

@@ -58,9 +58,9 @@ def run_uv(*args: str | Path, stdin: str = "") -> str:
     )
     if done.returncode == 0:
         return done.stdout
-    reason = " ".join(re.sub(r"[^\x20-\x7e]|Using Python .*|//[^/\s]*@", " ", done.stderr).split())[:400]
+    reason = " ".join(re.sub(r"[^\x20-\x7e]|Using Python .*|//[^/\s]*@", " ", done.stderr).split())
     if "No space left" in done.stderr:
         raise UsageError("the disk is full; `jaxscale releases --prune` frees what jaxscale's environments take")
     if _NETWORK_TROUBLE.search(done.stderr):
         raise UsageError("cannot reach the package index; with a network, `jaxscale releases --build` builds ahead")
-    raise Uninstallable(reason)
+    raise Uninstallable(reason if len(reason) <= 400 else reason[:397] + "...")

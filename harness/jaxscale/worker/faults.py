@@ -14,6 +14,7 @@ _MISSING_API = re.compile(
     r"|^jax[\w.]* (was|has been|is) .*(removed|deprecated)|[Uu]nrecognized config option"
 )
 _MISSING_ARGUMENT = re.compile(r"(\w+)\(\) got an unexpected keyword argument")
+_LONGEST_SUMMARY = 300
 
 
 class BadInput(Exception):
@@ -39,7 +40,7 @@ def require_platform(job: dict[str, Any]) -> None:
     except (RuntimeError, AssertionError) as error:
         if local_rank_and_count()[0] > 0:
             raise Unsupported("this node has too few devices to give each rank its own") from None
-        reason = " ".join(str(error).split())[:200] or "it has no backend for one"
+        reason = _one_line(str(error)) or "it has no backend for one"
         raise BadInput(f"--platform {job['platform']}: JAX finds no such device: {reason}") from None
     if local[0].platform != job["platform"]:
         raise BadInput(f"--platform {job['platform']}: JAX would run on {local[0].platform} instead")
@@ -52,7 +53,7 @@ def report(channel: Channel, error: BaseException) -> None:
         require_platform(channel.job)  # missing devices explain whatever else went wrong
     except (BadInput, Unsupported) as cause:
         error = cause
-    summary = " ".join(f"{type(error).__name__}: {error}".split())[:300]
+    summary = _one_line(f"{type(error).__name__}: {error}")
     missing = error.name if isinstance(error, ModuleNotFoundError) else None
     if isinstance(error, BadInput):
         channel.send("refuse", reason=str(error))
@@ -65,9 +66,14 @@ def report(channel: Channel, error: BaseException) -> None:
     else:
         outcome = _outcome(error, channel.job["path"])
         if isinstance(error, (WrongResult, Unsupported, NotImplementedError)) and outcome != "error":
-            summary = " ".join(str(error).split())[:300] or summary
+            summary = _one_line(str(error)) or summary
         stack = "".join(traceback.format_exception(type(error), error, error.__traceback__))
         channel.send("problem", case=channel.case, phase=channel.phase, outcome=outcome, detail=summary, stack=stack)
+
+
+def _one_line(message: str) -> str:
+    line = " ".join(message.split())
+    return line if len(line) <= _LONGEST_SUMMARY else line[: _LONGEST_SUMMARY - 3] + "..."
 
 
 def _outcome(error: BaseException, path: str) -> str:
