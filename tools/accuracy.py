@@ -92,11 +92,26 @@ def one_release_as_five() -> Run:
     return Run(recorder.run.id, "asv", launches)
 
 
-def false_on_the_page() -> None:
-    (machine,) = page_data([one_release_as_five()])
+def each_release_slower(run: Run, factor: float) -> Run:
+    """The same launches and their noise, with a known step in the steady time at every release."""
+    releases = sorted({one.case.environment for one in run.launches})
+    launches = [
+        replace(one, run_s=one.run_s and one.run_s * factor ** releases.index(one.case.environment))
+        for one in run.launches
+    ]
+    return Run(run.id, run.command, launches)
+
+
+def on_the_page() -> None:
+    run = one_release_as_five()
+    (machine,) = page_data([run])
     marks = Counter(one["confirmed"] for one in machine["findings"] if one["axis"] == "jax" and one["metric"])
     steps = sum(len(row["cells"]) - 1 for row in machine["rows"])
     print(f"{steps} steps from a release to itself: the page confirms {marks[True]}, and doubts {marks[False]}")
+    for factor in (1.5, 2):
+        (machine,) = page_data([each_release_slower(run, factor)])
+        kinds = Counter((one["kind"], one["metric"]) for one in machine["findings"] if one["confirmed"])
+        print(f"with each step multiplied by {factor}: it confirms {kinds['regression', 'run']}")
 
 
 def others() -> None:
@@ -137,7 +152,7 @@ def against_asv() -> None:
     print(f"{len(cases)} cases: 7 launches take {ours:.0f} s, stock asv's 2 take {theirs:.0f} s: {ours / theirs:.2f}x")
 
 
-PARTS = {part.__name__: part for part in (false_findings, power, false_on_the_page, others, overhead, against_asv)}
+PARTS = {part.__name__: part for part in (false_findings, power, on_the_page, others, overhead, against_asv)}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):
