@@ -164,3 +164,31 @@ def test_a_real_search_blames_the_package_that_carries_the_step():
     assert "scipy" in [one.package for one in read_runs(Path("results"))[0].findings]
     command("jaxscale report --results results")
     assert "scipy 1.12.0 -\\u003e 1.13.0" in Path("results/report.html").read_text()
+
+
+def step_and_pins(releases, body):
+    write("app.py", f"import time, jax\nfrom importlib.metadata import version\ndef build():\n{body}")
+    result = bisect_request(Request(target="app.py:build", jax=releases), halving=False)
+    (step,) = (one for one in result.findings if one.metric == "run")
+    return step, result.advice.pins
+
+
+def test_an_indirect_dependency_is_not_mistaken_for_jax():
+    step, found = step_and_pins(
+        "0.4.25..0.4.26", " return time.sleep, (0.002 if version('ml_dtypes') == '0.3.2' else 0.03,)"
+    )
+    assert step.package_note == "ml-dtypes 0.3.2 -> 0.4.0: swapping it alone moves the change"
+    assert found == ("ml-dtypes<=0.3.2",)
+
+
+def test_packages_that_only_work_together_are_pinned_together():
+    """diffrax 0.7.2 requires optimistix 0.1.0, which breaks the implicit solvers of diffrax 0.7.1."""
+    body = """
+        import diffrax, os
+        if (version('diffrax'), version('optimistix')) == ('0.7.1', '0.1.0'):
+            os.abort()
+        return time.sleep, (0.002 if version('diffrax') == '0.7.1' else 0.03,)
+    """
+    step, found = step_and_pins("0.9.0..0.9.0.1", body)
+    assert (step.package, step.tied_packages) == ("diffrax", ("optimistix",))
+    assert found == ("diffrax<=0.7.1", "optimistix<=0.0.11")

@@ -46,15 +46,15 @@ def pins(packages: Mapping[str, Mapping[str, str]], bad: Collection[str], steps:
     releases = list(packages)
     stretches: dict[str, list[str]] = defaultdict(list)
     for step in steps:
-        if step.package in (None, "jax"):
-            continue
         if _is_worth_avoiding(step):
             onwards = releases[releases.index(step.to) :]
         elif step.kind in ("improvement", "recovery") and step.to not in bad:
             onwards = releases[releases.index(step.from_) :: -1]
         else:
             continue
-        stretches[str(step.package)] += itertools.takewhile(bad.__contains__, onwards)
+        for name in (step.package, *step.tied_packages):
+            if name and name != "jax":
+                stretches[name] += itertools.takewhile(bad.__contains__, onwards)
     lines = []
     for name, stretch in sorted(stretches.items()):
         held = {release: versions[name] for release, versions in packages.items() if name in versions}

@@ -3,49 +3,57 @@
 import math
 from collections.abc import Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
+from jaxscale.bisect.swaps import Swaps
 from jaxscale.errors import Uninstallable
 from jaxscale.judge import rule
 from jaxscale.judge.answers import changed_answer
-from jaxscale.judge.cases import ByCase
-from jaxscale.model.cases import Case, Comparison, Environment
+from jaxscale.judge.cases import ByCase, is_cut
+from jaxscale.judge.schedule import cut_beside
+from jaxscale.model.cases import Case, Comparison
 from jaxscale.model.findings import Finding
-from jaxscale.model.launches import Cut
+from jaxscale.model.launches import Launch
 from jaxscale.progress import say
-from jaxscale.releases import select
-from jaxscale.releases.build import TOOLS, swapped_environment
 from jaxscale.releases.extras import Extra
 from jaxscale.sweep import Stages
 
-_CANDIDATES = ("jax", "scipy", "numpy", "diffrax", "equinox")
 _MOST_OF_THE_STEP = 0.6  # on a log scale
+
+
+class _Trial(Struct, frozen=True):
+    """One side's launches beside those with a package swapped, which may have forced others to move."""
+
+    is_forward: bool
+    own: list[Launch]
+    swapped: list[Launch]
+    moved: list[str]
 
 
 class Blame:
     """For the steps between two releases, which share their swapped environments and launches."""
 
-    def __init__(
-        self, before: Case, after: Case, imported: set[str], extras: Sequence[Extra], stages: Stages, cut: Cut | None
-    ) -> None:
-        self._before, self._after, self._extras, self._stages = before, after, extras, stages
-        self._cut = cut
-        self._old, self._new = dict(before.environment.packages), dict(after.environment.packages)
-        # A package that the program never loads cannot carry its change.
-        self._used = [name for name in _CANDIDATES if name in imported or not imported] + [
-            extra.name for extra in extras
-        ]
-        self._launched: dict[tuple[str, int], tuple[Case, Case, ByCase] | None] = {}
+    def __init__(self, before: Case, after: Case, known: ByCase, extras: Sequence[Extra], stages: Stages) -> None:
+        self._before, self._after, self._stages = before, after, stages
+        sides = known[before.id], known[after.id]
+        seen = [launch for side in sides for launch in side]
+        ran = [launch for launch in seen if launch.outcome == "ok"]
+        self._cut = cut_beside(ran) if ran and any(map(is_cut, sides)) else None
+        self._known_failures = {launch.outcome for launch in seen if launch.failed}
+        imported = {name for launch in seen for name in launch.context.packages}
+        self._swaps = Swaps(before.environment, after.environment, imported, extras)
+        self._trials: dict[tuple[str, int, bool], _Trial | None] = {}
 
     def assign(self, step: Finding) -> Finding:
-        differing = [name for name in dict.fromkeys(self._used) if self._old.get(name) != self._new.get(name)]
-        if differing == ["jax"]:
+        suspects = self._swaps.suspects()
+        if suspects == ["jax"]:
             return self._named(step, "jax", "the only package in use that differs")
         untested = []
-        for name in differing:
-            carries = self._carries(name, step)
+        for name in suspects:
+            carries, moved = self._verdict(name, step)
             if carries:
-                return self._named(step, name, "swapping it alone moves the change")
+                return self._narrowed(step, name, moved)
             if carries is None:
                 untested.append(name)
         if len(untested) == 1:
@@ -54,61 +62,80 @@ class Blame:
             )
         if untested:
             return replace(
-                step, package_note=f"{' and '.join(untested)} cannot be separated: their requirements tie them together"
+                step, package_note=f"{' and '.join(untested)} cannot be separated: none runs when swapped alone"
             )
-        return replace(step, package_note=f"swapping {', '.join(differing)} one at a time did not reproduce it")
+        return replace(step, package_note=f"swapping {', '.join(suspects)} one at a time did not reproduce it")
+
+    def _narrowed(self, step: Finding, name: str, moved: Sequence[str]) -> Finding:
+        """Swapping this package moved the step, but one of those that had to move with it may be the reason."""
+        tied = []
+        for other in moved:
+            carries, also = self._verdict(other, step)
+            if carries and not also:
+                return self._narrowed(step, other, ())
+            if carries is not False:
+                tied.append(other)
+        if tied:
+            together = " and ".join(map(self._change, tied))
+            reason = f"swapping it together with {together} moves the change; they cannot be separated"
+            return replace(self._named(step, name, reason), tied_packages=tuple(tied))
+        if moved:
+            return self._named(step, name, f"swapping it moves the change; swapping {' or '.join(moved)} does not")
+        return self._named(step, name, "swapping it alone moves the change")
 
     def _named(self, step: Finding, name: str, reason: str) -> Finding:
-        note = f"{name} {self._old.get(name)} -> {self._new.get(name)}: {reason}"
-        if name == "jax" and self._old["python"] != self._new["python"]:
-            note += f"; it cannot be separated from Python {self._old['python']} -> {self._new['python']}"
+        note = f"{self._change(name)}: {reason}"
+        if name == "jax" and self._swaps.old["python"] != self._swaps.new["python"]:
+            note += f"; it cannot be separated from {self._change('python').capitalize()}"
         return replace(step, package=name, package_note=note)
 
-    def _carries(self, name: str, step: Finding) -> bool | None:
-        """Whether swapping this package alone makes or undoes the step; None if it cannot be swapped."""
-        rounds = _rounds_for(step)
-        if (name, rounds) not in self._launched:
-            self._launched[name, rounds] = self._launch_swap(name, rounds)
-        if (launched := self._launched[name, rounds]) is None:
+    def _change(self, name: str) -> str:
+        return f"{name} {self._swaps.old.get(name)} -> {self._swaps.new.get(name)}"
+
+    def _verdict(self, name: str, step: Finding) -> tuple[bool | None, list[str]]:
+        """Whether swapping this package makes or undoes the step, None if no swap can tell, and what moved with it."""
+        for is_forward in (True, False):
+            key = name, _rounds_for(step), is_forward
+            if key not in self._trials:
+                self._trials[key] = self._try(*key)
+            if (trial := self._trials[key]) and (carries := _moves(step, trial)) is not None:
+                return carries, trial.moved
+        return None, []
+
+    def _try(self, name: str, rounds: int, is_forward: bool) -> _Trial | None:
+        """None if the mixture does not install, or breaks in a way of its own."""
+        base, donor = (self._before, self._after) if is_forward else (self._after, self._before)
+        try:
+            environment = self._swaps.environment(name, base.environment, donor.environment)
+        except Uninstallable:
             return None
-        base, swap, launches = launched
+        say(f"swapping {name} from {donor.environment.label} into {base.environment.label}")
+        swap = replace(base, environment=environment, copy=1)  # a copy stays out of the history
+        launches = self._stages.repeat([base, swap], rounds, lambda *_: self._cut)
         own, swapped = launches[base.id], launches[swap.id]
-        if step.kind in ("failure", "recovery"):
-            return all(one.failed for one in swapped) != all(one.failed for one in own)
-        if step.metric is None or not step.ratio:
-            return bool(changed_answer(Comparison("jax", base.id, swap.id, "", ""), own, swapped))
-        values = [(one.value(step.metric), other.value(step.metric)) for one, other in zip(own, swapped, strict=False)]
-        direction = 1 if base.environment == self._before.environment else -1
-        logs = [direction * math.log(new / old) for old, new in values if old and new]
-        if not logs:
+        if _endings(swapped) - self._known_failures - {"ok"} or swapped[0].outcome == "unsupported":
             return None
-        return math.log(rule.estimate(logs)[0]) / math.log(step.ratio) >= _MOST_OF_THE_STEP
+        if swapped[0].outcome == "error" and not own[0].failed:  # mismatched packages end in errors of their own
+            return None
+        return _Trial(is_forward, own, swapped, self._swaps.moved_with(name, base.environment, environment))
 
-    def _launch_swap(self, name: str, rounds: int) -> tuple[Case, Case, ByCase] | None:
-        for base, donor in ((self._before, self._after), (self._after, self._before)):
-            try:
-                environment = self._swapped(name, base.environment, donor.environment)
-            except Uninstallable:
-                continue
-            say(f"swapping {name} from {donor.environment.label} into {base.environment.label}")
-            swap = replace(base, environment=environment, copy=1)  # a copy stays out of the history
-            launches = self._stages.repeat([base, swap], rounds, lambda *_: self._cut)
-            if launches[swap.id][0].outcome not in ("error", "unsupported") or launches[base.id][0].failed:
-                return base, swap, launches
+
+def _endings(launches: Sequence[Launch]) -> set[str]:
+    return {one.outcome for one in launches} if all(one.failed for one in launches) else {"ok"}
+
+
+def _moves(step: Finding, trial: _Trial) -> bool | None:
+    if step.kind in ("failure", "recovery"):
+        return _endings(trial.swapped).isdisjoint(_endings(trial.own))
+    if step.metric is None or not step.ratio:
+        comparison = Comparison("jax", trial.own[0].case, trial.swapped[0].case, "", "")
+        return bool(changed_answer(comparison, trial.own, trial.swapped))
+    pairs = zip(trial.own, trial.swapped, strict=False)
+    values = [(one.value(step.metric), other.value(step.metric)) for one, other in pairs]
+    logs = [math.log(new / old if trial.is_forward else old / new) for old, new in values if old and new]
+    if not logs:
         return None
-
-    def _swapped(self, name: str, base: Environment, donor: Environment) -> Environment:
-        given = dict(donor.packages)
-        versions = dict(base.packages) | {
-            one: given[one] for one in (("jax", "jaxlib") if name == "jax" else (name,)) if one in given
-        }
-        local = {extra.name: extra.requirement for extra in self._extras if " @ " in extra.requirement}
-        names = dict.fromkeys(("jax", "jaxlib", "numpy", "scipy", *self._used, *TOOLS))
-        pins = [local.get(one) or f"{one}=={versions[one]}" for one in names if one in versions]
-        newest = select.find(self._after.environment.jax)
-        return swapped_environment(
-            select.find(versions["jax"]), newest, pins, f"{name}=={versions.get(name)} in {base.label}"
-        )
+    return math.log(rule.estimate(logs)[0]) / math.log(step.ratio) >= _MOST_OF_THE_STEP
 
 
 def _rounds_for(step: Finding) -> int:

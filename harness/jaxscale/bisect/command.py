@@ -13,8 +13,7 @@ from jaxscale.bisect.bench import LiveBench
 from jaxscale.bisect.blame import Blame
 from jaxscale.bisect.search import HALVING_FOLLOWS, SCREENING_LAUNCHES, Search
 from jaxscale.errors import UsageError
-from jaxscale.judge.cases import ByCase, by_case, is_cut, summarise
-from jaxscale.judge.schedule import cut_beside
+from jaxscale.judge.cases import ByCase, by_case, summarise
 from jaxscale.judge.warnings import warnings_for
 from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.findings import Advice, Finding, Result
@@ -119,10 +118,7 @@ def _blamed(
     finished = []
     for (before, after), group in itertools.groupby(steps, key=lambda step: (step.from_, step.to)):
         sides = [known[cases[release].id] for release in (before, after)]
-        imported = {name for launches in sides for launch in launches for name in launch.context.packages}
-        ran = [launch for launches in sides for launch in launches if launch.outcome == "ok"]
-        cut = cut_beside(ran) if ran and any(map(is_cut, sides)) else None
-        blame = Blame(cases[before], cases[after], imported, extras, stages, cut)
+        blame = Blame(cases[before], cases[after], known, extras, stages)
         sometimes = any(0 < sum(one.failed for one in launches) < len(launches) for launches in sides)
         for step in group:
             if step.outcome and sometimes:

@@ -96,6 +96,7 @@ class Finding(Struct, frozen=True):
     package_note: str | None = None
     notes: str | None = None
     command: str | None = None
+    tied_packages: tuple[str, ...] = ()  # those that could not be swapped apart from `package`
 
     @property
     def is_problem(self) -> bool:

@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
 
@@ -55,11 +55,21 @@ def release_environment(release: Release, extras: Sequence[Extra] = ()) -> Envir
         ) from None
 
 
-def swapped_environment(release: Release, day: Release, pins: Sequence[str], label: str) -> Environment:
-    """The release with exactly these packages, and whatever they need as it was when `day` came out."""
-    folder = environments_folder() / f"{release.version}+{digest(sorted(pins), label)}"
-    pinned = [Requirement(pin).name for pin in pins]
-    return _ensure(folder, release, (label,), lambda: _install(folder, *_cutoff(day, *pinned), *pins))
+def swapped_environment(
+    release: Release, day: Release, pins: Sequence[str], preferred: Mapping[str, str], label: str
+) -> Environment:
+    """The release with these packages, at the preferred versions where they fit, or else as of `day`."""
+    folder = environments_folder() / f"{release.version}+{digest(sorted(pins), preferred, label)}"
+
+    def install() -> None:
+        # uv keeps the versions that it finds in its output file, unless a requirement rules one out.
+        chosen = folder / "requirements.txt"
+        chosen.write_text("".join(f"{name}=={version}\n" for name, version in preferred.items()))
+        cutoff = _cutoff(day, *(Requirement(pin).name for pin in pins))
+        run_uv("pip", "compile", "-", "--python", folder / "bin/python", "-o", chosen, *cutoff, stdin="\n".join(pins))
+        _install(folder, "--no-deps", "-r", str(chosen))
+
+    return _ensure(folder, release, (label,), install)
 
 
 def _ensure(folder: Path, release: Release, labels: tuple[str, ...], install: Callable[[], None]) -> Environment:
