@@ -25,9 +25,9 @@ def multiplied(folder: Path, copies: int) -> None:
         (folder / f"launches/copies/{copy:04}{path.name}").write_text(text)
 
 
-def time_history(copies: int) -> None:
+def time_history(copies: int, chromium: str) -> None:
     with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
-        folder, tab = Path(name), playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        folder, tab = Path(name), playwright.chromium.launch(executable_path=chromium).new_page()
         multiplied(folder, copies)
         marks = [time.monotonic()]
         for step in (
@@ -42,5 +42,6 @@ def time_history(copies: int) -> None:
 
 
 if __name__ == "__main__":
+    browser = shutil.which("chromium") or sys.exit("chromium is not on the PATH; install Debian's package of that name")
     for count in sys.argv[1:] or ("1", "10"):
-        time_history(int(count))
+        time_history(int(count), browser)
