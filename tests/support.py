@@ -38,6 +38,12 @@ def write(name, code):
     return name
 
 
+def write_project(folder, name, code):
+    build = '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"'
+    write(f"{folder}/pyproject.toml", f'[project]\nname = "{name}"\nversion = "1"\n{build}')
+    write(f"{folder}/{name}.py", code)
+
+
 def command(line, status=0, bin=BIN, env=None, prefix=(), **options):
     program, *args = shlex.split(line)
     variables = os.environ | (env or {})

@@ -20,7 +20,7 @@ from jaxscale.model.request import Request
 from jaxscale.store import read_runs
 from msgspec.structs import replace
 
-from support import NOISE, case_id, command, measured, record, write
+from support import NOISE, case_id, command, measured, record, write, write_project
 
 RELEASES = [f"0.{minor}.{patch}" for minor in range(5, 11) for patch in range(4)]
 
@@ -164,6 +164,23 @@ def test_a_real_search_blames_the_package_that_carries_the_step():
     assert "scipy" in [one.package for one in read_runs(Path("results"))[0].findings]
     command("jaxscale report --results results")
     assert "scipy 1.12.0 -\\u003e 1.13.0" in Path("results/report.html").read_text()
+
+
+def test_commands_never_fetch_a_local_project_from_the_index():
+    write_project("my folder", "mine", "import jax\nPAUSE = 0.002 if jax.__version__ == '0.4.25' else 0.03")
+    write("app.py", "import time, mine\ndef build(): return time.sleep, (mine.PAUSE,)")
+    given = "app.py:build --jax 0.4.25,0.4.26 --with './my folder'"
+    result = measured(f"jaxscale bisect {given} --results results", 1)
+    (step,) = (one for one in result["findings"] if one["metric"] == "run")
+    assert step["command"] == f"jaxscale explain {given}"
+
+    command("jaxscale report --results results")
+    assert "0.4.25,0.4.26 --with PATH/TO/mine" in Path("results/report.html").read_text()
+
+    command("jaxscale explain app.py:build --jax 0.4.25 --with './my folder' --upstream out")
+    pins = Path("out/side-1/requirements.txt").read_text().splitlines()
+    assert [line for line in pins if "==" not in line] == ["# mine 1 is not from the index"]
+    assert "pip install --no-deps PATH/TO/mine" in Path("out/report.md").read_text()
 
 
 def step_and_pins(releases, body):

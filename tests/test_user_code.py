@@ -9,7 +9,7 @@ import pytest
 from jaxscale.judge import schedule
 from jaxscale.judge.answers import difference
 
-from support import NEW, OLD, command, launch_once, measured, write
+from support import NEW, OLD, command, launch_once, measured, write, write_project
 
 
 def test_json_has_the_designed_shape_and_controls(new):
@@ -169,12 +169,7 @@ def test_the_active_environment_is_the_default(old):
 
 
 def test_with_adds_a_package_of_the_releases_day_and_a_local_project():
-    write(
-        "mine/pyproject.toml",
-        '[project]\nname = "mine"\nversion = "1"\n'
-        '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"',
-    )
-    write("mine/mine.py", "ANSWER = 42")
+    write_project("mine", "mine", "ANSWER = 42")
     write("app.py", "import mine, toolz\nassert (mine.ANSWER, toolz.__version__) == (42, '0.12.0')")
     assert launch_once("app.py", jax=OLD, extras=("toolz", "mine")).outcome == "ok"
 

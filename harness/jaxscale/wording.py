@@ -3,7 +3,7 @@
 import math
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from jaxscale.model.cases import COUNT_AXES, Case, CaseId
 from jaxscale.model.findings import Cure, Diagnosis, Finding
@@ -137,8 +137,13 @@ def describe_cure(cure: Cure) -> str:
     return f"{cure.setting}   rerun: {'; '.join(part for part in (timed, cure.note, baseline) if part)}"
 
 
-def command_for(finding: Finding, verb: str = "run") -> str:
-    """The command that measures this finding again."""
+def source_placeholder(package: str) -> str:
+    """Stands for a project's folder or URL. Its bare name would install whatever the index has under that name."""
+    return f"PATH/TO/{package}"
+
+
+def command_for(finding: Finding, verb: str = "run", sources: Mapping[str, str] | None = None) -> str:
+    """The command that measures this finding again. `sources` gives the folders of local projects, by name."""
     case, baseline = finding.case, finding.baseline or finding.case
     sides = [baseline, case] if finding.baseline else [case]
 
@@ -149,7 +154,9 @@ def command_for(finding: Finding, verb: str = "run") -> str:
     release, *extras = case.environment.split(" +")
     if release[:1].isdigit():
         words += ["--jax", values([side.environment.split()[0] for side in sides], ["jax"])]
-        words += [word for extra in extras for word in ("--with", extra.partition("@")[0])]
+        for extra in extras:
+            name, is_local, _ = extra.partition("@")
+            words += ["--with", (sources or {}).get(name, source_placeholder(name)) if is_local else extra]
     elif finding.axis == "python":
         words += ["--python", values([finding.from_, finding.to][-len(sides) :], ["python"])]
     for axis in COUNT_AXES:

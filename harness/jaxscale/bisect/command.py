@@ -116,6 +116,7 @@ def _blamed(
     steps: list[Finding], cases: dict[str, Case], known: ByCase, extras: Sequence[Extra], stages: Stages
 ) -> list[Finding]:
     finished = []
+    sources = {extra.name: extra.source for extra in extras if extra.source}
     for (before, after), group in itertools.groupby(steps, key=lambda step: (step.from_, step.to)):
         sides = [known[cases[release].id] for release in (before, after)]
         blame = Blame(cases[before], cases[after], known, extras, stages)
@@ -126,9 +127,8 @@ def _blamed(
             elif step.kind != "inconclusive" and before != after:
                 step = blame.assign(step)
             notes = f"https://github.com/jax-ml/jax/releases/tag/jax-v{after}"
-            finished.append(
-                replace(step, notes=notes, command=command_for(step, "explain") if step.is_problem else None)
-            )
+            command = command_for(step, "explain", sources) if step.is_problem else None
+            finished.append(replace(step, notes=notes, command=command))
     return finished
 
 

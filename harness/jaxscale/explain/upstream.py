@@ -16,6 +16,7 @@ from jaxscale.judge.cases import summarise
 from jaxscale.plan.source import local_files
 from jaxscale.privacy import is_tuning_variable, scrub
 from jaxscale.progress import say
+from jaxscale.releases.existing import unpublished_packages
 from jaxscale.report.markdown import escaped, fenced
 from jaxscale.worker.hooks import DEVICE_FLAG
 
@@ -49,10 +50,15 @@ def check_folder(folder: Path) -> None:
 def write_report(folder: Path, subjects: Sequence[Evidence]) -> None:
     sides = {side.case.id: side for one in subjects for side in (one.baseline, one.side) if side}
     names = {case: f"side-{number}" for number, case in enumerate(sides, 1)}
+    unpublished = {case: unpublished_packages(side.case.environment) for case, side in sides.items()}
     files: dict[str, str] = {}
     for case, side in sides.items():
         files |= _program_files(side)
-        pins = (f"{name}=={version}" for name, version in side.case.environment.packages if name not in ("python", ""))
+        pins = (
+            f"# {name} {version} is not from the index" if name in unpublished[case] else f"{name}=={version}"
+            for name, version in side.case.environment.packages
+            if name not in ("python", "")
+        )
         files[f"{names[case]}/requirements.txt"] = "\n".join(pins) + "\n"
         files |= {f"{names[case]}/hlo/{module.name}.txt": module.optimised for module in side.inspection.modules}
     templates = jinja2.Environment(
@@ -62,7 +68,8 @@ def write_report(folder: Path, subjects: Sequence[Evidence]) -> None:
     files["report.md"] = templates.get_template("upstream.md.j2").render(
         findings=[one.finding for one in subjects if one.finding],
         sides=[
-            (names[case], side, summarise(side.launches), _commands(names[case], side)) for case, side in sides.items()
+            (names[case], side, summarise(side.launches), _commands(names[case], side, unpublished[case]))
+            for case, side in sides.items()
         ],
         wording=wording,
     )
@@ -87,7 +94,7 @@ def _anonymous(code: str) -> str:
     return re.sub(rf"""(?<=["'@/]){re.escape(socket.gethostname())}(?=["':/])""", "HOST", code)
 
 
-def _commands(name: str, side: Side) -> str:
+def _commands(name: str, side: Side, unpublished: Sequence[str]) -> str:
     case, workload = side.case, side.case.workload
     python = ".".join(dict(case.environment.packages)["python"].split(".")[:2])
     variables = {"JAX_PLATFORMS": "cpu"} if case.platform == "cpu" else {}
@@ -115,6 +122,7 @@ def _commands(name: str, side: Side) -> str:
         (
             f"python{python} -m venv {name}/env",
             f"{name}/env/bin/pip install --no-deps -r {name}/requirements.txt",
+            *(f"{name}/env/bin/pip install --no-deps {wording.source_placeholder(one)}" for one in unpublished),
             " ".join([*(f"{key}={shlex.quote(value)}" for key, value in variables.items()), command]),
         )
     )

@@ -8,6 +8,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
 from jaxscale.errors import UsageError
 from jaxscale.machine import cache_folder
 from jaxscale.model.cases import Environment
@@ -25,6 +27,13 @@ for name in ("jax", "mpi4py"):
     if util.find_spec(name):
         packages.setdefault(name, "unknown")
 print(json.dumps(packages))
+"""
+_LIST_UNPUBLISHED = """
+from importlib import metadata
+for found in metadata.distributions():
+    # conda's builds also record the folder that they were built in.
+    if found.read_text("direct_url.json") and (found.read_text("INSTALLER") or "").strip() != "conda":
+        print(found.metadata["Name"])
 """
 _WARM_BYTECODE = """
 import importlib, sys
@@ -62,6 +71,12 @@ def installed_packages(python: Path, bytecode: Path) -> dict[str, str]:
         raise UsageError(f"cannot run {python}: {error.strerror}") from None
     except (IndexError, ValueError, AttributeError):
         raise UsageError(f"{python} is not a usable Python: {last_line(done)}") from None
+
+
+def unpublished_packages(environment: Environment) -> list[str]:
+    """Those installed from a folder, file or URL, and not from an index."""
+    listed = run_python(environment.python, environment.bytecode, _LIST_UNPUBLISHED).stdout.split()
+    return sorted(set(map(canonicalize_name, listed)) & dict(environment.packages).keys())
 
 
 def warm_up(python: Path, bytecode: Path, *modules: str) -> str | None:

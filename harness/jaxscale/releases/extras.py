@@ -20,15 +20,18 @@ class Extra(Struct, frozen=True):
     name: str
     label: str
     requirement: str
+    source: str | None = None  # a local project as the user gave it, unless that would reveal a folder
 
 
 def resolve_extra(text: str) -> Extra:
     path = Path(text).expanduser()
+    source = None if path.is_absolute() else text
     if (path / "pyproject.toml").is_file() or (path / "setup.py").is_file():
         path = _wheel_of(path.absolute())
     if path.is_file() and path.suffix == ".whl":
         name = canonicalize_name(path.name.split("-")[0])
-        return Extra(name, f"{name}@{digest(path.read_bytes())[:6]}", f"{name} @ {path.absolute().as_uri()}")
+        label = f"{name}@{digest(path.read_bytes())[:6]}"
+        return Extra(name, label, f"{name} @ {path.absolute().as_uri()}", source)
     try:
         requirement = Requirement(text)
     except InvalidRequirement:
