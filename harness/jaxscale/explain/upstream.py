@@ -50,13 +50,17 @@ def check_folder(folder: Path) -> None:
 def write_report(folder: Path, subjects: Sequence[Evidence]) -> None:
     sides = {side.case.id: side for one in subjects for side in (one.baseline, one.side) if side}
     names = {case: f"side-{number}" for number, case in enumerate(sides, 1)}
-    unpublished = {case: unpublished_packages(side.case.environment) for case, side in sides.items()}
+    environments = {side.case.environment for side in sides.values()}
+    unpublished = {environment: unpublished_packages(environment) for environment in environments}
     files: dict[str, str] = {}
+    commands = {}
     for case, side in sides.items():
         files |= _program_files(side)
+        environment = side.case.environment
+        commands[case] = _commands(names[case], side, unpublished[environment])
         pins = (
-            f"# {name} {version} is not from the index" if name in unpublished[case] else f"{name}=={version}"
-            for name, version in side.case.environment.packages
+            f"# {name} {version} is not from the index" if name in unpublished[environment] else f"{name}=={version}"
+            for name, version in environment.packages
             if name not in ("python", "")
         )
         files[f"{names[case]}/requirements.txt"] = "\n".join(pins) + "\n"
@@ -67,10 +71,7 @@ def write_report(folder: Path, subjects: Sequence[Evidence]) -> None:
     templates.filters.update(text=lambda value: escaped(scrub(str(value))), fenced=fenced, seconds=wording.seconds)
     files["report.md"] = templates.get_template("upstream.md.j2").render(
         findings=[one.finding for one in subjects if one.finding],
-        sides=[
-            (names[case], side, summarise(side.launches), _commands(names[case], side, unpublished[case]))
-            for case, side in sides.items()
-        ],
+        sides=[(names[case], side, summarise(side.launches), commands[case]) for case, side in sides.items()],
         wording=wording,
     )
     for name, text in files.items():
