@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from jaxscale.privacy import is_tuning_variable
-from jaxscale.releases import select
-from jaxscale.releases.build import release_environment
+from jaxscale.common.privacy import is_tuning_variable
+from jaxscale.environments import select
+from jaxscale.environments.build import release_environment
 
 from support import NEW, OLD
 

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import psutil
 import pytest
-from jaxscale.launch.supervise import launch
+from jaxscale.frontends.planning import resolve
+from jaxscale.measure.launch.supervise import launch
 from jaxscale.model.cases import CaseId
 from jaxscale.model.launches import Context, Failure, Hardware, Launch, Placement
 from jaxscale.model.request import Request
-from jaxscale.plan.resolve import resolve
 
 OLD, NEW = "0.4.13", "0.12.1"
 ROOT = Path(__file__).parents[1]

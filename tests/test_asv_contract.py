@@ -8,8 +8,8 @@ import asv
 from asv import results, runner
 from asv.benchmarks import Benchmarks
 from asv.commands import find, run
-from jaxscale.asv_plugin.site import _MENDS
-from jaxscale.scaffold import _CONFIG
+from jaxscale.frontends.asv.site import _MENDS
+from jaxscale.frontends.scaffold import _CONFIG
 
 from support import ROOT
 

@@ -9,15 +9,15 @@ from statistics import median
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from jaxscale.bisect.advice import bad_releases, pins, requirement
-from jaxscale.bisect.command import bisect_request
-from jaxscale.bisect.search import Search
+from jaxscale.investigate.bisect.advice import bad_releases, pins, requirement
+from jaxscale.investigate.bisect.command import bisect_request
+from jaxscale.investigate.bisect.search import Search
 from jaxscale.judge.cases import by_case
 from jaxscale.judge.findings import compare
 from jaxscale.judge.schedule import Effort, due
 from jaxscale.model.cases import Comparison
 from jaxscale.model.request import Request
-from jaxscale.store import read_runs
+from jaxscale.store.runs import read_runs
 from msgspec.structs import replace
 
 from support import NOISE, case_id, command, measured, record, write, write_project

@@ -5,14 +5,14 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from jaxscale.explain.causes import SUSPECTS
-from jaxscale.explain.evidence import Evidence, Side
-from jaxscale.explain.remedies import parse_remedy
-from jaxscale.launch.supervise import launch
-from jaxscale.machine import hardware
+from jaxscale.environments.machine import hardware
+from jaxscale.frontends.planning import resolve
+from jaxscale.investigate.explain.causes import SUSPECTS
+from jaxscale.investigate.explain.evidence import Evidence, Side
+from jaxscale.investigate.explain.remedies import parse_remedy
+from jaxscale.measure.launch.supervise import launch
 from jaxscale.model.cases import Setting
 from jaxscale.model.request import Request
-from jaxscale.plan.resolve import resolve
 
 from support import EXAMPLES, NEW, measured, write
 

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from jaxscale.releases.uv import run_uv
+from jaxscale.environments.uv import run_uv
 
 from support import NEW, ROOT, command, measured, refusal, require, write
 

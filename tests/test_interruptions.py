@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from jaxscale.store import read_runs
+from jaxscale.store.runs import read_runs
 
 from support import BIN, NEW, alive, command, launch_once, measured, wait_until, write
 

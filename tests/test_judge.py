@@ -6,7 +6,7 @@ from jaxscale.judge.schedule import Effort, cut_for, due
 from jaxscale.judge.warnings import warnings_for
 from jaxscale.model.cases import Comparison
 from jaxscale.model.launches import Placement
-from jaxscale.wording import sentence
+from jaxscale.output.wording import sentence
 from msgspec.structs import replace
 
 from support import HARDWARE, case_id, record

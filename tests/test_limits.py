@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from jaxscale.bind import local_rank_and_count, share_of
-from jaxscale.doctor import compare_ranks, risky_settings
+from jaxscale.frontends.doctor import compare_ranks, risky_settings
 from jaxscale.worker.accelerators import visible_devices
 from jaxscale.worker.limits import usable_cores
 

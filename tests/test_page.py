@@ -9,15 +9,15 @@ import threading
 from pathlib import Path
 
 import pytest
+from jaxscale.environments.machine import hardware
 from jaxscale.judge.cases import by_case
 from jaxscale.judge.findings import findings_for
-from jaxscale.machine import hardware
 from jaxscale.model.cases import Comparison
 from jaxscale.model.launches import Failure
-from jaxscale.plan.source import version_of
-from jaxscale.report.data import page_data
-from jaxscale.report.markdown import escaped, fenced
-from jaxscale.store import Recorder, read_runs
+from jaxscale.output.markdown import escaped, fenced
+from jaxscale.output.page.data import page_data
+from jaxscale.store.runs import Recorder, read_runs
+from jaxscale.targets.source import version_of
 from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 

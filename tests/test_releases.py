@@ -5,7 +5,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from jaxscale.releases import build, select
+from jaxscale.environments import build, select
 from packaging.tags import platform_tags
 
 from support import BIN, NEW, command, launch_once, refusal, wait_until, write

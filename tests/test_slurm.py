@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from jaxscale.machine import hardware
+from jaxscale.environments.machine import hardware
 
 from support import BIN, EXAMPLES, NEW, ROOT, command, launch_once, measured, require, wait_until, write
 

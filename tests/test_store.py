@@ -2,10 +2,10 @@ import resource
 from pathlib import Path
 
 import pytest
-from jaxscale.errors import UsageError
+from jaxscale.common.errors import UsageError
+from jaxscale.common.privacy import public_assignment, scrub
 from jaxscale.model.launches import Failure
-from jaxscale.privacy import public_assignment, scrub
-from jaxscale.store import Recorder, read_runs
+from jaxscale.store.runs import Recorder, read_runs
 
 from support import NEW, ROOT, case_id, launch_once, record, refusal, write
 

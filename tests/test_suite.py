@@ -3,10 +3,10 @@
 from collections import defaultdict
 
 import pytest
-from jaxscale.launch.supervise import launch
-from jaxscale.machine import hardware
+from jaxscale.environments.machine import hardware
+from jaxscale.frontends.planning import resolve
+from jaxscale.measure.launch.supervise import launch
 from jaxscale.model.request import Request
-from jaxscale.plan.resolve import resolve
 
 from support import NEW, OLD, launch_once, measured
 

@@ -10,23 +10,23 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
-from jaxscale.history import FULL_LAUNCHES
+from jaxscale.axes.grid import plan_for
+from jaxscale.environments.build import release_environment
+from jaxscale.environments.select import find
+from jaxscale.frontends.planning import resolve
+from jaxscale.investigate.history.series import FULL_LAUNCHES
 from jaxscale.judge.rule import estimate
 from jaxscale.judge.schedule import Effort
-from jaxscale.launch import job
-from jaxscale.launch.supervise import launch
+from jaxscale.measure.launch import job
+from jaxscale.measure.launch.supervise import launch
+from jaxscale.measure.sweep import Stages, measuring, result_of
 from jaxscale.model.cases import Case, Comparison, Plan, Setting
 from jaxscale.model.findings import Finding
 from jaxscale.model.launches import Launch
 from jaxscale.model.request import Request
-from jaxscale.plan.grid import plan_for
-from jaxscale.plan.resolve import resolve
-from jaxscale.plan.subjects import file_subjects
-from jaxscale.releases.build import release_environment
-from jaxscale.releases.select import find
-from jaxscale.report.data import page_data
-from jaxscale.store import Run
-from jaxscale.sweep import Stages, measuring, result_of
+from jaxscale.output.page.data import page_data
+from jaxscale.store.runs import Run
+from jaxscale.targets.subjects import file_subjects
 from msgspec.structs import replace
 
 from tools import rivals

@@ -10,8 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from jaxscale.report.page import write_page
-from jaxscale.store import read_runs
+from jaxscale.output.page.page import write_page
+from jaxscale.store.runs import read_runs
 from playwright.sync_api import sync_playwright
 
 

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import asv_runner
-from jaxscale.launch import job
+from jaxscale.measure.launch import job
 from jaxscale.model.cases import Case
 
 PLAIN_LOOP = """

@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, Any
 from jaxscale.bind import bind_rank
 
 if TYPE_CHECKING:
-    from jaxscale.api import run
-    from jaxscale.errors import UsageError
+    from jaxscale.common.errors import UsageError
+    from jaxscale.frontends.api import run
     from jaxscale.model.findings import CaseSummary, Finding, Result
-    from jaxscale.plan.family import Cases, Family
+    from jaxscale.targets.family import Cases, Family
 
 __all__ = ["CaseSummary", "Cases", "Family", "Finding", "Result", "UsageError", "bind_rank", "run"]
 
 _HOMES = {
-    "run": "api",
-    "UsageError": "errors",
+    "run": "frontends.api",
+    "UsageError": "common.errors",
     "CaseSummary": "model.findings",
     "Finding": "model.findings",
     "Result": "model.findings",
-    "Cases": "plan.family",
-    "Family": "plan.family",
+    "Cases": "targets.family",
+    "Family": "targets.family",
 }
 
 

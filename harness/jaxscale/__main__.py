@@ -1,3 +1,4 @@
-from jaxscale.cli import main
+from jaxscale.frontends.cli import main
 
-main()
+if __name__ == "__main__":
+    main()

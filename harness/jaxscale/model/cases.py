@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from jaxscale.privacy import public_assignment, scrub
+from jaxscale.common.privacy import public_assignment, scrub
 
 Value = str | int | float | bool | None
 Params = tuple[tuple[str, Value], ...]

@@ -8,10 +8,10 @@ import os
 import signal
 import sys
 
-from jaxscale.worker import keeper, native
 from jaxscale.worker.accelerators import visible_devices
 from jaxscale.worker.channel import Channel
-from jaxscale.worker.waiting import DUMP_SIGNAL, PING_SIGNAL
+from jaxscale.worker.supervision import keeper, native
+from jaxscale.worker.supervision.waiting import DUMP_SIGNAL, PING_SIGNAL
 
 
 def run_rank(folder: str) -> None:
@@ -41,11 +41,11 @@ def run_rank(folder: str) -> None:
     sys.path.insert(0, os.path.dirname(os.path.realpath(channel.job["path"])))
     sys.argv = [channel.job["path"], *channel.job["argv"]]
     if channel.job["cases"][0]["entry"] is None:
-        from jaxscale.worker.program import run_program
+        from jaxscale.worker.drivers.program import run_program
 
         run_program(channel)
     else:
-        from jaxscale.worker.calls import run_cases
+        from jaxscale.worker.drivers.calls import run_cases
 
         run_cases(channel)
 

@@ -1,0 +1,1 @@
+"""JAX releases, and the environments that run them."""

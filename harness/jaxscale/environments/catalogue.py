@@ -1,0 +1,128 @@
+"""The JAX releases on the package index, cached so that built environments work offline."""
+
+import contextlib
+import os
+import re
+import sys
+import time
+from datetime import date
+from pathlib import Path
+
+import msgspec
+from packaging.specifiers import SpecifierSet
+from packaging.tags import platform_tags
+from packaging.utils import parse_wheel_filename
+from packaging.version import InvalidVersion, Version
+
+from jaxscale.common.errors import Uninstallable, UsageError
+from jaxscale.common.progress import warn
+from jaxscale.environments.machine import cache_folder
+from jaxscale.environments.uv import index_url, run_uv
+
+OLDEST = Version("0.4.13")
+YANKED = "it was yanked"
+_FRESH_FOR_S = 6 * 3600
+
+
+class Release(msgspec.Struct, frozen=True):
+    version: str
+    released: date | None
+    pythons: tuple[str, ...]  # those that its jaxlib has wheels for on this platform
+    obstacle: str | None = None  # why it cannot be installed
+
+
+class _IndexFile(msgspec.Struct, frozen=True):
+    name: str
+    uploaded: date | None
+    yanked: bool
+    requires_python: str | None
+
+
+def releases(*, refresh: bool = False, offline: bool = False) -> list[Release]:
+    """Every release from OLDEST on, in version order. `offline` never asks the index, and may return none."""
+    path = cache_folder() / "releases.json"
+    known = _load(path)
+    if offline or (known and not refresh and time.time() - path.stat().st_mtime < _FRESH_FOR_S):
+        return known
+    try:
+        fetched = _fetch(known)
+    except UsageError as error:
+        if not known or refresh:
+            raise
+        warn(f"{error}; using the list of releases from {date.fromtimestamp(path.stat().st_mtime)}")
+        with contextlib.suppress(OSError):
+            path.touch()
+        return known
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(f".{os.getpid()}")
+    draft.write_bytes(msgspec.json.encode(fetched))
+    draft.replace(path)
+    return fetched
+
+
+def _load(path: Path) -> list[Release]:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=list[Release])
+    except (OSError, msgspec.DecodeError):
+        return []
+
+
+def _fetch(known: list[Release]) -> list[Release]:
+    jax, jaxlib = _index_files("jax"), _index_files("jaxlib")
+    wheels = {version: pythons for version, files in jaxlib.items() if (pythons := _pythons_with_wheels(files))}
+    installable_before = {release.version for release in known if not release.obstacle}
+    found = []
+    for version, files in sorted(jax.items()):
+        uploaded = min((file.uploaded for file in files if file.uploaded), default=None)
+        nearest_jaxlib = max((built for built in wheels if built <= version), default=None)
+        requires = SpecifierSet(files[0].requires_python or "")
+        pythons = tuple(python for python in (wheels[nearest_jaxlib] if nearest_jaxlib else ()) if python in requires)
+        obstacle = None
+        if all(file.yanked for file in files):
+            obstacle = YANKED
+        elif not pythons or not (
+            version in wheels or str(version) in installable_before or _resolves(version, pythons[0])
+        ):
+            obstacle = "the index has no jaxlib for it on this platform"
+        found.append(Release(str(version), uploaded, pythons, obstacle))
+    return found
+
+
+def _index_files(project: str) -> dict[Version, list[_IndexFile]]:
+    import pypi_simple  # slow to import, and rarely needed
+
+    try:
+        with pypi_simple.PyPISimple(index_url() or pypi_simple.PYPI_SIMPLE_ENDPOINT) as client:
+            page = client.get_project_page(project, timeout=20)
+    except pypi_simple.NoSuchProjectError:
+        raise UsageError(f"the configured package index has no project named {project}") from None
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot reach the package index to list JAX releases ({type(error).__name__})") from None
+    files: dict[Version, list[_IndexFile]] = {}
+    for package in page.packages:
+        with contextlib.suppress(InvalidVersion):
+            version = Version(package.version or "")
+            if version >= OLDEST and not version.is_prerelease:
+                uploaded = package.upload_time.date() if package.upload_time else None
+                file = _IndexFile(package.filename, uploaded, package.is_yanked, package.requires_python)
+                files.setdefault(version, []).append(file)
+    return files
+
+
+def _pythons_with_wheels(files: list[_IndexFile]) -> tuple[str, ...]:
+    here = set(platform_tags())
+    usable = [file.name for file in files if file.name.endswith(".whl") and not file.yanked]
+    tags = [tag for name in usable for tag in parse_wheel_filename(name)[3]]
+    minors = {int(tag.interpreter[3:]) for tag in tags if tag.platform in here and re.fullmatch(r"cp3\d+", tag.abi)}
+    return tuple(f"3.{minor}" for minor in sorted(minors) if minor >= 9)
+
+
+def _resolves(version: Version, python: str) -> bool:
+    """Only the resolver knows whether a release with no jaxlib of its own accepts an earlier one."""
+    try:
+        run_uv(
+            "pip", "compile", "--python", sys.executable, "--python-version", python, "-", stdin=f"jax[cpu]=={version}"
+        )
+    except Uninstallable:
+        return False
+    return True

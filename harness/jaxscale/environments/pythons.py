@@ -1,0 +1,62 @@
+"""Find, or else download, an interpreter that suits a release."""
+
+import functools
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from jaxscale.common.errors import Uninstallable, UsageError
+from jaxscale.common.progress import say
+from jaxscale.environments.catalogue import Release
+from jaxscale.environments.uv import run_uv
+
+# One Python for as many releases as possible, so that it is not what differs between them.
+_PREFERRED = ("3.12", "3.11")
+
+
+def _by_preference(release: Release) -> list[str]:
+    return sorted(release.pythons, key=lambda python: (*_PREFERRED, python).index(python))
+
+
+def installed_python(release: Release) -> Path | None:
+    return next((found for python in _by_preference(release) if (found := _installed(python))), None)
+
+
+def python_for(release: Release) -> Path:
+    if found := installed_python(release):
+        return found
+    wanted = _by_preference(release)
+    say(f"downloading Python {wanted[0]} for jax {release.version}")
+    try:
+        run_uv("python", "install", "--no-bin", wanted[0])
+        return Path(run_uv("python", "find", "--no-project", wanted[0]).strip())
+    except UsageError:
+        raise Uninstallable(
+            f"it needs Python {' or '.join(release.pythons)}, which is not on this machine and could not be "
+            "downloaded (install it and put it on PATH)"
+        ) from None
+
+
+@functools.cache
+def _installed(python: str) -> Path | None:
+    name = f"python{python}"
+    # pyenv's shims fail for versions that are not active, while the interpreters behind them work.
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    candidates = [Path(sys.base_prefix, "bin", name), *sorted(pyenv.glob(f"versions/{python}.*/bin/{name}"))]
+    if on_path := shutil.which(name):
+        candidates.append(Path(on_path))
+    if found := next((candidate for candidate in candidates if _works(candidate)), None):
+        return found
+    try:  # last, because uv tries every shim on PATH, which can take ten seconds
+        return Path(run_uv("python", "find", "--no-project", "--system", python).strip())
+    except UsageError:
+        return None
+
+
+def _works(python: Path) -> bool:
+    try:
+        return subprocess.run([python, "-c", "import ctypes, zlib"], capture_output=True).returncode == 0
+    except OSError:
+        return False

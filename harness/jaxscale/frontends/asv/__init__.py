@@ -1,0 +1,1 @@
+"""The parts of the asv plugin, which `jaxscale.asv_plugin` loads."""

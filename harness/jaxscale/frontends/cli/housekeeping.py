@@ -1,0 +1,62 @@
+"""The commands that measure nothing: report, init, releases and doctor."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jaxscale.frontends.cli import options
+
+
+def report(
+    results: options.Results = None,
+    output: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to write the page.")] = None,
+) -> None:
+    """Build the results page from stored results."""
+    from jaxscale.output.page.page import default_page, write_page
+    from jaxscale.store.runs import default_results_folder
+
+    page = output or default_page(results)
+    page = page / "report.html" if page.is_dir() else page
+    print(write_page(results or default_results_folder(), page))
+
+
+def init() -> None:
+    """Make the current folder an asv suite for your own workloads."""
+    from jaxscale.frontends.scaffold import create_suite
+
+    for path in create_suite(Path.cwd()):
+        print(f"wrote {path}")
+    print("next: asv run, then asv publish; put your own workloads beside the example")
+
+
+def releases(
+    refresh: Annotated[bool, typer.Option("--refresh", help="Ask the package index again.")] = False,
+    build: Annotated[
+        str | None, typer.Option(metavar="RELEASES", help="Build these now, to work offline later.")
+    ] = None,
+    extras: options.With = None,
+    prune: Annotated[bool, typer.Option("--prune", help="Delete built environments.")] = False,
+    keep: Annotated[str | None, typer.Option(metavar="RELEASES", help="With --prune, spare these.")] = None,
+) -> None:
+    """List releases and their environments; refresh, build or prune them."""
+    from jaxscale.common.errors import UsageError
+    from jaxscale.environments import catalogue, inventory
+
+    if keep and not prune:
+        raise UsageError("--keep goes with --prune")
+    known = catalogue.releases(refresh=refresh, offline=prune and not refresh)
+    if prune:
+        print(inventory.prune(keep))
+    if build:
+        inventory.build_ahead(build, extras or [])
+    print("\n".join(inventory.listing(known)))
+
+
+def doctor(python: options.Python = None, mpi: options.Mpi = None, launcher: options.Launcher = None) -> None:
+    """Say what this machine can run, and what would disturb a measurement."""
+    from jaxscale.common.progress import printable
+    from jaxscale.frontends.doctor import examine
+
+    for check in examine(python[0] if python else None, mpi, launcher):
+        print(printable(f"{'ok' if check.fine else 'warning':<8}{check.text}"))

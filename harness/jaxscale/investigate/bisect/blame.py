@@ -1,0 +1,146 @@
+"""Swap packages between two neighbouring environments until one is shown to carry the change."""
+
+import math
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from jaxscale.common.errors import Uninstallable
+from jaxscale.common.progress import say
+from jaxscale.environments.extras import Extra
+from jaxscale.investigate.bisect.swaps import Swaps
+from jaxscale.judge import rule
+from jaxscale.judge.answers import changed_answer
+from jaxscale.judge.cases import ByCase, is_cut
+from jaxscale.judge.schedule import cut_beside
+from jaxscale.measure.sweep import Stages
+from jaxscale.model.cases import Case, Comparison
+from jaxscale.model.findings import Finding
+from jaxscale.model.launches import Launch
+
+_MOST_OF_THE_STEP = 0.6  # on a log scale
+
+
+class _Trial(Struct, frozen=True):
+    """One side's launches beside those with a package swapped, which may have forced others to move."""
+
+    is_forward: bool
+    own: list[Launch]
+    swapped: list[Launch]
+    moved: list[str]
+
+
+class Blame:
+    """For the steps between two releases, which share their swapped environments and launches."""
+
+    def __init__(self, before: Case, after: Case, known: ByCase, extras: Sequence[Extra], stages: Stages) -> None:
+        self._before, self._after, self._stages = before, after, stages
+        sides = known[before.id], known[after.id]
+        seen = [launch for side in sides for launch in side]
+        ran = [launch for launch in seen if launch.outcome == "ok"]
+        self._cut = cut_beside(ran) if ran and any(map(is_cut, sides)) else None
+        self._known_failures = {launch.outcome for launch in seen if launch.failed}
+        imported = {name for launch in seen for name in launch.context.packages}
+        self._swaps = Swaps(before.environment, after.environment, imported, extras)
+        self._trials: dict[tuple[str, int, bool], _Trial | None] = {}
+
+    def assign(self, step: Finding) -> Finding:
+        suspects = self._swaps.suspects()
+        if suspects == ["jax"]:
+            return self._named(step, "jax", "the only package in use that differs")
+        untested = []
+        for name in suspects:
+            carries, moved = self._verdict(name, step)
+            if carries:
+                return self._narrowed(step, name, moved)
+            if carries is None:
+                untested.append(name)
+        if len(untested) == 1:
+            return self._named(
+                step, untested[0], "it cannot be swapped alone, and swapping each of the others changes nothing"
+            )
+        if untested:
+            return replace(
+                step, package_note=f"{' and '.join(untested)} cannot be separated: none runs when swapped alone"
+            )
+        return replace(step, package_note=f"swapping {', '.join(suspects)} one at a time did not reproduce it")
+
+    def _narrowed(self, step: Finding, name: str, moved: Sequence[str]) -> Finding:
+        """Swapping this package moved the step, but one of those that had to move with it may be the reason."""
+        tied = []
+        for other in moved:
+            carries, also = self._verdict(other, step)
+            if carries and not also:
+                return self._narrowed(step, other, ())
+            if carries is not False:
+                tied.append(other)
+        if tied:
+            together = " and ".join(map(self._change, tied))
+            reason = f"swapping it together with {together} moves the change; they cannot be separated"
+            return replace(self._named(step, name, reason), tied_packages=tuple(tied))
+        if moved:
+            return self._named(step, name, f"swapping it moves the change; swapping {' or '.join(moved)} does not")
+        return self._named(step, name, "swapping it alone moves the change")
+
+    def _named(self, step: Finding, name: str, reason: str) -> Finding:
+        note = f"{self._change(name)}: {reason}"
+        if name == "jax" and self._swaps.old["python"] != self._swaps.new["python"]:
+            note += f"; it cannot be separated from {self._change('python').capitalize()}"
+        return replace(step, package=name, package_note=note)
+
+    def _change(self, name: str) -> str:
+        return f"{name} {self._swaps.old.get(name)} -> {self._swaps.new.get(name)}"
+
+    def _verdict(self, name: str, step: Finding) -> tuple[bool | None, list[str]]:
+        """Whether swapping this package makes or undoes the step, None if no swap can tell, and what moved with it."""
+        for is_forward in (True, False):
+            key = name, _rounds_for(step), is_forward
+            if key not in self._trials:
+                self._trials[key] = self._try(*key)
+            if (trial := self._trials[key]) and (carries := _moves(step, trial)) is not None:
+                return carries, trial.moved
+        return None, []
+
+    def _try(self, name: str, rounds: int, is_forward: bool) -> _Trial | None:
+        """None if the mixture does not install, or breaks in a way of its own."""
+        base, donor = (self._before, self._after) if is_forward else (self._after, self._before)
+        try:
+            environment = self._swaps.environment(name, base.environment, donor.environment)
+        except Uninstallable:
+            return None
+        say(f"swapping {name} from {donor.environment.label} into {base.environment.label}")
+        swap = replace(base, environment=environment, copy=1)  # a copy stays out of the history
+        launches = self._stages.repeat([base, swap], rounds, lambda *_: self._cut)
+        own, swapped = launches[base.id], launches[swap.id]
+        if _endings(swapped) - self._known_failures - {"ok"} or swapped[0].outcome == "unsupported":
+            return None
+        if swapped[0].outcome == "error" and not own[0].failed:  # mismatched packages end in errors of their own
+            return None
+        return _Trial(is_forward, own, swapped, self._swaps.moved_with(name, base.environment, environment))
+
+
+def _endings(launches: Sequence[Launch]) -> set[str]:
+    return {one.outcome for one in launches} if all(one.failed for one in launches) else {"ok"}
+
+
+def _moves(step: Finding, trial: _Trial) -> bool | None:
+    if step.kind in ("failure", "recovery"):
+        return _endings(trial.swapped).isdisjoint(_endings(trial.own))
+    if step.metric is None or not step.ratio:
+        comparison = Comparison("jax", trial.own[0].case, trial.swapped[0].case, "", "")
+        return bool(changed_answer(comparison, trial.own, trial.swapped))
+    pairs = zip(trial.own, trial.swapped, strict=False)
+    values = [(one.value(step.metric), other.value(step.metric)) for one, other in pairs]
+    logs = [math.log(new / old if trial.is_forward else old / new) for old, new in values if old and new]
+    if not logs:
+        return None
+    return math.log(rule.estimate(logs)[0]) / math.log(step.ratio) >= _MOST_OF_THE_STEP
+
+
+def _rounds_for(step: Finding) -> int:
+    """Three are enough for a step that is large, or that stands far out of its own noise."""
+    if not step.ratio or not step.interval:
+        return 3
+    size, width = abs(math.log(step.ratio)), math.log(step.interval[1] / step.interval[0])
+    return 3 if size >= min(math.log(2.5), 2 * width) else 8

@@ -1,0 +1,40 @@
+"""Ask a release which XLA flags and jax.config options it has, and what their defaults are."""
+
+import functools
+import json
+import re
+
+from jaxscale.environments.existing import run_python
+from jaxscale.model.cases import Environment, Value
+
+# XLA prints its flags and exits when it first reads --help, so the options are printed before that.
+_PROBE = """
+import json, jax
+print(json.dumps({k: v for k, v in jax.config.values.items() if isinstance(v, (bool, int, str))}), flush=True)
+jax.jit(lambda x: x + 1)(1.0)
+"""
+_IRRELEVANT = re.compile(r"gpu|tpu|cuda|rocm|dump|log|debug_info|traceback|_cache|platform|fast_m|_id$")
+
+
+@functools.cache
+def defaults_of(environment: Environment) -> dict[str, Value]:
+    """XLA's flags keep their leading dashes. Deprecated ones are left out, since the release ignores them."""
+    done = run_python(environment.python, environment.bytecode, _PROBE, XLA_FLAGS="--help")
+    options = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
+    flags = re.findall(r"^\s*(--xla_\w+)=(\S*)\s+\w+\s+(.*)$", done.stdout + done.stderr, re.MULTILINE)
+    live = {name: value.strip('"') for name, value, text in flags if not re.match(r"\W*deprecated", text, re.I)}
+    return {**(options[0] if options else {}), **live}
+
+
+def changed_defaults(before: dict[str, Value], after: dict[str, Value]) -> dict[str, Value]:
+    """For each setting whose default changed, or that is new and on, the value that undoes it."""
+    if not before:
+        return {}
+    changed = {name: before[name] for name in after if name in before and before[name] != after[name]}
+    switched_on = {name: value for name, value in after.items() if name not in before and value in (True, "true")}
+    new = {
+        name: "false" if value == "true" else False
+        for name, value in switched_on.items()
+        if isinstance(value, bool | str)
+    }
+    return {name: value for name, value in (changed | new).items() if not _IRRELEVANT.search(name)}

@@ -1,0 +1,92 @@
+"""Everything known about one case and its baseline, for the causes to read."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from statistics import median
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from jaxscale.common.privacy import scrub
+from jaxscale.common.progress import say
+from jaxscale.environments.machine import cache_folder
+from jaxscale.measure.launch.supervise import launch
+from jaxscale.model.cases import Case, Comparison, Setting
+from jaxscale.model.findings import Finding
+from jaxscale.model.launches import Context, Cut, Launch
+
+_ENOUGH_TO_SEE_S = 12.0
+
+
+class Module(Struct, frozen=True):
+    name: str
+    written: str
+    optimised: str
+
+
+class Inspection(Struct, frozen=True):
+    """What is too costly to record in a timed launch: the compiled code, and which library each rank is in."""
+
+    modules: tuple[Module, ...]
+    samples: tuple[Counter[str], ...]
+
+
+@dataclass
+class Side:
+    case: Case
+    launches: Sequence[Launch]
+
+    @property
+    def context(self) -> Context:
+        return next((one.context for one in self.launches if one.context.packages), self.launches[0].context)
+
+    def typical(self, field: str) -> float:
+        values = [getattr(one, field) for one in self.launches if getattr(one, field) is not None]
+        return float(median(values)) if values else 0.0
+
+    @cached_property
+    def inspection(self) -> Inspection:
+        say(f"inspecting {self.case.id.label}: its compiled code, and where its threads are")
+        # It only has to be seen at work, so a slow case is stopped early, but not while it may still be compiling.
+        limit = _ENOUGH_TO_SEE_S + 2 * self.typical("compile_s")
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache_folder(), prefix="hlo-") as folder:
+            dump = Setting(xla_flags=(f"--xla_dump_to={folder}", "--xla_dump_hlo_as_text"))
+            case = replace(self.case, setting=self.case.setting + dump)
+            samples = launch([case], lambda _: None, cuts={case.id: Cut(limit, limit)}, sample=True)
+            return Inspection(tuple(_modules(Path(folder))), tuple(samples))
+
+
+def _modules(folder: Path) -> list[Module]:
+    modules = []
+    for path in sorted(folder.glob("*after_optimizations.txt")):
+        name = path.name.rpartition(".")[0].rpartition(".")[0]
+        number = ".".join(name.split(".")[:2])
+        written = "".join(
+            file.read_text(errors="replace") for file in folder.glob(f"{number}.*before_optimizations.txt")
+        )
+        modules.append(Module(name, written, scrub(path.read_text(errors="replace"))))
+    return modules
+
+
+@dataclass
+class Evidence:
+    """With no `finding`, the question is only where this case's time goes."""
+
+    side: Side
+    baseline: Side | None = None
+    comparison: Comparison | None = None
+    finding: Finding | None = None
+
+    @property
+    def healthy(self) -> Side | None:
+        """The side that a cause must not show on, if it is to explain the finding."""
+        return self.baseline if self.finding else None
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.finding and self.finding.kind == "failure")

@@ -1,1 +1,0 @@
-"""Start the ranks of one launch, watch them, and say what happened."""

@@ -1,0 +1,1 @@
+"""Launch cases until the judge is satisfied: launchers, supervision and resuming."""

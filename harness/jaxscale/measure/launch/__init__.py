@@ -1,0 +1,1 @@
+"""One launch: start its ranks, watch them, and name the outcome."""

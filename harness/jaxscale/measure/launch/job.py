@@ -1,0 +1,66 @@
+"""What the workers of one launch are told: a job file, and their environment variables."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from jaxscale import worker
+from jaxscale.common.privacy import digest, tuning_variables
+from jaxscale.environments.existing import bytecode_variables
+from jaxscale.environments.machine import hardware
+from jaxscale.measure.launch.launchers import command_for
+from jaxscale.model.cases import Case
+from jaxscale.worker.probes.hooks import DEVICE_FLAG
+
+# Seconds of timed calls per case. Launches differ far more than calls do, so more of them beat longer ones.
+_BUDGET_S = 0.1
+_SUITE_BUDGET_S = 0.03
+
+
+def job_for(cases: Sequence[Case], *, sample: bool) -> dict[str, Any]:
+    first = cases[0]
+    built_in = first.workload.family is not None
+    return {
+        "path": str(first.workload.path),
+        "argv": first.workload.argv,
+        "cases": [{"entry": case.workload.entry, "params": dict(case.params)} for case in cases],
+        "ranks": first.ranks,
+        "devices": first.devices,
+        "platform": first.platform,
+        "xla_flags": first.setting.xla_flags,
+        "config": first.setting.config,
+        "budget_s": _SUITE_BUDGET_S if built_in else _BUDGET_S,
+        "answers": not built_in,  # the suite checks its own against references
+        "sample": sample,
+        "controller": (os.uname().nodename, os.getpid()),
+        "cpus": None if first.launcher.kind == "srun" else sorted(os.sched_getaffinity(0)),
+    }
+
+
+def command(case: Case, folder: Path) -> list[str]:
+    start = Path(worker.__file__).with_name("start.py")
+    return command_for(case, [str(case.environment.python), str(start), str(folder)])
+
+
+def variables(case: Case) -> dict[str, str]:
+    env = dict(os.environ)
+    # --devices decides the count, whatever the shell had set.
+    env.pop("JAX_NUM_CPU_DEVICES", None)
+    if DEVICE_FLAG in env.get("XLA_FLAGS", ""):
+        env["XLA_FLAGS"] = " ".join(flag for flag in env["XLA_FLAGS"].split() if not flag.startswith(DEVICE_FLAG))
+    env["PATH"] = os.pathsep.join([str(case.environment.python.parent), env.get("PATH", "")])
+    env["JAX_PLATFORMS"] = _jax_platforms(case)
+    if case.workload.family:
+        state = (case.workload.version, case.environment.fingerprint, case.setting, case.platform, hardware())
+        env["JAXSCALE_SHARED_WORK"] = str(
+            case.environment.bytecode / "shared" / digest(state, tuning_variables(os.environ))
+        )
+    return env | bytecode_variables(case.environment.bytecode) | dict(case.launcher.env) | dict(case.setting.env)
+
+
+def _jax_platforms(case: Case) -> str:
+    """An accelerator needs the CPU backend beside it for callbacks."""
+    if case.platform == "gpu":
+        return "rocm,cpu" if any("rocm" in name for name, _ in case.environment.packages) else "cuda,cpu"
+    return "tpu,cpu" if case.platform == "tpu" else "cpu"

@@ -1,0 +1,99 @@
+"""Choose how ranks are started, and build the command."""
+
+import os
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+from jaxscale.common.errors import UsageError
+from jaxscale.model.cases import Case, Environment, Launcher
+
+# Every launcher is told not to bind: binding hides the failure that we look for, and only Open MPI and Slurm do it.
+_DEFAULT_ARGS = {
+    "openmpi": (("--bind-to", "none"),),
+    "srun": (("--cpu-bind=none",),),
+}
+_SITE_COMMANDS = {
+    "mpich": ("mpiexec.mpich", "mpiexec.hydra", "mpiexec"),
+    "openmpi": ("mpiexec.openmpi", "mpirun.openmpi", "mpiexec", "mpirun"),
+}
+_SITE_LIBRARIES = {"mpich": ("libmpich.so.12", "libmpi.so.12"), "openmpi": ("libmpi.so.40",)}
+
+
+def in_allocation() -> bool:
+    return "SLURM_JOB_ID" in os.environ
+
+
+def command_for(case: Case, program: list[str]) -> list[str]:
+    launcher, ranks, nodes = case.launcher, str(case.ranks), str(case.nodes)
+    words = [word.replace("{ranks}", ranks).replace("{nodes}", nodes) for word in launcher.command]
+    given = {word.partition("=")[0] for word in case.setting.launcher_args}
+    defaults = [
+        word for args in _DEFAULT_ARGS.get(launcher.kind, ()) if args[0].partition("=")[0] not in given for word in args
+    ]
+    return [*words, *defaults, *case.setting.launcher_args, *program]
+
+
+def choose_launcher(environment: Environment, *, several: bool, mpi: str | None, custom: str | None) -> Launcher:
+    """`several` says that some case of the workload has more than one rank; its baseline is then started alike."""
+    if several and "mpi4py" not in dict(environment.packages):
+        raise UsageError(f"{environment.label} has no mpi4py, which several ranks need; `pip install mpi4py mpich`")
+    site = _site_mpi(mpi) if mpi else None
+    if custom:
+        return Launcher("custom", _template(custom), site.env if site else (), choice=custom)
+    if in_allocation():
+        plugin = os.environ.get("SLURM_MPI_TYPE") or ("pmix" if site and site.kind == "openmpi" else "pmi2")
+        # Steps overlap and overcommit so that each sees the whole of its nodes, and always the same nodes.
+        command = ("srun", f"--mpi={plugin}", "--nodes={nodes}", "--ntasks={ranks}", "--relative=0", "--whole",
+                   "--overlap", "--overcommit", "--export=ALL", "--kill-on-bad-exit=0")  # fmt: skip
+        if not shutil.which("srun"):
+            raise UsageError("SLURM_JOB_ID is set, but srun is not on PATH")
+        return Launcher("srun", command, site.env if site else (), site.choice if site else "")
+    if not several:
+        return Launcher(env=site.env if site else ())
+    if site:
+        return site
+    beside = environment.python.with_name("mpiexec")
+    found = str(beside) if beside.exists() else shutil.which("mpiexec")
+    if not found:
+        raise UsageError(f"no mpiexec beside {environment.label} or on PATH; `pip install mpich`, or see --mpi")
+    return _mpiexec(found)
+
+
+def _template(text: str) -> tuple[str, ...]:
+    try:
+        words = shlex.split(text)
+    except ValueError as error:
+        raise UsageError(f"--launcher {text}: {error}") from None
+    if "{ranks}" not in text:
+        raise UsageError(
+            f"--launcher {text}: write {{ranks}} where the number of ranks goes, as in 'mpiexec -n {{ranks}}'"
+        )
+    if not shutil.which(words[0]):
+        raise UsageError(f"--launcher: there is no command {words[0]}")
+    return tuple(words)
+
+
+def _mpiexec(path: str) -> Launcher:
+    try:
+        done = subprocess.run([path, "--version"], capture_output=True, text=True, errors="replace", input="")
+    except OSError as error:
+        raise UsageError(f"cannot run {path}: {error.strerror}") from None
+    if any(name in done.stdout + done.stderr for name in ("Open MPI", "OpenRTE", "open-mpi")):
+        as_root = ("--allow-run-as-root",) if os.geteuid() == 0 else ()
+        return Launcher("openmpi", (path, "-n", "{ranks}", "--oversubscribe", *as_root))
+    return Launcher("mpich", (path, "-n", "{ranks}"))
+
+
+def _site_mpi(choice: str) -> Launcher:
+    """The site's launcher, with mpi4py pointed at the library that belongs to it."""
+    paths = [found for name in _SITE_COMMANDS.get(choice, (choice,)) if (found := shutil.which(name))]
+    launchers = (_mpiexec(os.path.abspath(path)) for path in paths)
+    launcher = next((one for one in launchers if choice not in _SITE_COMMANDS or one.kind == choice), None)
+    if launcher is None:
+        raise UsageError(f"--mpi {choice}: found no such mpiexec; give mpich, openmpi or the path of one")
+    prefix, names = Path(launcher.command[0]).resolve().parents[1], _SITE_LIBRARIES[launcher.kind]
+    own = [str(path) for name in names for path in sorted(prefix.glob(f"lib*/{name}"))]
+    library = os.environ.get("MPI4PY_LIBMPI") or os.pathsep.join([*own, *names])
+    return Launcher(launcher.kind, launcher.command, (("MPI4PY_LIBMPI", library),), f"--mpi {launcher.kind}")

@@ -1,0 +1,1 @@
+"""The terminal, Markdown and the page. They draw verdicts and decide nothing."""

@@ -1,0 +1,130 @@
+"""Write a folder that someone without jaxscale can reproduce a finding from."""
+
+import json
+import re
+import shlex
+import socket
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+
+from jaxscale import bind
+from jaxscale.common.errors import UsageError
+from jaxscale.common.privacy import is_tuning_variable, scrub
+from jaxscale.common.progress import say
+from jaxscale.environments.existing import unpublished_packages
+from jaxscale.investigate.explain.evidence import Evidence, Side
+from jaxscale.judge.cases import summarise
+from jaxscale.output import wording
+from jaxscale.output.markdown import escaped, fenced
+from jaxscale.targets.source import local_files
+from jaxscale.worker.probes.hooks import DEVICE_FLAG
+
+_DRIVER = '''"""Time one workload with nothing but JAX: python reproduce.py FILE NAME PARAMS_AS_JSON"""
+
+import json
+import runpy
+import sys
+import time
+
+build = runpy.run_path(sys.argv[1])[sys.argv[2]]
+import jax  # after the workload, which may set flags
+
+fn, args, *check = build(**json.loads(sys.argv[3]))
+for call in ("first call", "second call", "third call"):
+    if any(isinstance(x, jax.Array) and x.is_deleted() for x in jax.tree_util.tree_leaves(args)):
+        args = build(**json.loads(sys.argv[3]))[1]  # the last call donated them
+    began = time.perf_counter()
+    result = jax.block_until_ready(fn(*args))
+    print(f"{call}: {time.perf_counter() - began:.6f} s", flush=True)
+if check:
+    print("check:", check[0](result))
+'''
+
+
+def check_folder(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UsageError(f"--upstream {folder}: it exists and is not an empty folder; name a new one")
+
+
+def write_report(folder: Path, subjects: Sequence[Evidence]) -> None:
+    sides = {side.case.id: side for one in subjects for side in (one.baseline, one.side) if side}
+    names = {case: f"side-{number}" for number, case in enumerate(sides, 1)}
+    environments = {side.case.environment for side in sides.values()}
+    unpublished = {environment: unpublished_packages(environment) for environment in environments}
+    files: dict[str, str] = {}
+    commands = {}
+    for case, side in sides.items():
+        files |= _program_files(side)
+        environment = side.case.environment
+        commands[case] = _commands(names[case], side, unpublished[environment])
+        pins = (
+            f"# {name} {version} is not from the index" if name in unpublished[environment] else f"{name}=={version}"
+            for name, version in environment.packages
+            if name not in ("python", "")
+        )
+        files[f"{names[case]}/requirements.txt"] = "\n".join(pins) + "\n"
+        files |= {f"{names[case]}/hlo/{module.name}.txt": module.optimised for module in side.inspection.modules}
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("jaxscale.output", "."), trim_blocks=True, lstrip_blocks=True
+    )
+    templates.filters.update(text=lambda value: escaped(scrub(str(value))), fenced=fenced, seconds=wording.seconds)
+    files["report.md"] = templates.get_template("upstream.md.j2").render(
+        findings=[one.finding for one in subjects if one.finding],
+        sides=[(names[case], side, summarise(side.launches), commands[case]) for case, side in sides.items()],
+        wording=wording,
+    )
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+    say(f"wrote {folder / 'report.md'}; read the folder before you send it, since it holds your program")
+
+
+def _program_files(side: Side) -> dict[str, str]:
+    path = side.case.workload.path
+    files = {path.name: path} | {str(file.relative_to(path.resolve().parent)): file for file in local_files(path)[1:]}
+    texts = {name: _anonymous(file.read_text(encoding="utf-8-sig", errors="replace")) for name, file in files.items()}
+    if any("jaxscale" in text and "bind_rank" in text for text in texts.values()):
+        texts["jaxscale.py"] = Path(bind.__file__).read_text()
+    return texts | ({"reproduce.py": _DRIVER} if side.case.workload.entry else {})
+
+
+def _anonymous(code: str) -> str:
+    """Code must still run, so only the home folder and a host name inside a string are replaced."""
+    code = re.sub(rf"(?<![\w/]){re.escape(str(Path.home()))}\b", "~", code) if len(Path.home().parts) > 1 else code
+    return re.sub(rf"""(?<=["'@/]){re.escape(socket.gethostname())}(?=["':/])""", "HOST", code)
+
+
+def _commands(name: str, side: Side, unpublished: Sequence[str]) -> str:
+    case, workload = side.case, side.case.workload
+    python = ".".join(dict(case.environment.packages)["python"].split(".")[:2])
+    variables = {"JAX_PLATFORMS": "cpu"} if case.platform == "cpu" else {}
+    variables |= side.context.ambient | {
+        key: scrub(value) for key, value in case.setting.env if is_tuning_variable(key)
+    }
+    if case.platform == "cpu" and case.devices > 1:
+        variables["XLA_FLAGS"] = f"{DEVICE_FLAG}={case.devices} {variables.get('XLA_FLAGS', '')}".strip()
+    launcher = [
+        f"{name}/env/bin/mpiexec" if "mpich" in dict(case.environment.packages) else "mpiexec",
+        "-n",
+        str(case.ranks),
+    ]
+    program = [workload.path.name, *workload.public_args]
+    if workload.entry:
+        program = [
+            "reproduce.py",
+            workload.path.name,
+            workload.entry,
+            json.dumps(dict(case.params)),
+            *workload.public_args,
+        ]
+    command = shlex.join([*(launcher if case.ranks > 1 else []), f"{name}/env/bin/python", *program])
+    return "\n".join(
+        (
+            f"python{python} -m venv {name}/env",
+            f"{name}/env/bin/pip install --no-deps -r {name}/requirements.txt",
+            *(f"{name}/env/bin/pip install --no-deps {wording.source_placeholder(one)}" for one in unpublished),
+            " ".join([*(f"{key}={shlex.quote(value)}" for key, value in variables.items()), command]),
+        )
+    )

@@ -1,1 +1,0 @@
-"""JAX releases and the environments that run them."""

@@ -1,0 +1,1 @@
+"""Stored runs: their launches, verdicts and findings."""

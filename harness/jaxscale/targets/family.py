@@ -1,0 +1,156 @@
+"""Declare workloads as an asv benchmark class."""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from msgspec.structs import replace
+
+from jaxscale.common.privacy import digest
+from jaxscale.judge.fair_share import fair_ratio
+from jaxscale.judge.timing import pairs_of
+from jaxscale.model.cases import CaseId, Comparison, Value, params_label
+from jaxscale.model.launches import Launch
+from jaxscale.targets.subjects import Subject, file_subjects
+
+Point = tuple[Any, ...]  # one combination of asv's parameters: a case's label, then its counts
+_SUITE_TIMEOUT_S = 120.0
+
+
+@dataclass(frozen=True)
+class Cases:
+    """A target, `FILE.py:NAME` or `FILE.py`, relative to its family's file. The rest overrides the family's."""
+
+    target: str
+    params: Mapping[str, Sequence[Value]] | None = None
+    args: Sequence[str] = ()
+    devices: Sequence[int] | None = None
+    ranks: Sequence[int] | None = None
+    scaling: str | Mapping[str, str] | None = None
+
+
+def _unit(unit: str) -> Callable[[Any], Any]:
+    def mark(method: Any) -> Any:
+        method.unit = unit
+        return method
+
+    return mark
+
+
+class Family:
+    """Subclass this in an asv benchmarks folder, and set `cases`. Each `track_` method is one benchmark."""
+
+    cases: ClassVar[Sequence[Cases]] = ()
+    devices: ClassVar[Sequence[int]] = (1,)
+    ranks: ClassVar[Sequence[int]] = (1,)
+    scaling: ClassVar[str | Mapping[str, str] | None] = None
+
+    _prefix: ClassVar[str | None] = None  # names the built-in workloads
+    _subjects: ClassVar[dict[str, Subject]] = {}
+    _labels: ClassVar[dict[object, str]] = {}
+    param_names: ClassVar[list[str]] = []
+
+    def __init_subclass__(cls) -> None:
+        subjects = [subject for cases in cls.cases for subject in cls._subjects_of(cases)]
+        cls._subjects = {_label(subject): subject for subject in subjects}
+        cls._labels = {(s.workload.name, s.params, s.workload.public_args): label for label, s in cls._subjects.items()}
+        counts = {axis: sorted({n for one in subjects for n in getattr(one, axis)}) for axis in ("devices", "ranks")}
+        shown = {axis: values for axis, values in counts.items() if values != [1]}
+        cls.param_names = ["case", *shown]
+        # asv's own version covers only the benchmark's method, not the workload behind it.
+        asv_attributes = {
+            "params": [list(cls._subjects), *shown.values()],
+            "version": digest(*sorted({one.workload.version for one in subjects})),
+        }
+        for name, value in asv_attributes.items():
+            setattr(cls, name, value)
+
+    @classmethod
+    def _subjects_of(cls, cases: Cases) -> list[Subject]:
+        folder = Path(inspect.getfile(cls)).parent
+        subjects = file_subjects(cases.target, folder, tuple(cases.args), cases.params, cases.scaling or cls.scaling)
+        workload = subjects[0].workload
+        if cls._prefix:
+            # The suite splits its work over devices only: on several ranks, each repeats all of it.
+            split = tuple(axis for axis in workload.split if axis == "devices")
+            name = f"{cls._prefix}.{workload.entry}"
+            workload = replace(workload, name=name, family=cls._prefix, timeout_s=_SUITE_TIMEOUT_S, split=split)
+        devices, ranks = tuple(cases.devices or cls.devices), tuple(cases.ranks or cls.ranks)
+        return [Subject(workload, subject.params, devices, ranks) for subject in subjects]
+
+    def __init__(self, launches: Mapping[Point, Sequence[Launch]] | None = None) -> None:
+        self._launches = {} if launches is None else launches
+
+    @classmethod
+    def _point(cls, case: CaseId) -> Point | None:
+        """Where a case stands among this family's parameters, if it is one of its cases."""
+        label = cls._labels.get((case.workload, case.params, case.args))
+        if label is None or case.nodes > 1:
+            return None
+        if case.devices not in cls._subjects[label].devices or case.ranks not in cls._subjects[label].ranks:
+            return None
+        return (label, *(getattr(case, axis) for axis in cls.param_names[1:]))
+
+    @classmethod
+    def _is_current(cls, case: CaseId) -> bool:
+        return case.version == cls._subjects[cls._labels[case.workload, case.params, case.args]].workload.version
+
+    @_unit("seconds")
+    def track_run(self, *point: Any) -> object:
+        return self._samples(point, lambda seconds: seconds)
+
+    @_unit("seconds")
+    def track_first_call(self, *point: Any) -> object:
+        return self._samples(point, lambda seconds: seconds, "first_call_s")
+
+    @_unit("seconds")
+    def track_cpu(self, *point: Any) -> object:
+        return self._samples(point, lambda seconds: seconds, "cpu_s")
+
+    @_unit("bytes")
+    def track_peak_memory(self, *point: Any) -> object:
+        return self._samples(point, lambda size: size, "memory")
+
+    @_unit("failed share of launches")
+    def track_failure_rate(self, *point: Any) -> object:
+        launches = [launch for launch in self._launches.get(point, ()) if launch.outcome != "unsupported"]
+        return sum(launch.failed for launch in launches) / len(launches) if launches else math.nan
+
+    @_unit("times fair share")
+    def track_beyond_fair_share(self, *point: Any) -> object:
+        """Against the first count of ranks, or of devices where the ranks are already at their first."""
+        counts = dict(zip(self.param_names, point, strict=True))
+        for axis in ("ranks", "devices"):
+            first = getattr(self._subjects[point[0]], axis)[0]
+            if counts.get(axis, first) != first:
+                baseline = self._launches.get(tuple({**counts, axis: first}.values()), ())
+                excesses = []
+                for before, after in pairs_of(baseline, self._launches.get(point, ())):
+                    comparison = Comparison(axis, before.case, after.case, str(first), str(counts[axis]))
+                    if before.run_s and after.run_s:
+                        excesses.append(
+                            after.run_s / before.run_s / fair_ratio(comparison, before.context, after.context)
+                        )
+                return _as_samples(excesses)
+        return math.nan
+
+    def _samples(self, point: Point, convert: Callable[[float], float], field: str = "run_s") -> object:
+        """None is asv's word for failed, and NaN for not applicable."""
+        launches = self._launches.get(point, ())
+        if launches and all(launch.failed for launch in launches):
+            return None
+        values = (getattr(launch, field) for launch in launches)
+        return _as_samples([convert(value) for value in values if value is not None])
+
+
+def _as_samples(values: list[float]) -> object:
+    return {"samples": [float(f"{value:.4g}") for value in values], "number": 1} if values else math.nan
+
+
+def _label(subject: Subject) -> str:
+    workload = subject.workload
+    name = workload.entry if workload.family else workload.name.rpartition("workloads/")[2]
+    return " ".join((f"{name}{params_label(subject.params)}", *workload.public_args))

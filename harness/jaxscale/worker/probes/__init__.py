@@ -1,0 +1,1 @@
+"""A probe for each kind of evidence that a worker records."""

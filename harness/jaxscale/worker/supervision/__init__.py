@@ -1,0 +1,1 @@
+"""The keeper, which watches a worker from outside."""

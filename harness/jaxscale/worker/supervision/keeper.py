@@ -1,0 +1,177 @@
+"""Watch one worker from outside: report how it ends or where it is stuck, and leave nothing of it running."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import resource
+import select
+import signal
+import time
+from collections import Counter
+
+from jaxscale.bind import cpu_quota, physical_cores
+from jaxscale.worker import limits
+from jaxscale.worker.channel import Channel
+from jaxscale.worker.limits import number_after, read_text
+from jaxscale.worker.supervision import native
+from jaxscale.worker.supervision.waiting import Observer
+
+_TICK_S = 0.1
+_LOOK_EVERY_S = 0.5
+_QUIET_BEFORE_LOOKING_S = 1.0
+_OUTPUT_KEPT = 4000
+
+
+class Keeper:
+    def __init__(self, channel: Channel, worker: int, output: int, ping: int) -> None:
+        self._channel, self._worker, self._output = channel, worker, output
+        self._observer = Observer(worker, channel.stack_path, ping, has_peers=channel.job["ranks"] > 1)
+        self._tail = b""
+        self._terminated = False
+        self._starved = False
+        self._stuck: str | None = None
+        self._sent, self._quiet_since, self._looked = 0, time.monotonic(), 0.0
+        self._samples: Counter[str] = Counter()
+        node, pid = channel.job["controller"]
+        self._controller = f"/proc/{pid}" if node == os.uname().nodename and os.path.exists(f"/proc/{pid}") else "/"
+
+    def keep(self) -> int:
+        wake = self._listen_for_signals()
+        self._channel.send("hello", **_whereabouts())
+        cpus = self._channel.job["cpus"] or limits.cpuset()
+        kills, busy, began = _memory_kills(), _busy_seconds(cpus), time.monotonic()
+        try:
+            status = self._watch(wake)
+        finally:
+            _end_descendants()
+        while select.select([self._output], [], [], 0)[0] and self._read_output():
+            pass
+        own = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+        self._channel.send(
+            "exit",
+            status=status,
+            out_of_memory=self._starved or (status == -signal.SIGKILL and _memory_kills() > kills),
+            output=self._tail.decode(errors="replace"),
+            stack=read_text(self._channel.stack_path),
+            cpu_s=sum(usage.ru_utime + usage.ru_stime for usage in own),
+            host_busy_s=_busy_seconds(cpus) - busy,
+            wall_s=time.monotonic() - began,
+            samples=self._samples,
+        )
+        # A launcher kills every rank as soon as one leaves, before the others have said where they were.
+        if status is None:
+            time.sleep(3 * _TICK_S)
+        deadline = time.monotonic() + 5
+        while not self._must_stop() and time.monotonic() < deadline:
+            time.sleep(0.005)
+        return 0
+
+    def _listen_for_signals(self) -> int:
+        wake_read, wake_write = os.pipe()
+        os.set_blocking(wake_write, False)
+        signal.set_wakeup_fd(wake_write)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, lambda *_: setattr(self, "_terminated", True))
+        return wake_read
+
+    def _watch(self, wake: int) -> int | None:
+        """Return the worker's exit status, or None if it had to be stopped."""
+        sources, ticked = [self._output, wake], 0.0
+        while True:
+            pid, status = os.waitpid(self._worker, os.WNOHANG)
+            if pid:
+                return os.waitstatus_to_exitcode(status)
+            if self._terminated or time.monotonic() - ticked >= _TICK_S:
+                ticked = time.monotonic()
+                if self._must_stop():
+                    if self._channel.told_to_stop():
+                        self._channel.send("stacks", stack=self._observer.dump_stacks())
+                    return None
+                self._tick()
+            for source in select.select(sources, [], [], _TICK_S)[0]:
+                if source == wake:
+                    os.read(wake, 4096)
+                elif not self._read_output():
+                    sources.remove(source)
+
+    def _must_stop(self) -> bool:
+        return self._terminated or self._channel.told_to_stop() or not os.path.exists(self._controller)
+
+    def _read_output(self) -> bool:
+        data = os.read(self._output, 1 << 16)
+        self._tail = (self._tail + data)[-_OUTPUT_KEPT:]
+        return bool(data)
+
+    def _tick(self) -> None:
+        now = time.monotonic()
+        if self._channel.bytes_sent() != self._sent:
+            self._quiet_since = now
+        if self._channel.job["sample"]:
+            self._sample()
+        if _is_exhausting_memory(self._worker):
+            self._starved = True
+            os.kill(self._worker, signal.SIGKILL)
+        if now - self._quiet_since >= _QUIET_BEFORE_LOOKING_S and now - self._looked >= _LOOK_EVERY_S:
+            self._looked, stuck = now, self._observer.stuck_in()
+            if stuck or self._stuck:
+                self._channel.send("stuck", inside=stuck)
+            self._stuck = stuck
+        self._sent = self._channel.bytes_sent()
+
+    def _sample(self) -> None:
+        """Count which library each running thread is in."""
+        running, libraries = native.running_threads(self._worker), native.Libraries(self._worker)
+        self._samples["looks"] += 1
+        with native.paused(self._worker, running):
+            for thread in (native.position(self._worker, tid) for tid in running):
+                self._samples.update(libraries.callers(thread, 1) if thread else [])
+
+
+def _whereabouts() -> dict[str, object]:
+    granted = os.environ.get("SLURM_CPUS_ON_NODE", "")
+    cpus = limits.cpuset()
+    cores = limits.usable_cores(cpus)
+    per_cpu = len(physical_cores(cpus)) / len(cpus)
+    return {
+        "node": os.environ.get("SLURMD_NODENAME") or os.uname().nodename,
+        "hostname": os.uname().nodename,
+        "host": read_text("/proc/sys/kernel/random/boot_id"),
+        "host_cores": cores,
+        "node_cores": max(1.0, int(granted) * per_cpu) if granted.isdigit() else cores,
+        "cpu": limits.cpu_model(),
+        "memory_gb": round(number_after("MemTotal", read_text("/proc/meminfo")) / 2**20),
+        "quota": cpu_quota() if cpu_quota() < len(cpus) else None,
+        "cpus": sorted(os.sched_getaffinity(0)),
+    }
+
+
+def _busy_seconds(cpus: list[int]) -> float:
+    names = {f"cpu{cpu}" for cpu in cpus}
+    rows = [row for row in map(str.split, read_text("/proc/stat").splitlines()) if row and row[0] in names]
+    return sum(int(ticks) for row in rows for ticks in row[1:4]) / os.sysconf("SC_CLK_TCK")
+
+
+def _memory_kills() -> int:
+    return number_after("oom_kill", read_text("/proc/vmstat"))
+
+
+def _is_exhausting_memory(pid: int) -> bool:
+    """Act before the kernel does, since a machine that is out of memory thrashes for minutes first."""
+    memory = read_text("/proc/meminfo")
+    total = number_after("MemTotal", memory)
+    if number_after("MemAvailable", memory) > min(0.03 * total, 2**20):
+        return False
+    return number_after("RssAnon", read_text(f"/proc/{pid}/status")) > 0.1 * total
+
+
+def _end_descendants() -> None:
+    """Orphans become our children, so killing children until none is left reaches every descendant."""
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            if os.waitpid(-1, os.WNOHANG)[0] == 0:
+                for child in native.children_of(os.getpid()):
+                    with contextlib.suppress(ProcessLookupError, PermissionError):
+                        os.kill(child, signal.SIGKILL)
+                time.sleep(0.005)
