@@ -17,8 +17,10 @@ class SegmentSum(Family):
     )
 
     def track_bus_bandwidth(self, devices: int) -> object:
-        """bytes / time x 2(n-1)/n. More is better, so read asv's + and - the other way round."""
+        """bytes / time x 2(n-1)/n. More is better; asv's + still marks the worse one."""
         moved = 2**20 * 2 * (devices - 1) / devices
         return self._samples(("all_reduce(bytes_each=1048576)", devices), lambda run_s: moved / run_s / 1e9)
 
-    vars(track_bus_bandwidth).update(params=[[2, 4, 8]], param_names=["devices"], unit="GB/s")
+    vars(track_bus_bandwidth).update(
+        params=[[2, 4, 8]], param_names=["devices"], unit="GB/s", metric="run", is_rate=True
+    )

@@ -12,16 +12,22 @@ from pathlib import Path
 import psutil
 import pytest
 from jaxscale.frontends.planning import resolve
+from jaxscale.judge.findings import findings_for
+from jaxscale.judge.summary import by_case
+from jaxscale.judge.verdicts import verdicts_for
 from jaxscale.measure.launch.supervise import launch
 from jaxscale.model.cases import CaseId
+from jaxscale.model.environments import Addition, Recipe
 from jaxscale.model.launches import Context, Failure, Hardware, Launch, Placement
 from jaxscale.model.request import Request
+from jaxscale.store.runs import Recorder, Run, read_runs
 
 OLD, NEW = "0.4.13", "0.12.1"
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
 BIN = Path(sys.executable).parent
 NOISE = list(json.loads((ROOT / "tests/data/launch-noise.json").read_text()).values())
+RESULTS = Path("results")
 HARDWARE = Hardware("Test CPU", "x86_64", 2.0, 16)
 
 
@@ -88,17 +94,42 @@ def alive(pid):
 
 
 def case_id(environment="0.5.0", workload="app.py:build", **fields):
-    return CaseId(workload, "v1", environment, **fields)
+    release, *added = environment.split(" +")
+    recipe = Recipe(release, tuple(map(Addition, added))) if release[0].isdigit() else None
+    return CaseId(workload, "v1", environment, recipe=recipe, **fields)
 
 
-def record(case, round=0, run_s=None, outcome="ok", hardware=HARDWARE, started=0, **fields):
+def record(case, round=0, run_s=None, outcome="ok", hardware=HARDWARE, started=0, ambient=None, **fields):
     placements = (Placement("0-1"),) * case.ranks
     packages = {"jax": case.environment, "python": "3.12.1"}
     context = Context(
-        started, round, hardware, case.environment, "f", "2025-01-01", packages, {}, placements, (hardware.cores,)
+        started,
+        round,
+        hardware,
+        case.environment,
+        "f",
+        "2025-01-01",
+        packages,
+        ambient or {},
+        placements,
+        (hardware.cores,),
     )
     if outcome != "ok":
         fields.setdefault("failure", Failure(f"it ended in {outcome}"))
     if run_s:
         fields.setdefault("first_call_s", run_s)
     return Launch(case, context, outcome, run_s=run_s, **fields)
+
+
+def timed(case, seconds, launches=7, **fields):
+    return [record(case, n, seconds * (1 + n / 100), **fields) for n in range(launches)]
+
+
+def store(launches, comparisons=(), command="run"):
+    """Store a finished run in results/, as if it had made these comparisons."""
+    recorder = Recorder(RESULTS, Run(f"{len(read_runs(RESULTS)):015}", command), "key")
+    for launch in launches:
+        recorder.add([launch])
+    grouped = by_case(launches)
+    verdicts = verdicts_for(comparisons, grouped)
+    recorder.finish(findings_for(list(grouped), comparisons, grouped, verdicts), verdicts)

@@ -7,7 +7,8 @@ from pathlib import Path
 import asv
 from asv import results, runner
 from asv.benchmarks import Benchmarks
-from asv.commands import find, run
+from asv.commands import compare, run
+from asv.plugins import github
 from jaxscale.frontends.asv.site import _MENDS
 from jaxscale.frontends.scaffold import _CONFIG
 
@@ -15,10 +16,12 @@ from support import ROOT
 
 
 def test_the_replaced_functions_are_still_the_ones_called():
-    assert run.run_benchmarks is find.run_benchmarks is runner.run_benchmarks
+    assert run.run_benchmarks is runner.run_benchmarks
     assert list(inspect.signature(runner.run_benchmarks).parameters)[:3] == ["benchmarks", "env", "results"]
     assert "get_result_hash_from_prefix(" in inspect.getsource(results.iter_results_for_machine_and_hash)
     assert "get_filename(" in inspect.getsource(results.Results.__init__)
+    assert "Publish.run(conf)" in inspect.getsource(github.GithubPages.run)
+    assert list(compare.unroll_result("b", [["1", "2"]], [3, 4])) == [("b(1)", 3), ("b(2)", 4)]
     assert "_disc_benchmarks(" in inspect.getsource(Benchmarks.discover)
 
 

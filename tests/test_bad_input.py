@@ -39,7 +39,7 @@ FILES = {
         (f"fine.py --python {sys.executable}", "has no JAX"),
         (f"fine.py:other --jax {NEW}", "no function other"),
         (f"syntax.py:build --jax {NEW}", "syntax.py, line 1"),
-        (f"needs.py --jax {NEW}", "--with no_such_module"),
+        (f"needs.py --jax {NEW}", "the module no_such_module is not installed"),
         (f"shape.py:build --jax {NEW}", "must return (fn, args)"),
         (f"arity.py:build --jax {NEW}", "does not take its 2 args"),
         (f"fine.py --jax {NEW} --with 'not a requirement'", "neither a requirement"),

@@ -9,13 +9,14 @@ from statistics import median
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from jaxscale.axes import JAX
+from jaxscale.frontends.operations import bisect
 from jaxscale.investigate.bisect.advice import bad_releases, pins, requirement
-from jaxscale.investigate.bisect.command import bisect_request
 from jaxscale.investigate.bisect.search import Search
-from jaxscale.judge.cases import by_case
-from jaxscale.judge.findings import compare
+from jaxscale.judge.findings import timing_findings
 from jaxscale.judge.schedule import Effort, due
-from jaxscale.model.cases import Comparison
+from jaxscale.judge.summary import by_case
+from jaxscale.judge.verdicts import verdicts_for
 from jaxscale.model.request import Request
 from jaxscale.store.runs import read_runs
 from msgspec.structs import replace
@@ -47,18 +48,26 @@ class Simulated:
             self.known[release].append(self.launch(release))
         return self.known[release]
 
-    def confirm(self, before, after):
-        comparison, fresh = Comparison("jax", case_id(before), case_id(after), before, after), by_case([])
-        while due([comparison.baseline, comparison.other], [comparison], fresh, Effort()):
-            round = len(fresh[comparison.other])
-            for release in (before, after)[:: (-1) ** round]:
-                fresh[case_id(release)].append(self.launch(release, round))
-        return compare(comparison, fresh)
+    def comparison(self, before, after):
+        return JAX.between(case_id(before), case_id(after))
+
+    def search(self, how="every_release"):
+        """What `bisect` does around a search: launch the chosen releases in rounds until the judge is satisfied."""
+        search = Search(self, RELEASES, RELEASES)
+        comparisons, fresh = getattr(search, how)(), by_case([])
+        cases = list(dict.fromkeys(side for one in comparisons for side in one.sides))
+        for round in itertools.count(1):
+            if not (wanted := due(cases, comparisons, fresh, Effort())):
+                break
+            for case in filter(wanted.__contains__, cases[:: (-1) ** round]):
+                fresh[case].append(self.launch(case.environment, round))
+                self.known[case.environment].append(fresh[case][-1])
+        found = search.steps(comparisons, timing_findings(verdicts_for(comparisons, fresh)))
+        return [step for step in found if step.kind != "inconclusive"]
 
 
 def steps(levels, seed=0, how="every_release"):
-    found = getattr(Search(Simulated(levels, seed), RELEASES, RELEASES), how)()
-    return [step for step in found if step.kind != "inconclusive"]
+    return Simulated(levels, seed).search(how)
 
 
 def places(found):
@@ -75,6 +84,12 @@ def test_a_slowdown_and_its_recovery_are_both_found(seed, start, length, factor)
     assert {("regression", start), ("improvement", end)} <= set(places(steps(levels, seed)))
 
 
+def test_a_clean_step_just_over_the_threshold_is_found():
+    bench = Simulated([1] * 9 + [1.25] * 15, seed=0)
+    bench.noise = itertools.cycle([1, 1.01, 0.99])
+    assert places(bench.search()) == [("regression", 9)]
+
+
 def test_flat_histories_give_no_step():
     assert sum(len(steps([1] * 24, seed)) for seed in range(100)) <= 2  # of 2,300 boundaries
 
@@ -82,9 +97,8 @@ def test_flat_histories_give_no_step():
 @given(seeds, st.integers(1, 23))
 def test_halving_finds_a_lasting_step_with_fewer_launches(seed, start):
     bench = Simulated([1] * start + [10] * (24 - start), seed)
-    search = Search(bench, RELEASES, RELEASES)
-    assert ("regression", start) in places(search.by_halving())
-    assert len(search.visited) < 16
+    assert ("regression", start) in places(bench.search("by_halving"))
+    assert len(bench.known) < 16
 
 
 def test_halving_looks_between_ends_that_agree():
@@ -103,7 +117,7 @@ def test_a_failure_that_comes_sometimes_is_placed():
 
 def test_advice():
     bench = Simulated([1, 1, 10, 1] + [30] * 3 + [5] * 2 + [1] * 13 + [10] * 2, seed=0)
-    bad = bad_releases(RELEASES, Search(bench, RELEASES, RELEASES).every_release(), ["0.5.0"], bench.known)
+    bad = bad_releases(RELEASES, bench.search(), ["0.5.0"], bench.known)
     assert requirement("jax", RELEASES, bad, RELEASES) == "jax>=0.5.1,!=0.5.2,!=0.6.*,!=0.7.0,<0.10.2"
 
 
@@ -126,7 +140,7 @@ def test_the_upper_bound_lets_in_no_release_that_was_left_out():
 )
 def test_another_package_that_carries_a_step_is_pinned(levels, carriers, expected):
     bench = Simulated(levels, seed=0)
-    found = Search(bench, RELEASES, RELEASES).every_release()
+    found = bench.search()
     found = [replace(step, package=name) for step, name in zip(found, carriers, strict=True)]
     failing = [release for release, level in bench.levels.items() if level == "crash"]
     packages = {release: {"solver": f"1.{8 + index // 4}"} for index, release in enumerate(RELEASES)}
@@ -134,13 +148,13 @@ def test_another_package_that_carries_a_step_is_pinned(levels, carriers, expecte
 
 
 def test_a_far_slower_release_is_cut_short_and_still_placed(monkeypatch):
-    monkeypatch.setattr("jaxscale.judge.schedule._NEVER_CUT_BEFORE_S", 1.5)
-    monkeypatch.setattr("jaxscale.judge.timing.EXPENSIVE_PAIR_S", 1.5)
+    monkeypatch.setattr("jaxscale.judge.thresholds.NEVER_CUT_BEFORE_S", 1.5)
+    monkeypatch.setattr("jaxscale.judge.thresholds.EXPENSIVE_PAIR_S", 1.5)
     write(
         "app.py", "import time, jax\ndef build():\n return time.sleep, (600 if jax.__version__ == '0.4.31' else 0.02,)"
     )
     request = Request(target="app.py:build", jax="0.4.26,0.4.31,0.4.33")
-    result = bisect_request(request, halving=False)
+    result = bisect(request, halving=False)
     found = [(one.kind, one.to, one.at_least, one.exact, one.package) for one in result.findings if one.metric]
     assert found == [("regression", "0.4.31", True, False, "jax"), ("improvement", "0.4.33", True, True, "jax")]
     assert (result.advice.requirement, result.advice.pins) == ("jax!=0.4.31", ())
@@ -185,7 +199,7 @@ def test_commands_never_fetch_a_local_project_from_the_index():
 
 def step_and_pins(releases, body):
     write("app.py", f"import time, jax\nfrom importlib.metadata import version\ndef build():\n{body}")
-    result = bisect_request(Request(target="app.py:build", jax=releases), halving=False)
+    result = bisect(Request(target="app.py:build", jax=releases), halving=False)
     (step,) = (one for one in result.findings if one.metric == "run")
     return step, result.advice.pins
 

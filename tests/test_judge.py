@@ -1,10 +1,11 @@
 import pytest
-from jaxscale.judge.cases import by_case
-from jaxscale.judge.fair_share import fair_ratio
+from jaxscale.axes import AXES, JAX
 from jaxscale.judge.findings import findings_for
 from jaxscale.judge.schedule import Effort, cut_for, due
+from jaxscale.judge.summary import by_case
+from jaxscale.judge.verdicts import verdicts_for
 from jaxscale.judge.warnings import warnings_for
-from jaxscale.model.cases import Comparison
+from jaxscale.model.comparisons import Comparison
 from jaxscale.model.launches import Placement
 from jaxscale.output.wording import sentence
 from msgspec.structs import replace
@@ -13,10 +14,10 @@ from support import HARDWARE, case_id, record
 
 
 def along(axis, count, **fields):
-    return Comparison(axis, case_id(**fields), case_id(**{axis: count}, **fields), "1", str(count))
+    return Comparison(AXES[axis], case_id(**fields), case_id(**{axis: count}, **fields), "1", str(count))
 
 
-RELEASES = Comparison("jax", case_id("0.5.0"), case_id("0.6.0"), "0.5.0", "0.6.0")
+RELEASES = Comparison(JAX, case_id("0.5.0"), case_id("0.6.0"), "0.5.0", "0.6.0")
 
 
 def launches_of(comparison, before, after, rounds=13):
@@ -26,7 +27,8 @@ def launches_of(comparison, before, after, rounds=13):
 
 def judged(comparison, before, after, rounds=13):
     cases = [comparison.baseline, comparison.other]
-    return findings_for(cases, [comparison], launches_of(comparison, before, after, rounds))
+    launches = launches_of(comparison, before, after, rounds)
+    return findings_for(cases, [comparison], launches, verdicts_for([comparison], launches))
 
 
 @pytest.mark.parametrize(
@@ -40,14 +42,17 @@ def judged(comparison, before, after, rounds=13):
     ],
 )
 def test_fair_share_on_two_cores(comparison, fair):
-    assert fair_ratio(comparison, record(comparison.baseline).context, record(comparison.other).context) == fair
+    assert (
+        comparison.axis.fair_ratio(comparison, record(comparison.baseline).context, record(comparison.other).context)
+        == fair
+    )
 
 
 def test_fair_share_is_that_of_the_most_crowded_node():
     comparison = along("ranks", 8)
     spread = tuple(Placement("0-3", node=rank // 4, host=rank // 4) for rank in range(8))
     context = replace(record(comparison.other).context, placements=spread, host_cores=(4.0, 2.0))
-    assert fair_ratio(comparison, record(comparison.baseline).context, context) == 2
+    assert comparison.axis.fair_ratio(comparison, record(comparison.baseline).context, context) == 2
 
 
 def test_blow_up_reports_ratio_and_excess():
@@ -123,10 +128,10 @@ def test_a_failure_that_comes_sometimes_is_counted():
     case = case_id()
     launches = by_case([record(case, 0, outcome="crash"), record(case, 1, 1), record(case, 2, 1)])
     assert due([case], [], launches, Effort()) == {case}
-    assert findings_for([case], [], launches)[0].detail.startswith("1 of 3 launches")
+    assert findings_for([case], [], launches, [])[0].detail.startswith("1 of 3 launches")
 
 
 def test_other_load_is_warned_of():
     quiet = record(case_id(), run_s=1)
-    assert warnings_for([quiet]) == []
-    assert "1 cores busy" in warnings_for([replace(quiet, context=replace(quiet.context, other_load=1.0))])[0]
+    assert warnings_for(by_case([quiet])) == []
+    assert "1 cores busy" in warnings_for(by_case([replace(quiet, context=replace(quiet.context, other_load=1.0))]))[0]

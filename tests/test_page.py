@@ -9,41 +9,26 @@ import threading
 from pathlib import Path
 
 import pytest
+from jaxscale.axes import JAX, RANKS
 from jaxscale.environments.machine import hardware
-from jaxscale.judge.cases import by_case
-from jaxscale.judge.findings import findings_for
-from jaxscale.model.cases import Comparison
+from jaxscale.model.comparisons import Comparison
 from jaxscale.model.launches import Failure
 from jaxscale.output.markdown import escaped, fenced
 from jaxscale.output.page.data import page_data
-from jaxscale.store.runs import Recorder, read_runs
+from jaxscale.store.runs import Recorder, Run, read_runs
 from jaxscale.targets.source import version_of
 from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
-from support import HARDWARE, case_id, command, record, require, write
+from support import HARDWARE, RESULTS, case_id, command, record, require, store, timed, write
 
 HOSTILE = "</script><img src=x onerror=alert(1)>{{7*7}}.py"
-RESULTS = Path("results")
-
-
-def store(launches, comparisons=(), command="run"):
-    recorder = Recorder(RESULTS, command, "key")
-    recorder.run.id = f"{len(read_runs(RESULTS)):015}"
-    for launch in launches:
-        recorder.add([launch])
-    grouped = by_case(launches)
-    recorder.finish(findings_for(list(grouped), comparisons, grouped))
-
-
-def timed(case, seconds):
-    return [record(case, n, seconds * (1 + n / 100)) for n in range(7)]
 
 
 def history():
     one, three = case_id("0.6.0"), case_id("0.6.0", ranks=3)
     store(timed(case_id("0.5.0"), 0.01))
-    store(timed(one, 0.1) + timed(three, 2), [Comparison("ranks", one, three, "1", "3")])
+    store(timed(one, 0.1) + timed(three, 2), [Comparison(RANKS, one, three, "1", "3")])
     failure = Failure(f"rank 1 {HOSTILE}", "run", 1, "SIGSEGV", {1: HOSTILE}, output=HOSTILE)
     for release, outcome in (
         ("0.5.0", "hang"),
@@ -148,9 +133,13 @@ def test_what_still_stands_comes_before_what_was_mended(page):
     expect(page.locator(".findings .tag")).to_have_text(["blow-up", "failure", "recovery"])
 
 
+def stories():
+    return page_data(read_runs(RESULTS)).machines[0].findings
+
+
 def mended(kind, on):
-    findings = page_data(read_runs(RESULTS))[0]["findings"]
-    return [one["mended"] for one in findings if (one["kind"], one["on"]) == (kind, on)]
+    findings = stories()
+    return [one.mended for one in findings if (one.kind, one.on) == (kind, on)]
 
 
 @pytest.mark.parametrize(
@@ -218,8 +207,8 @@ def test_a_failure_that_came_back_is_not_mended():
 def test_releases_are_neighbours_only_with_the_same_added_packages():
     for on, seconds in (("0.5.0", 0.01), ("0.5.0 +optax", 0.1), ("0.6.0", 0.01), ("0.6.0 +optax", 1)):
         store(timed(case_id(on), seconds))
-    (finding,) = page_data(read_runs(RESULTS))[0]["findings"]
-    assert (finding["from"], finding["on"]) == ("0.5.0 +optax", "0.6.0 +optax")
+    (finding,) = stories()
+    assert (finding.command, finding.on) == ("jaxscale run app.py:build --jax 0.5.0,0.6.0 --with optax", "0.6.0 +optax")
 
 
 @pytest.mark.parametrize(
@@ -227,8 +216,8 @@ def test_releases_are_neighbours_only_with_the_same_added_packages():
     [
         ({}, "Yes, as far as these cases show"),
         ({"run_s": 0.1}, "With care: 1 case got slower, by up to 10x"),
-        ({"first_call_s": 5.0}, "With care: the first call got slower in 1 case, by up to 5x"),
-        ({"memory": 800_000_000}, "With care: peak memory grew in 1 case, by up to 8x"),
+        ({"first_call_s": 5.0}, "With care: the first call got slower in 1 case, by up to 5.0x"),
+        ({"memory": 800_000_000}, "With care: peak memory grew in 1 case, by up to 8.0x"),
         ({"outcome": "crash"}, "Not without checking: 1 case stopped working"),
     ],
 )
@@ -247,7 +236,7 @@ def test_a_newer_release_on_other_hardware_is_on_the_first_screen(page):
     store([record(case_id(on), n, seconds, hardware=runner) for n in range(7) for on, seconds in sides], command="asv")
     open_report(page)
     card = page.locator(".card").first
-    expect(card).to_contain_text("0.9.0 to 0.10.0, on other hardware. With care: 1 case got slower, by up to 4x")
+    expect(card).to_contain_text("0.9.0 to 0.10.0, on other hardware. With care: 1 case got slower, by up to 4.0x")
     card.get_by_role("link", name="on other hardware").click()
     expect(page.locator("#choose-to")).to_have_value("0.10.0")
     expect(card).not_to_contain_text("on other hardware")
@@ -263,7 +252,7 @@ def test_own_results_beside_a_longer_history_get_a_link(page):
 
 
 def test_an_interrupted_run_does_not_hide_a_blow_up(page):
-    recorder = Recorder(RESULTS, "run", "key")
+    recorder = Recorder(RESULTS, Run.new("run"), "key")
     for launch in timed(case_id(), 0.1)[:2] + timed(case_id(ranks=3), 2)[:2]:
         recorder.add([launch])
     open_report(page)
@@ -287,10 +276,8 @@ def test_ranks_that_were_never_compared_get_no_answer(page):
 def test_a_later_run_clears_a_blow_up():
     one, three = case_id(), case_id(ranks=3)
     for seconds, launches, kinds in ((2, 7, ["blowup"]), (0.15, 3, [])):
-        store(
-            timed(one, 0.1)[:launches] + timed(three, seconds)[:launches], [Comparison("ranks", one, three, "1", "3")]
-        )
-        assert [finding["kind"] for finding in page_data(read_runs(RESULTS))[0]["findings"]] == kinds
+        store(timed(one, 0.1)[:launches] + timed(three, seconds)[:launches], [Comparison(RANKS, one, three, "1", "3")])
+        assert [finding.kind for finding in stories()] == kinds
 
 
 def test_a_failure_that_needs_devices_is_not_blamed_on_ranks(page):
@@ -301,39 +288,42 @@ def test_a_failure_that_needs_devices_is_not_blamed_on_ranks(page):
 
 
 def test_no_results(page):
+    RESULTS.mkdir()
     open_report(page)
     expect(page.get_by_text("jaxscale run 'scan*'")).to_be_visible()
 
 
 def test_a_change_is_confirmed_or_cleared_by_alternating_launches():
     def regressions():
-        return [one["confirmed"] for one in page_data(read_runs(RESULTS))[0]["findings"] if one["kind"] == "regression"]
+        return [one.confirmed for one in stories() if one.kind == "regression"]
 
     before, after = case_id("0.5.0"), case_id("0.6.0")
     store(timed(before, 0.01))
     store(timed(after, 0.1))
     assert regressions() == [False]
-    comparison = Comparison("jax", before, after, "0.5.0", "0.6.0")
+    comparison = Comparison(JAX, before, after, "0.5.0", "0.6.0")
     store(timed(before, 0.01) + timed(after, 0.1), [comparison])
     assert regressions() == [True]
     store(timed(before, 0.01)[:3] + timed(after, 0.01)[:3], [comparison])
+    assert regressions() == [True]  # three pairs cannot show that they are the same
+    store(timed(before, 0.01)[:4] + timed(after, 0.01)[:4], [comparison])
     assert regressions() == []
     store(timed(replace(after, version="v2"), 0.1))
     assert regressions() == []
 
 
-@pytest.mark.parametrize(("launches", "confirmed"), [(7, True), (5, False)])
-def test_a_moderate_change_in_one_asv_run_needs_seven_pairs(launches, confirmed):
+@pytest.mark.parametrize(("launches", "expected"), [(7, ("regression", True)), (5, ("inconclusive", False))])
+def test_a_moderate_change_in_one_asv_run_needs_seven_pairs(launches, expected):
     store(timed(case_id("0.5.0"), 0.01)[:launches] + timed(case_id("0.6.0"), 0.02)[:launches], command="asv")
-    (finding,) = page_data(read_runs(RESULTS))[0]["findings"]
-    assert (finding["kind"], finding["confirmed"]) == ("regression", confirmed)
+    (finding,) = stories()
+    assert (finding.kind, finding.confirmed) == expected
 
 
 def test_a_failure_names_the_release_on_which_it_was_fine():
     store(timed(case_id("0.5.0"), 0.01), command="asv")
     store([record(case_id("0.6.0"), number, outcome="hang") for number in range(2)], command="asv")
-    (finding,) = page_data(read_runs(RESULTS))[0]["findings"]
-    assert finding["sentence"].endswith("fine on 0.5.0")
+    (finding,) = stories()
+    assert finding.sentence.endswith("fine on 0.5.0")
 
 
 def test_markdown_keeps_text_as_text():

@@ -1,76 +1,92 @@
 """The decision rule, replayed on launches recorded from twelve unchanged cases."""
 
-import math
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from jaxscale.judge.rule import BETWEEN_ENVIRONMENTS, BEYOND_FAIR_SHARE, decide, estimate, stands_out
+from jaxscale.axes import JAX, RANKS
+from jaxscale.judge.allowance import limits_for
+from jaxscale.judge.rule import decide, estimate
+from jaxscale.judge.thresholds import MOST_PAIRS
 
-from support import NOISE
+from support import NOISE, case_id, record
 
 
-def replayed_logs(factor):
+def limits(axis, other):
+    return limits_for(axis.between(case_id(), other), "run", [record(case_id(), run_s=1)], record(other).context)
+
+
+CHANGE, SCALING = limits(JAX, case_id("0.6.0")), limits(RANKS, case_id(ranks=2))
+
+
+def replayed_ratios(factor):
     for times in NOISE:
         for start in range(len(times)):
-            pairs = [(times[(start + 2 * n) % 60], times[(start + 2 * n + 1) % 60]) for n in range(23)]
-            yield [(-1) ** n * math.log(second / first) + math.log(factor) for n, (first, second) in enumerate(pairs)]
+            pairs = [(times[(start + 2 * n) % 60], times[(start + 2 * n + 1) % 60]) for n in range(MOST_PAIRS)]
+            yield [factor * (second / first) ** (-1) ** n for n, (first, second) in enumerate(pairs)]
 
 
-def replayed(factor, bar=BETWEEN_ENVIRONMENTS):
-    return (decide(logs, bar) for logs in replayed_logs(factor))
+def in_sequence(ratios, limits=CHANGE):
+    """The first decision, and the pairs that it rests on."""
+    looks = ((decide(ratios[:count], limits), ratios[:count]) for count in range(1, len(ratios) + 1))
+    return next((look for look in looks if look[0] != "pending"), ("pending", ratios))
 
 
-@pytest.mark.parametrize(("factor", "least", "most"), [(1, 0, 0.005), (1.5, 0.85, 1), (2, 0.95, 1), (0.5, 0.95, 1)])
+def share(decision, factor, limits=CHANGE):
+    decisions = [in_sequence(ratios, limits)[0] for ratios in replayed_ratios(factor)]
+    return decisions.count(decision) / len(decisions)
+
+
+@pytest.mark.parametrize(("factor", "least", "most"), [(1, 0, 0.005), (1.5, 0.9, 1), (2, 0.99, 1), (0.5, 0.99, 1)])
 def test_share_of_replays_reported(factor, least, most):
-    verdicts = list(replayed(factor))
-    assert least <= sum(verdict.state == "changed" for verdict in verdicts) / len(verdicts) <= most
-    assert not any(verdict.state == "pending" for verdict in verdicts)
+    assert least <= share("changed", factor) <= most
+
+
+@pytest.mark.parametrize(("factor", "least", "most"), [(1, 0.98, 1), (1.5, 0, 0.005), (2, 0, 0), (0.5, 0, 0)])
+def test_share_of_replays_called_the_same(factor, least, most):
+    assert least <= share("same", factor) <= most
 
 
 @pytest.mark.parametrize(("factor", "least", "most"), [(1, 0, 0), (2, 0.85, 1), (0.5, 0.85, 1)])
 def test_share_of_replays_that_stand_out_in_seven_pairs(factor, least, most):
-    seen = [stands_out(*estimate(logs[:7]), 7) for logs in replayed_logs(factor)]
+    seen = [decide(ratios[:7], CHANGE) == "changed" for ratios in replayed_ratios(factor)]
     assert least <= sum(seen) / len(seen) <= most
 
 
 def test_intervals_cover_the_truth():
-    covered = [verdict.interval[0] <= 2 <= verdict.interval[1] for verdict in replayed(2) if verdict.state == "changed"]
-    assert sum(covered) / len(covered) >= 0.97
+    intervals = [estimate(in_sequence(ratios)[1])[1] for ratios in replayed_ratios(2)]
+    assert sum(low <= 2 <= high for low, high in intervals) / len(intervals) >= 0.97
 
 
 def test_a_blow_up_needs_three_times_the_fair_share():
-    assert not any(verdict.state == "changed" for verdict in replayed(2, BEYOND_FAIR_SHARE))
-    assert all(verdict.state == "changed" for verdict in replayed(6, BEYOND_FAIR_SHARE))
+    assert (share("changed", 2, SCALING), share("changed", 6, SCALING)) == (0, 1)
 
 
 def test_two_large_pairs_suffice_only_when_expensive():
-    logs = [math.log(4), math.log(5)]
-    assert decide(logs, BEYOND_FAIR_SHARE, expensive=True).state == "changed"
-    assert decide(logs, BEYOND_FAIR_SHARE).state == "pending"
-    assert decide([math.log(2.9), math.log(50)], BEYOND_FAIR_SHARE, expensive=True).state == "pending"
+    assert decide([4, 5], SCALING, expensive=True) == "changed"
+    assert decide([4, 5], SCALING) == "pending"
+    assert decide([2.9, 50], SCALING, expensive=True) == "pending"
 
 
-def test_wild_noise_is_inconclusive():
-    assert decide([0.3 + (-1) ** n * 1.5 for n in range(23)], BETWEEN_ENVIRONMENTS).state == "inconclusive"
+def test_wild_noise_is_never_decided():
+    assert in_sequence([1.35 * 4.5 ** (-1) ** n for n in range(MOST_PAIRS)])[0] == "pending"
 
 
-series = st.lists(st.floats(-2, 2), min_size=23, max_size=23)
-
-
-@given(series)
-def test_later_pairs_never_change_a_verdict(logs):
-    verdicts = [decide(logs[:count], BETWEEN_ENVIRONMENTS) for count in range(24)]
-    assert len({verdict for verdict in verdicts if verdict.state != "pending"}) == 1
+series = st.lists(st.floats(0.5, 2), min_size=1, max_size=MOST_PAIRS)
 
 
 @given(series)
-def test_swapping_the_sides_inverts_the_ratio(logs):
-    forward, backward = decide(logs, BETWEEN_ENVIRONMENTS), decide([-log for log in logs], BETWEEN_ENVIRONMENTS)
-    assert (forward.state, forward.ratio) == (backward.state, pytest.approx(1 / backward.ratio))
+def test_same_needs_an_interval_that_excludes_one_and_a_half(ratios):
+    decision, pairs = in_sequence([ratio**0.3 for ratio in ratios])
+    low, high = estimate(pairs)[1]
+    assert decision != "same" or 1 / 1.5 < low <= high < 1.5
 
 
-def test_further_pairs_withdraw_a_verdict_that_rests_on_two():
-    logs = [math.log(ratio) for ratio in (3.2, 3.3, 0.8, 1.1, 0.9, 1.3, 0.7)]
-    assert decide(logs[:2], BETWEEN_ENVIRONMENTS, expensive=True).state == "changed"
-    assert decide(logs, BETWEEN_ENVIRONMENTS, expensive=True).state == "pending"
+@given(series)
+def test_swapping_the_sides_changes_no_decision(ratios):
+    assert decide(ratios, CHANGE) == decide([1 / ratio for ratio in ratios], CHANGE)
+
+
+def test_further_pairs_withdraw_a_decision_that_rests_on_two():
+    ratios = [3.2, 3.3, 0.8, 1.1, 0.9, 1.3, 0.7]
+    assert decide(ratios[:2], CHANGE, expensive=True) == "changed"
+    assert decide(ratios, CHANGE, expensive=True) == "pending"

@@ -5,7 +5,7 @@ import pytest
 from jaxscale.common.errors import UsageError
 from jaxscale.common.privacy import public_assignment, scrub
 from jaxscale.model.launches import Failure
-from jaxscale.store.runs import Recorder, read_runs
+from jaxscale.store.runs import Recorder, Run, read_runs
 
 from support import NEW, ROOT, case_id, launch_once, record, refusal, write
 
@@ -17,7 +17,7 @@ LAUNCHES = [
 
 
 def stored_file():
-    recorder = Recorder(RESULTS, "run", "key")
+    recorder = Recorder(RESULTS, Run.new("run"), "key")
     for launch in LAUNCHES:
         recorder.add([launch])
     return next(RESULTS.glob("launches/*/*.jsonl"))
@@ -31,7 +31,7 @@ def test_launches_come_back_whole():
 def test_cases_that_shared_a_launch_come_back_whole():
     shared = [record(case_id(devices=2, params=(("size", size),)), 0, 0.5, cpu_s=0.0) for size in (1, 2)]
     shared.append(record(case_id(workload="other.py:build"), 0, 0.5, compile_s=0.1))
-    Recorder(RESULTS, "run", "key").add(shared)
+    Recorder(RESULTS, Run.new("run"), "key").add(shared)
     assert read_runs(RESULTS)[0].launches == shared
 
 

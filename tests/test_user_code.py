@@ -6,7 +6,6 @@ from pathlib import Path
 
 import jaxscale
 import pytest
-from jaxscale.judge import schedule
 from jaxscale.judge.answers import difference
 
 from support import NEW, OLD, command, launch_once, measured, write, write_project
@@ -142,8 +141,8 @@ def test_overriding_the_device_count_is_said():
 
 
 def test_a_run_far_past_its_fair_time_is_cut_short(monkeypatch):
-    monkeypatch.setattr(schedule, "_NEVER_CUT_BEFORE_S", 1.0)
-    monkeypatch.setattr("jaxscale.judge.timing.EXPENSIVE_PAIR_S", 1.0)
+    monkeypatch.setattr("jaxscale.judge.thresholds.NEVER_CUT_BEFORE_S", 1.0)
+    monkeypatch.setattr("jaxscale.judge.thresholds.EXPENSIVE_PAIR_S", 1.0)
     write("app.py", "import time\nfrom mpi4py import MPI\ntime.sleep(0.2 if MPI.COMM_WORLD.size == 1 else 600)")
     result = jaxscale.run("app.py", ranks=[1, 2], jax=NEW)
     assert [(one.kind, one.metric, one.at_least) for one in result.problems] == [("blowup", "run", True)]

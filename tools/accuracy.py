@@ -10,23 +10,24 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
-from jaxscale.axes.grid import plan_for
+from jaxscale.axes import SETTING
 from jaxscale.environments.build import release_environment
 from jaxscale.environments.select import find
 from jaxscale.frontends.planning import resolve
-from jaxscale.investigate.history.series import FULL_LAUNCHES
+from jaxscale.judge.result import result_of
 from jaxscale.judge.rule import estimate
 from jaxscale.judge.schedule import Effort
+from jaxscale.judge.thresholds import LAUNCHES_IN_A_HISTORY
 from jaxscale.measure.launch import job
 from jaxscale.measure.launch.supervise import launch
-from jaxscale.measure.sweep import Stages, measuring, result_of
-from jaxscale.model.cases import Case, Comparison, Plan, Setting
-from jaxscale.model.findings import Finding
+from jaxscale.measure.planning import plan_for
+from jaxscale.measure.session import measuring
+from jaxscale.model.cases import Case, Setting
+from jaxscale.model.comparisons import Comparison, Plan
 from jaxscale.model.launches import Launch
 from jaxscale.model.request import Request
-from jaxscale.output.page.data import page_data
-from jaxscale.store.runs import Run
-from jaxscale.targets.subjects import file_subjects
+from jaxscale.model.results import Result
+from jaxscale.targets.files import file_subjects
 from msgspec.structs import replace
 
 from tools import rivals
@@ -41,13 +42,21 @@ def kernel_cases(seeds: int = 1) -> tuple[Case, ...]:
     return plan_for(subjects, [release_environment(find("latest"))], Request()).cases
 
 
-def findings_at(work: float, cases: Sequence[Case]) -> Sequence[Finding]:
+def result_at(work: float, cases: Sequence[Case]) -> Result:
     """Compare each case with itself doing `work` times as much."""
-    others = [replace(case, setting=Setting(env=(("WORK", str(work)),)), copy=1) for case in cases]
-    pairs = (Comparison("jax", one.id, other.id, "1", str(work)) for one, other in zip(cases, others, strict=True))
+    others = [replace(case, setting=Setting(env=(("WORK", str(work)),)), is_experiment=True) for case in cases]
+    pairs = (Comparison(SETTING, one.id, other.id, "1", str(work)) for one, other in zip(cases, others, strict=True))
     plan = Plan((*cases, *others), tuple(pairs))
-    with measuring(None, "accuracy", plan.cases) as recorder:
-        return result_of(plan, Stages(recorder).judge(plan)).findings
+    with measuring(None, "accuracy", plan.cases) as stages:
+        return result_of(plan, stages.compare(plan))
+
+
+def describe(result: Result) -> str:
+    """The verdicts on the steady time, and the findings on any metric."""
+    steady = [one for one in result.verdicts if one.metric == "run"]
+    states, kinds = Counter(one.state for one in steady), Counter((one.kind, one.metric) for one in result.findings)
+    ratio, pairs = median(one.ratio or math.nan for one in steady), median(one.pairs for one in steady)
+    return f"{dict(states)}, at a median of {ratio:.2f}x from {pairs:g} pairs; findings: {dict(kinds)}"
 
 
 @contextlib.contextmanager
@@ -63,55 +72,14 @@ def background_load() -> Iterator[None]:
 
 def false_findings() -> None:
     for name, surroundings, runs in (("idle", contextlib.nullcontext, 3), ("under load", background_load, 1)):
-        with surroundings():
-            kinds = Counter(one.kind for _ in range(runs) for one in findings_at(1, kernel_cases(5)))
-        print(f"{50 * runs} comparisons with itself, {name}: {dict(kinds) or 'no findings'}")
+        for _ in range(runs):
+            with surroundings():
+                print(f"50 comparisons with itself, {name}: {describe(result_at(1, kernel_cases(5)))}", flush=True)
 
 
 def power() -> None:
     for work in (2, 1.5):
-        cases = kernel_cases(3)
-        slower = {
-            one.baseline: one.ratio or 0
-            for one in findings_at(work, cases)
-            if (one.kind, one.metric) == ("regression", "run")
-        }
-        print(f"{work}x the work: reported in {len(slower)} of 30, at a median of {median(slower.values()):.2f}x")
-        print(f"  missed: {[case.id.label for case in cases if case.id not in slower]}")
-
-
-def one_release_as_five() -> Run:
-    """The device families, launched as `asv run` launches a list of releases."""
-    cases = [case for name in DEVICE_WORKLOADS for case in resolve(Request(name, jax=",".join(["latest"] * 5))).cases]
-    with measuring(None, "asv", cases) as recorder:
-        Stages(recorder).repeat(cases, FULL_LAUNCHES)
-    launches = [
-        replace(one, case=replace(one.case, environment=f"0.0.{one.case.copy}", copy=0))
-        for one in recorder.run.launches
-    ]
-    return Run(recorder.run.id, "asv", launches)
-
-
-def each_release_slower(run: Run, factor: float) -> Run:
-    """The same launches and their noise, with a known step in the steady time at every release."""
-    releases = sorted({one.case.environment for one in run.launches})
-    launches = [
-        replace(one, run_s=one.run_s and one.run_s * factor ** releases.index(one.case.environment))
-        for one in run.launches
-    ]
-    return Run(run.id, run.command, launches)
-
-
-def on_the_page() -> None:
-    run = one_release_as_five()
-    (machine,) = page_data([run])
-    marks = Counter(one["confirmed"] for one in machine["findings"] if one["axis"] == "jax" and one["metric"])
-    steps = sum(len(row["cells"]) - 1 for row in machine["rows"])
-    print(f"{steps} steps from a release to itself: the page confirms {marks[True]}, and doubts {marks[False]}")
-    for factor in (1.5, 2):
-        (machine,) = page_data([each_release_slower(run, factor)])
-        kinds = Counter((one["kind"], one["metric"]) for one in machine["findings"] if one["confirmed"])
-        print(f"with each step multiplied by {factor}: it confirms {kinds['regression', 'run']}")
+        print(f"30 comparisons at {work}x the work: {describe(result_at(work, kernel_cases(3)))}", flush=True)
 
 
 def others() -> None:
@@ -128,13 +96,13 @@ def overhead() -> None:
         launch([case], launches.extend)
         ours, run_s = time.monotonic() - began, launches[0].run_s or math.nan
         began = time.monotonic()
-        calls = 1 + max(int(1.1 * job.job_for([case], sample=False)["budget_s"] / run_s), 3)
+        calls = 1 + max(int(1.1 * job.job_for([case]).budget_s / run_s), 3)
         plain_s = float(subprocess.check_output(rivals.plain_command(case, calls), env=job.variables(case)))
-        walls.append(math.log(ours / (time.monotonic() - began)))
-        steadies.append(math.log(run_s / plain_s))
-    for name, logs in (("wall time of a launch", walls), ("steady time", steadies)):
-        ratio, (low, high) = estimate(logs)
-        print(f"{name}, over plain Python: {ratio:.2f}x ({low:.2f}-{high:.2f}x), {len(logs)} pairs")
+        walls.append(ours / (time.monotonic() - began))
+        steadies.append(run_s / plain_s)
+    for name, ratios in (("wall time of a launch", walls), ("steady time", steadies)):
+        ratio, (low, high) = estimate(ratios)
+        print(f"{name}, over plain Python: {ratio:.2f}x ({low:.2f}-{high:.2f}x), {len(ratios)} pairs")
     times = []
     for _ in range(20):
         began = time.monotonic()
@@ -146,13 +114,13 @@ def overhead() -> None:
 def against_asv() -> None:
     cases = tuple(case for name in DEVICE_WORKLOADS for case in resolve(Request(target=name, devices=(2,))).cases)
     began = time.monotonic()
-    with measuring(None, "accuracy", cases) as recorder:
-        Stages(recorder).judge(Plan(cases, ()), Effort(least=7))
+    with measuring(None, "accuracy", cases) as stages:
+        stages.compare(Plan(cases, ()), Effort(least=LAUNCHES_IN_A_HISTORY))
     ours, theirs = time.monotonic() - began, rivals.stock_asv(cases, [1])[1]
     print(f"{len(cases)} cases: 7 launches take {ours:.0f} s, stock asv's 2 take {theirs:.0f} s: {ours / theirs:.2f}x")
 
 
-PARTS = {part.__name__: part for part in (false_findings, power, on_the_page, others, overhead, against_asv)}
+PARTS = {part.__name__: part for part in (false_findings, power, others, overhead, against_asv)}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):

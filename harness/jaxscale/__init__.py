@@ -1,27 +1,28 @@
 """Find, explain and cure slowdowns and crashes of JAX programs. The names in `__all__` are the public API.
 
-This module also loads in the environments under test, so everything but `bind_rank` is imported on first use.
+This module also loads in the environments under test, so each name is imported on first use.
 """
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from jaxscale.bind import bind_rank
-
 if TYPE_CHECKING:
+    from jaxscale.bind import bind_rank
     from jaxscale.common.errors import UsageError
     from jaxscale.frontends.api import run
-    from jaxscale.model.findings import CaseSummary, Finding, Result
+    from jaxscale.model.findings import Finding
+    from jaxscale.model.results import CaseSummary, Result
     from jaxscale.targets.family import Cases, Family
 
 __all__ = ["CaseSummary", "Cases", "Family", "Finding", "Result", "UsageError", "bind_rank", "run"]
 
 _HOMES = {
+    "bind_rank": "bind",
     "run": "frontends.api",
     "UsageError": "common.errors",
-    "CaseSummary": "model.findings",
+    "CaseSummary": "model.results",
     "Finding": "model.findings",
-    "Result": "model.findings",
+    "Result": "model.results",
     "Cases": "targets.family",
     "Family": "targets.family",
 }

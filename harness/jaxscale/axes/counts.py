@@ -1,49 +1,121 @@
-"""Read and check counts of devices, ranks and nodes."""
+"""What devices, ranks and nodes share: each is a count, judged against its fair share of the cores."""
 
+import math
 import os
 import re
+from abc import abstractmethod
+from collections import Counter
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
+from jaxscale.axes.axis import Axis
 from jaxscale.common.errors import UsageError
-from jaxscale.environments import machine
+from jaxscale.common.figures import counted, number
+from jaxscale.model.cases import Case, CaseId
+from jaxscale.model.comparisons import Comparison, Question
+from jaxscale.model.findings import Finding
+from jaxscale.model.launches import Answer, Context
+
+_NUMBER = r"[-+]?\d{1,18}"
 
 
-def parse_counts(text: str | None, axis: str) -> tuple[int, ...]:
-    if text is None:
-        return ()
-    words = re.split(r"[\s,]+", text.strip(" ,"))
-    if not all(re.fullmatch(r"[-+]?\d{1,18}", word) for word in words):
-        raise UsageError(f"--{axis} {text}: write whole numbers with commas between them, as in 1,2,4")
-    return tuple(map(int, words))
+class Count(Axis):
+    question: Question = "scaling"
+
+    @abstractmethod
+    def check_limit(self, count: int) -> None:
+        """Refuse a count that this machine cannot have."""
+
+    def parse(self, text: str) -> tuple[int, ...]:
+        words = re.split(r"[\s,]+", text.strip(" ,"))
+        if not all(re.fullmatch(_NUMBER, word) for word in words):
+            raise UsageError(f"--{self.name} {text}: write whole numbers with commas between them, as in 1,2,4")
+        return tuple(map(int, words))
+
+    def check(self, counts: Sequence[int]) -> None:
+        for count in counts:
+            if not isinstance(count, int) or count < 1:
+                raise UsageError(f"--{self.name} {count}: counts start at 1")
+            self.check_limit(count)
+
+    def refuse_over(self, count: int, usual_limit: int) -> None:
+        variable = f"JAXSCALE_MAX_{self.name.upper()}"
+        limit = os.environ.get(variable, str(usual_limit))
+        if not limit.isdigit():
+            raise UsageError(f"{variable}={limit}: write a whole number")
+        if count > int(limit):
+            raise UsageError(f"--{self.name} {count} is over the limit of {limit} here; set {variable} to raise it")
+
+    def of(self, case: Case | CaseId) -> int:
+        return int(getattr(case, self.name))
+
+    def apply(self, case: Case, value: int) -> Case:
+        return replace(case, **{self.name: value})
+
+    def typed(self, case: Case) -> str:
+        return self.stored(case.id)
+
+    def stored(self, case: CaseId) -> str:
+        return str(self.of(case))
+
+    def arguments(self, cases: Sequence[Case]) -> list[str]:
+        return self.published_arguments([case.id for case in cases])
+
+    def published_arguments(self, cases: Sequence[CaseId]) -> list[str]:
+        is_default = len(cases) == 1 and self.of(cases[0]) == 1 and not cases[0].family
+        return [] if is_default else [f"--{self.name}", ",".join(map(self.stored, cases))]
+
+    def looks_like_a_value(self, word: str) -> bool:
+        return bool(re.fullmatch(r"[\d,]+", word))
+
+    def fair_ratio(self, comparison: Comparison, baseline: Context, other: Context) -> float:
+        """Workers that each do the whole job share the cores; a fixed total split further should take no longer."""
+        if self.name in comparison.other.split:
+            return max(1.0, self.of(comparison.baseline) / self.of(comparison.other))
+        before = max(1.0, workers_per_core(comparison.baseline, baseline))
+        return max(1.0, workers_per_core(comparison.other, other) / before)
+
+    def shared_ratio(self, comparison: Comparison, busy_cores: float, other: Context) -> float:
+        if self.name in comparison.other.split:
+            return 0.0
+        return busy_cores / _workers_per_rank(comparison.baseline) * workers_per_core(comparison.other, other)
+
+    def keeps_answer(self, baseline: Answer, other: Answer) -> bool:
+        return False  # one rank's answer is another part of the whole
+
+    def phrases(self, finding: Finding) -> tuple[str, str]:
+        where = [counted(int(finding.to), self.name), *counts_of(finding.case, leave_out=self.name)]
+        subject = f"{finding.case.label} at {' and '.join(where)} on {finding.case.environment_title}"
+        # Beside another count or a failure's rank, a bare number would not say what it counts.
+        is_plain = len(where) == 1 and finding.kind != "failure"
+        return subject, f"at {finding.from_ if is_plain else counted(int(finding.from_), self.name)}"
+
+    def fairness(self, finding: Finding) -> str:
+        fair = (finding.ratio or 1) / (finding.excess or 1)
+        if self.name in finding.case.split and math.isclose(fair, 1, rel_tol=0.01):
+            return ", where a fixed total should take no longer"
+        return f", where {counted(finding.cores or 0, 'cores')} explain {number(fair)}x"
 
 
-def check_counts(counts: Sequence[int], axis: str) -> None:
-    for count in counts:
-        if not isinstance(count, int) or count < 1:
-            raise UsageError(f"--{axis} {count}: counts start at 1")
-        if axis == "nodes":
-            if count > _allocated_nodes():
-                raise UsageError(
-                    f"--nodes {count}: there is only {_allocated_nodes()}; ask Slurm for more with salloc or sbatch -N"
-                )
-        elif count > (limit := _limit(axis)):
-            raise UsageError(
-                f"--{axis} {count} is over the limit of {limit} here; set JAXSCALE_MAX_{axis.upper()} to raise it"
-            )
+def workers_per_core(case: CaseId, context: Context) -> float:
+    """On the most crowded host. A context from another launch stands in with all ranks on its first host."""
+    hosts = Counter(placement.host for placement in context.placements)
+    if hosts.total() != case.ranks:
+        hosts = Counter({0: case.ranks})
+    cores = context.host_cores
+    return max(ranks * _workers_per_rank(case) / cores[min(host, len(cores) - 1)] for host, ranks in hosts.items())
 
 
-def _allocated_nodes() -> int:
-    return int(os.environ.get("SLURM_JOB_NUM_NODES", "1"))
+def _workers_per_rank(case: CaseId) -> int:
+    return case.devices if case.platform == "cpu" and "devices" not in case.split else 1
 
 
-def _limit(axis: str) -> int:
-    name = f"JAXSCALE_MAX_{axis.upper()}"
-    if name in os.environ:
-        if not os.environ[name].isdigit():
-            raise UsageError(f"{name}={os.environ[name]}: write a whole number")
-        return int(os.environ[name])
-    hardware = machine.hardware()
-    if axis == "devices":
-        return max(128, int(4 * hardware.cores))
-    # A rank that has imported JAX takes about half a gigabyte.
-    return max(4, min(int(16 * hardware.cores), 2 * hardware.memory_gb)) * _allocated_nodes()
+def counts_of(case: CaseId, leave_out: str = "") -> list[str]:
+    counts = {"devices": case.devices, "ranks": case.ranks, "nodes": case.nodes}
+    return [counted(count, name) for name, count in counts.items() if count != 1 and name != leave_out]
+
+
+def describe_case(case: CaseId, leave_out: str = "") -> str:
+    where = counts_of(case, leave_out)
+    return f"{case.label} at {' and '.join(where)}" if where else case.label

@@ -19,10 +19,11 @@ from jaxscale.environments import select
 from jaxscale.environments.catalogue import Release
 from jaxscale.environments.existing import installed_packages, warm_up
 from jaxscale.environments.extras import Extra
-from jaxscale.environments.machine import cache_folder, exclusive_use
+from jaxscale.environments.lock import exclusive_use
+from jaxscale.environments.machine import cache_folder
 from jaxscale.environments.pythons import python_for
 from jaxscale.environments.uv import run_uv
-from jaxscale.model.cases import Environment
+from jaxscale.model.environments import Addition, Environment, Recipe
 
 COMPANIONS = ("diffrax", "equinox", "scipy")
 TOOLS = ("mpi4py", "mpich", "threadpoolctl")
@@ -35,7 +36,7 @@ def environments_folder() -> Path:
 
 
 def folder_for(release: Release, extras: Sequence[Extra] = ()) -> Path:
-    suffix = f"+{digest(sorted(extra.label for extra in extras))}" if extras else ""
+    suffix = f"+{digest(sorted(extra.addition.label for extra in extras))}" if extras else ""
     return environments_folder() / f"{release.version}{suffix}"
 
 
@@ -45,14 +46,12 @@ def is_built(folder: Path) -> bool:
 
 def release_environment(release: Release, extras: Sequence[Extra] = ()) -> Environment:
     """The release with the packages of its day, built on first use."""
-    folder, labels = folder_for(release, extras), tuple(extra.label for extra in extras)
+    folder, recipe = folder_for(release, extras), Recipe(release.version, tuple(extra.addition for extra in extras))
     try:
-        return _ensure(folder, release, labels, lambda: _install_of_its_day(folder, release, extras))
+        return _ensure(folder, release, recipe, lambda: _install_of_its_day(folder, release, extras))
     except Uninstallable as error:
         hint = "" if extras else f"; {select.nearest(Version(release.version))}"
-        raise Uninstallable(
-            f"jax {' with '.join((release.version, *labels))} cannot be installed: {error}{hint}"
-        ) from None
+        raise Uninstallable(f"jax {_title(recipe)} cannot be installed: {error}{hint}") from None
 
 
 def swapped_environment(
@@ -69,26 +68,29 @@ def swapped_environment(
         run_uv("pip", "compile", "-", "--python", folder / "bin/python", "-o", chosen, *cutoff, stdin="\n".join(pins))
         _install(folder, "--no-deps", "-r", str(chosen))
 
-    return _ensure(folder, release, (label,), install)
+    return _ensure(folder, release, Recipe(release.version, (Addition(label),)), install)
 
 
-def _ensure(folder: Path, release: Release, labels: tuple[str, ...], install: Callable[[], None]) -> Environment:
+def _ensure(folder: Path, release: Release, recipe: Recipe, install: Callable[[], None]) -> Environment:
     if not is_built(folder):
         with exclusive_use():
             if not is_built(folder):
-                _build(folder, release, " with ".join((release.version, *labels)), install)
+                _build(folder, release, _title(recipe), install)
     packages = msgspec.json.decode((folder / _MARKER).read_bytes(), type=dict[str, str])
     return Environment(
         label=release.version,
         python=folder / "bin/python",
         jax=release.version,
-        fingerprint=digest(packages, labels),
+        fingerprint=digest(packages, tuple(addition.label for addition in recipe.additions)),
         bytecode=folder / "bytecode",
         packages=tuple(packages.items()),
-        is_release=True,
+        recipe=recipe,
         released=release.released.isoformat() if release.released else None,
-        extras=labels,
     )
+
+
+def _title(recipe: Recipe) -> str:
+    return " with ".join((recipe.jax, *(addition.label for addition in recipe.additions)))
 
 
 def _build(folder: Path, release: Release, title: str, install: Callable[[], None]) -> None:

@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 from jaxscale.common.errors import UsageError
 from jaxscale.common.privacy import digest
 from jaxscale.environments.machine import cache_folder
-from jaxscale.model.cases import Environment
+from jaxscale.model.environments import Environment
 
 _LIST_PACKAGES = """
 import json, re, sys
@@ -86,7 +86,7 @@ def warm_up(python: Path, bytecode: Path, *modules: str) -> str | None:
 
 
 def user_environment(given: str) -> Environment:
-    environment = _describe(given, _interpreter(given))
+    environment = _describe(given, find_interpreter(given))
     if environment is None:
         raise UsageError(f"{given} has no JAX; install it there, or let --jax build a release's environment")
     return environment
@@ -100,7 +100,7 @@ def active_environment() -> Environment | None:
     return next((environment for environment in described if environment), None)
 
 
-def _interpreter(given: str) -> Path:
+def find_interpreter(given: str) -> Path:
     # Links stay unresolved: a virtual environment's python is a link to one without its packages.
     path = Path(given).expanduser().absolute()
     for candidate in (path / "bin/python", path / "bin/python3", path / "python", path):

@@ -1,71 +1,82 @@
-"""What `--with` adds to a release's environment: packages from the index, or a local project."""
+"""What `--with` adds to a release's environment: requirements, a file of them, or a local project."""
 
-import os
-import tempfile
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from jaxscale.common.errors import Uninstallable, UsageError
-from jaxscale.common.privacy import digest
-from jaxscale.environments.machine import cache_folder
-from jaxscale.environments.uv import run_uv
+from jaxscale.common.errors import UsageError
+from jaxscale.common.privacy import digest, scrub
+from jaxscale.common.progress import warn
+from jaxscale.environments.wheels import contents_digest, wheel_of
+from jaxscale.model.environments import Addition
 
-_SOURCE_SUFFIXES = {".py", ".toml", ".cfg", ".pyx", ".c", ".cc", ".cpp", ".h", ".rs"}
+_LOOKS_LIKE_A_FILE = re.compile(r"[^@]*\.(txt|in|lock|toml|cfg|ya?ml|py|whl|zip|tar\.gz)", re.IGNORECASE)
+_CHOSEN_WITH_JAX = ("jax", "jaxlib")
 
 
 class Extra(Struct, frozen=True):
+    """One package to add."""
+
     name: str
-    label: str
     requirement: str
-    source: str | None = None  # a local project as the user gave it, unless that would reveal a folder
+    addition: Addition
 
 
-def resolve_extra(text: str) -> Extra:
+def resolve_extras(texts: Iterable[str]) -> list[Extra]:
+    extras = []
+    for text in texts:
+        path = Path(text).expanduser()
+        if path.suffix in (".txt", ".in") and path.is_file():
+            extras += _from_file(path)
+        elif (extra := _from_text(text, f"--with {text}")).name in _CHOSEN_WITH_JAX:
+            raise UsageError(f"--with {text}: choose JAX itself with --jax")
+        else:
+            extras.append(extra)
+    return extras
+
+
+def _from_file(path: Path) -> list[Extra]:
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeError:
+        raise UsageError(f"--with {path}: it is not UTF-8 text; save it as that") from None
+    extras = []
+    for number, line in enumerate(lines, 1):
+        if text := re.sub(r"(^|\s)#.*", "", line).strip():
+            if text.startswith("-") or text.endswith("\\"):
+                raise UsageError(f"{path}, line {number}: pip's options are not read here; list requirements only")
+            extras.append(_from_text(text, f"{path}, line {number}"))
+    if pinned := [extra.requirement for extra in extras if extra.name in _CHOSEN_WITH_JAX]:
+        warn(f"{path}: leaving out {' and '.join(pinned)}, since --jax chooses the release")
+    return [extra for extra in extras if extra.name not in _CHOSEN_WITH_JAX]
+
+
+def _from_text(text: str, where: str) -> Extra:
     path = Path(text).expanduser()
-    source = None if path.is_absolute() else text
     if (path / "pyproject.toml").is_file() or (path / "setup.py").is_file():
-        path = _wheel_of(path.absolute())
+        path = wheel_of(path.resolve())
     if path.is_file() and path.suffix == ".whl":
         name = canonicalize_name(path.name.split("-")[0])
-        label = f"{name}@{digest(path.read_bytes())[:6]}"
-        return Extra(name, label, f"{name} @ {path.absolute().as_uri()}", source)
+        addition = Addition(f"{name}@{contents_digest(path)[:6]}", unpublished=name)
+        return Extra(name, f"{name} @ {path.absolute().as_uri()}", addition)
+    # These are valid package names too, and whoever owns that name on the index would get to run code here.
+    if _LOOKS_LIKE_A_FILE.fullmatch(text):
+        problem = "only a wheel or a requirements .txt can be added" if path.exists() else "no such file"
+        raise UsageError(f"{where}: {problem}; for a project, give its folder")
+    if path.is_dir():
+        raise UsageError(
+            f"{where}: that folder has no pyproject.toml or setup.py; for a package from the index, write '{text}>=0'"
+        )
     try:
         requirement = Requirement(text)
     except InvalidRequirement:
         raise UsageError(
-            f"--with {text}: neither a requirement such as optax>=0.2 nor a folder with a pyproject.toml or setup.py"
+            f"{where}: neither a requirement such as optax>=0.2 nor a folder with a pyproject.toml or setup.py"
         ) from None
     name = canonicalize_name(requirement.name)
-    if name in ("jax", "jaxlib"):
-        raise UsageError(f"--with {text}: choose JAX itself with --jax")
-    return Extra(name, f"{name}@{digest(text)[:6]}" if requirement.url else str(requirement), str(requirement))
-
-
-def _wheel_of(project: Path) -> Path:
-    """Build once per state of the source, with today's build tools rather than those of a release's day."""
-    folder = cache_folder() / "wheels" / digest(str(project), _source_state(project))
-    if not folder.is_dir():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as draft:
-            try:
-                run_uv("build", "--wheel", "--out-dir", Path(draft, "built"), project)
-            except Uninstallable as error:
-                raise UsageError(f"--with {project}: the project does not build: {error}") from None
-            Path(draft, "built").replace(folder)
-    return next(folder.glob("*.whl"))
-
-
-def _source_state(project: Path) -> list[tuple[str, int]]:
-    state = []
-    for folder, subfolders, names in os.walk(project):
-        subfolders[:] = [
-            name
-            for name in subfolders
-            if not name.startswith(".") and name != "build" and not Path(folder, name, "pyvenv.cfg").exists()
-        ]
-        files = [Path(folder, name) for name in names]
-        state += [(str(file), file.lstat().st_mtime_ns) for file in files if file.suffix in _SOURCE_SUFFIXES]
-    return sorted(state)
+    addition = Addition(f"{name}@{digest(text)[:6]}", name) if requirement.url else Addition(scrub(str(requirement)))
+    return Extra(name, str(requirement), addition)

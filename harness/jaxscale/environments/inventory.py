@@ -10,10 +10,11 @@ from jaxscale.common.errors import Uninstallable, UsageError
 from jaxscale.common.progress import say, warn
 from jaxscale.environments import build
 from jaxscale.environments.catalogue import Release
-from jaxscale.environments.extras import Extra, resolve_extra
-from jaxscale.environments.machine import cache_folder, exclusive_use
+from jaxscale.environments.extras import Extra, resolve_extras
+from jaxscale.environments.lock import exclusive_use
+from jaxscale.environments.machine import cache_folder
 from jaxscale.environments.select import select
-from jaxscale.model.cases import Environment
+from jaxscale.model.environments import Environment
 
 _BYTES_PER_ENVIRONMENT = 0.5e9  # on average; neighbours share files through uv's hard links
 
@@ -54,7 +55,7 @@ def build_all(releases: Sequence[Release], extras: Sequence[Extra]) -> tuple[lis
 
 
 def build_ahead(spec: str, extras: Sequence[str]) -> None:
-    for reason in build_all(select(spec), [resolve_extra(text) for text in extras])[1].values():
+    for reason in build_all(select(spec), resolve_extras(extras))[1].values():
         warn(reason)
 
 
@@ -67,7 +68,7 @@ def prune(keep: str | None) -> str:
         size = _disk_bytes(doomed)
         for folder in doomed:
             build.remove(folder)
-        for name in ("jobs",) if spared else ("jobs", "wheels", "bytecode"):
+        for name in ("jobs",) if spared else ("jobs", "wheels", "bytecode", "resume"):
             shutil.rmtree(cache_folder() / name, ignore_errors=True)
     return (
         f"removed {len(doomed)} environments, {size / 1e9:.1f} GB; uv's cache shares those files until `uv cache clean`"

@@ -1,13 +1,12 @@
-"""`jaxscale.run`, which the command of the same name also uses."""
+"""`jaxscale.run`: the command of the same name, for Python."""
 
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from jaxscale.frontends.planning import resolve
-from jaxscale.measure.sweep import Stages, measuring, result_of
-from jaxscale.model.findings import Result
+from jaxscale.frontends import operations
 from jaxscale.model.request import Request
+from jaxscale.model.results import Result
 
 PathLike = str | os.PathLike[str]
 
@@ -28,10 +27,15 @@ def run(
     platform: str = "cpu",
     mpi: str | None = None,
     launcher: str | None = None,
+    hang_after: float | None = None,
+    prepare: str | None = None,
+    fresh: bool = False,
+    fail_on: str | Sequence[str] = (),
 ) -> Result:
     """Measure `target` along the axes given, and judge it. The arguments are the options of `jaxscale run`.
 
-    Launches are stored only if `results` is given. Bad input raises `UsageError`.
+    Launches are stored only if `results` is given. Bad input raises `UsageError`. The result's `status` is the
+    command's exit status, and its `problems` are empty exactly when that is 0.
     """
     request = Request(
         target=None if target is None else os.fspath(target),
@@ -48,13 +52,9 @@ def run(
         platform=platform,
         mpi=mpi,
         launcher=launcher,
+        hang_after_s=hang_after,
+        prepare=prepare,
+        fresh=fresh,
+        fail_on=(fail_on,) if isinstance(fail_on, str) else tuple(fail_on),
     )
-    return measure(request)
-
-
-def measure(request: Request) -> Result:
-    plan = resolve(request)
-    with measuring(request.results, "run", plan.cases) as recorder:
-        result = result_of(plan, Stages(recorder).judge(plan))
-        recorder.finish(result.findings)
-    return result
+    return operations.run(request)

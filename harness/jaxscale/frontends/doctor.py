@@ -15,22 +15,30 @@ import psutil
 from jaxscale import worker
 from jaxscale.bind import THREAD_VARIABLES, cpu_quota
 from jaxscale.common.errors import UsageError
+from jaxscale.common.secrets import note_words
 from jaxscale.environments import build, catalogue, machine, select
 from jaxscale.environments.existing import active_environment, user_environment
+from jaxscale.environments.lock import exclusive_use
 from jaxscale.environments.pythons import installed_python
+from jaxscale.judge.thresholds import DISTURBING_CORES
 from jaxscale.measure.launch import job
 from jaxscale.measure.launch.launchers import choose_launcher, command_for
-from jaxscale.model.cases import Case, Environment, Workload
+from jaxscale.model.cases import Case, Workload
+from jaxscale.model.environments import Environment
 from jaxscale.worker.limits import cpuset, read_text
+from jaxscale.worker.xla_flags import flags_in
 
 
 class Check(NamedTuple):
+    """One line of the report."""
+
     fine: bool
     text: str
 
 
 def examine(python: str | None, mpi: str | None, launcher: str | None) -> Iterator[Check]:
     machine.require_linux()
+    note_words((launcher or "").split())
     environment = user_environment(python) if python else active_environment() or _newest_built()
     yield from _hardware()
     yield from risky_settings(os.environ, len(os.sched_getaffinity(0)))
@@ -58,7 +66,7 @@ def _hardware() -> Iterator[Check]:
     if allowed < len(cpuset()):
         yield Check(False, f"this shell is bound to {allowed} of {len(cpuset())} CPUs, and every rank inherits that")
     busy = psutil.cpu_percent(0.5) / 100 * (psutil.cpu_count() or 1)
-    yield Check(busy < 0.4, f"other programs keep {busy:.1f} cores busy")
+    yield Check(busy < DISTURBING_CORES, f"other programs keep {busy:.1f} cores busy")
     if not read_text("/proc/self/syscall"):
         yield Check(False, "this kernel hides /proc/PID/syscall, so some hangs will be reported as timeouts")
 
@@ -78,7 +86,7 @@ def risky_settings(environ: Mapping[str, str], cpus: int) -> Iterator[Check]:
         yield Check(
             False, f"{listed} is inherited by every launch, and hides a blow-up that jobs without it would have"
         )
-    if stray := [word for word in environ.get("XLA_FLAGS", "").split() if not word.startswith("--")]:
+    if stray := [word for word in flags_in(environ.get("XLA_FLAGS", "")).split() if not word.startswith("--")]:
         yield Check(False, f"XLA_FLAGS: {stray[0]} is not a flag; it does nothing, and XLA drops every flag after it")
     if "JAX_COMPILATION_CACHE_DIR" in environ:
         yield Check(False, "JAX_COMPILATION_CACHE_DIR is set, so first calls may load code instead of compiling it")
@@ -112,7 +120,7 @@ def _launcher(environment: Environment, mpi: str | None, custom: str | None) -> 
     nodes, probe = int(os.environ.get("SLURM_JOB_NUM_NODES", "1")), Path(worker.__file__).parent / "probes/node.py"
     case = Case(Workload("probe", probe, ""), environment, ranks=max(2, nodes), nodes=nodes, launcher=launcher)
     machine.cache_folder().mkdir(parents=True, exist_ok=True)
-    with machine.exclusive_use(), tempfile.NamedTemporaryFile(dir=machine.cache_folder()) as fresh:
+    with exclusive_use(), tempfile.NamedTemporaryFile(dir=machine.cache_folder()) as fresh:
         command = command_for(
             case, [str(environment.python), "-c", probe.read_text(), fresh.name, str(probe), os.getcwd()]
         )

@@ -1,1 +1,1 @@
-"""Turn launches into findings. Everything here is a pure function of records."""
+"""The one judge: launches to verdicts and findings, and what to launch next. Everything here is pure."""

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from jaxscale.model.cases import Comparison
+from jaxscale.judge.thresholds import ANSWER_DIGITS_SHARE, ANSWER_ROUNDINGS_OF_INPUTS
+from jaxscale.model.comparisons import JudgedAxis
 from jaxscale.model.launches import Array, Launch
 
 
-def changed_answer(comparison: Comparison, baseline: Sequence[Launch], other: Sequence[Launch]) -> str | None:
+def changed_answer(axis: JudgedAxis, baseline: Sequence[Launch], other: Sequence[Launch]) -> str | None:
     """Say how the answer changed, or None if it did not or the question has no meaning."""
     sides = [[launch.answer for launch in launches if launch.answer] for launches in (baseline, other)]
     if not all(sides):
@@ -16,16 +17,8 @@ def changed_answer(comparison: Comparison, baseline: Sequence[Launch], other: Se
     scale = max((array.rms for array in before.inputs), default=0.0) or 1.0
     if any(difference(side[0].outputs, again.outputs, scale) for side in sides for again in side[1:]):
         return None  # it differs from launch to launch
-    if comparison.along_count:
-        shapes_differ = [array.shape for array in before.outputs] != [array.shape for array in after.outputs]
-        # With more ranks, one rank's answer is another part of the whole.
-        if (
-            comparison.axis != "devices"
-            or shapes_differ
-            or not before.inputs
-            or difference(before.inputs, after.inputs, 0)
-        ):
-            return None
+    if not axis.keeps_answer(before, after):
+        return None
     return difference(before.outputs, after.outputs, scale)
 
 
@@ -47,7 +40,6 @@ def difference(before: Sequence[Array], after: Sequence[Array], input_scale: flo
             math.dist(old.projections, new.projections) / math.sqrt(len(old.projections)), abs(old.rms - new.rms)
         )
         size = max(old.rms, new.rms)
-        # Long sums lose up to half of the digits, and a result near zero keeps the rounding of its inputs.
-        if apart > math.sqrt(old.eps) * size + 100 * old.eps * min(input_scale, 1.0):
+        if apart > old.eps**ANSWER_DIGITS_SHARE * size + ANSWER_ROUNDINGS_OF_INPUTS * old.eps * min(input_scale, 1.0):
             return f"{name} differs by about {apart / size:.1e} of its size, beyond {old.dtype} rounding"
     return None

@@ -1,99 +1,101 @@
-"""The findings that a set of launches supports."""
+"""The findings that verdicts and failures amount to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from jaxscale.judge.answers import changed_answer
-from jaxscale.judge.cases import ByCase, is_settled, summarise
-from jaxscale.judge.timing import Judged, judge_metrics, pairs_of
-from jaxscale.model.cases import CaseId, Comparison
+from jaxscale.judge.pairs import ran
+from jaxscale.judge.summary import ByCase, is_unsupported, summarise
+from jaxscale.judge.thresholds import POLICIES
+from jaxscale.model.cases import CaseId
+from jaxscale.model.comparisons import AxisName, Comparison
 from jaxscale.model.findings import Finding, Kind
 from jaxscale.model.launches import Launch
+from jaxscale.model.verdicts import Verdict
 
 
-def findings_for(cases: Sequence[CaseId], comparisons: Sequence[Comparison], launches: ByCase) -> list[Finding]:
-    found = [finding for comparison in comparisons for finding in compare(comparison, launches)]
+def findings_for(
+    cases: Sequence[CaseId], comparisons: Sequence[Comparison], launches: ByCase, verdicts: Iterable[Verdict]
+) -> list[Finding]:
+    """Every finding of a run, worst first."""
+    found = timing_findings(verdicts) + [one for each in comparisons for one in outcome_findings(each, launches)]
     # Every failure is reported, even with no healthy baseline, unless every later environment has recovered.
     covered = {finding.case for finding in found if finding.kind == "failure"}
     recovered = {(finding.baseline, finding.case) for finding in found if finding.kind == "recovery"}
+    changes = [one for one in comparisons if one.axis.question == "change"]
     for case in cases:
-        later = [one for one in comparisons if one.baseline == case and not one.along_count]
-        is_history = bool(later) and all((case, one.other) in recovered for one in later)
-        if case not in covered and not is_history and any(launch.failed for launch in launches[case]):
-            found.append(_lone_failure(case, comparisons, launches[case]))
+        if case not in covered and any(launch.failed for launch in launches[case]):
+            later = [one.sides for one in changes if one.baseline == case]
+            if not later or not recovered.issuperset(later):
+                found.append(lone_failure(launches[case], changes))
     return sorted(found, key=lambda finding: finding.severity)
 
 
-def compare(comparison: Comparison, launches: ByCase) -> list[Finding]:
-    baseline, other = launches[comparison.baseline], launches[comparison.other]
+def timing_findings(verdicts: Iterable[Verdict]) -> list[Finding]:
+    return [
+        Finding.of_verdict(one) for one in verdicts if not one.follows_run and (one.state == "changed" or one.suspect)
+    ]
+
+
+def outcome_findings(comparison: Comparison, launches: ByCase) -> list[Finding]:
+    """What two cases show apart from their times: a changed answer, a failure or a recovery."""
+    baseline, other = (launches.get(side, []) for side in comparison.sides)
     if not baseline or not other:
         return []
-    no_more = is_settled(baseline) or is_settled(other)
-    judged = judge_metrics(comparison, pairs_of(baseline, other), no_more=no_more)
-    found = [finding for one in judged if (finding := timing_finding(comparison, one, no_more=no_more))]
-    if changed := changed_answer(comparison, baseline, other):
-        found.append(finding_of("changed-answer", comparison, detail=changed))
+    found = answer_findings(comparison, baseline, other)
     failed_before, failed_after = (sum(launch.failed for launch in side) for side in (baseline, other))
+    always_failed, now_runs = failed_before == len(baseline) > 1, all(launch.outcome == "ok" for launch in other)
     if failed_after and not failed_before and baseline[0].outcome != "unsupported":
         found.append(failure_finding("failure", comparison, other))
-    elif (
-        failed_before == len(baseline) > 1 and not comparison.along_count and all(one.outcome == "ok" for one in other)
-    ):
+    elif always_failed and now_runs and comparison.axis.question == "change":
         found.append(failure_finding("recovery", comparison, baseline))
     return found
 
 
+def loses_support(baseline: Sequence[Launch], other: Sequence[Launch]) -> bool:
+    return bool(ran(baseline)) and is_unsupported(other)
+
+
+def is_striking(finding: Finding) -> bool:
+    """Whether a finding belongs on the page although no run reported it: a faint doubt does not."""
+    size = finding.excess or finding.ratio or 1.0
+    return (
+        finding.kind != "inconclusive" or bool(finding.excess) or max(size, 1 / size) >= POLICIES["change"].must_exclude
+    )
+
+
+def answer_findings(comparison: Comparison, baseline: Sequence[Launch], other: Sequence[Launch]) -> list[Finding]:
+    change = changed_answer(comparison.axis, baseline, other)
+    return [finding_of("changed-answer", comparison, detail=change)] if change else []
+
+
 def finding_of(kind: Kind, comparison: Comparison, **fields: Any) -> Finding:
-    case = comparison.other
-    baseline = comparison.baseline if comparison.baseline != case else None
+    case, values = comparison.other, (comparison.start, comparison.end)
     return Finding(
-        kind,
-        case.workload,
-        dict(case.params),
-        comparison.axis,
-        comparison.start,
-        comparison.end,
-        case,
-        baseline,
-        **fields,
+        kind, case.workload, dict(case.params), comparison.axis.name, *values, case, comparison.baseline, **fields
     )
 
 
 def failure_finding(kind: Kind, comparison: Comparison, failing: Sequence[Launch]) -> Finding:
-    summary = summarise(failing)
-    detail = f"{summary.failures} of {summary.launches} launches: {summary.detail}"
-    return finding_of(kind, comparison, outcome=summary.outcome, detail=detail)
+    return finding_of(kind, comparison, outcome=summarise(failing).outcome, detail=_share_that_failed(failing))
 
 
-def timing_finding(comparison: Comparison, judged: Judged, *, no_more: bool = False) -> Finding | None:
-    verdict = judged.verdict
-    if verdict.state == "changed":
-        kind: Kind = "blowup" if comparison.along_count else "regression" if verdict.ratio > 1 else "improvement"
-    elif verdict.state == "inconclusive" or (verdict.suspect and not no_more):
-        kind = "inconclusive"
-    else:
-        return None
-    return finding_of(
-        kind,
-        comparison,
-        metric=judged.metric,
-        ratio=_short(verdict.ratio * judged.fair),
-        interval=(_short(verdict.interval[0] * judged.fair), _short(verdict.interval[1] * judged.fair)),
-        excess=_short(verdict.ratio) if comparison.along_count else None,
-        at_least=judged.at_least,
-        pairs=verdict.pairs,
-        cores=judged.cores if comparison.along_count else None,
-    )
+def lone_failure(launches: Sequence[Launch], changes: Sequence[Comparison] = ()) -> Finding:
+    """A failure with no healthy baseline."""
+    return lone_finding("failure", launches, changes, detail=_share_that_failed(launches))
 
 
-def _lone_failure(case: CaseId, comparisons: Sequence[Comparison], launches: Sequence[Launch]) -> Finding:
-    for one in comparisons:
-        if not one.along_count and case in (one.baseline, one.other):
-            name = one.start if case == one.baseline else one.end
-            return failure_finding("failure", Comparison(one.axis, case, case, name, name), launches)
-    release = launches[0].context.jax
-    return failure_finding("failure", Comparison("jax", case, case, release, release), launches)
+def lone_finding(kind: Kind, launches: Sequence[Launch], changes: Sequence[Comparison], detail: str | None) -> Finding:
+    """A finding on one case. It is placed at its value in one of `changes`, or else at its JAX release."""
+    case = launches[0].case
+    place: tuple[AxisName, str] = ("jax", case.environment if case.recipe else launches[0].context.jax)
+    if own := next((one for one in changes if case in one.sides), None):
+        place = (own.axis.name, own.start if case == own.baseline else own.end)
+    axis, value = place
+    outcome = summarise(launches).outcome
+    return Finding(kind, case.workload, dict(case.params), axis, value, value, case, outcome=outcome, detail=detail)
 
 
-def _short(value: float) -> float:
-    return float(f"{value:.4g}")
+def _share_that_failed(launches: Sequence[Launch]) -> str:
+    summary = summarise(launches)
+    return f"{summary.failures} of {summary.launches} launches: {summary.detail}"

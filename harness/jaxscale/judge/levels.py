@@ -1,17 +1,30 @@
-"""Compare releases that are not neighbours. Their levels are used, as a product of steps would multiply the errors."""
+"""Compare releases that are not neighbours, by their levels: a product of steps would multiply the errors."""
 
 from collections.abc import Sequence
-from statistics import median
 
+from jaxscale.judge import thresholds
+from jaxscale.judge.pairs import typical
+from jaxscale.model.findings import Finding
 from jaxscale.model.launches import Launch, Metric
-
-WORTH_AVOIDING = 1.5
 
 
 def level_ratio(before: Sequence[Launch], now: Sequence[Launch], metric: Metric) -> float | None:
-    old, new = ([value for launch in side if (value := launch.value(metric))] for side in (before, now))
-    return median(new) / median(old) if old and new else None
+    old, new = typical(before, metric), typical(now, metric)
+    return new / old if old and new else None
+
+
+def is_worth_avoiding(step: Finding) -> bool:
+    return step.kind == "failure" or (step.kind == "regression" and (step.ratio or 0) >= thresholds.WORTH_AVOIDING)
 
 
 def is_won_back(slowdown: float, remaining: float | None) -> bool:
-    return remaining is not None and remaining < max(min(WORTH_AVOIDING, slowdown**0.5), slowdown**0.25)
+    """Whether most of a slowdown is gone."""
+    lenient, strict = (slowdown ** (1 - share) for share in thresholds.WON_BACK_SHARE)
+    return remaining is not None and remaining < max(min(thresholds.WORTH_AVOIDING, lenient), strict)
+
+
+def is_blow_up_gone(blow_up: Finding, scaling_now: float | None, time_now: float | None) -> bool:
+    """Whether it scales fairly now, or takes far less time. Slipping under the least reportable loss is neither."""
+    assert blow_up.ratio and blow_up.excess
+    threshold, fair = thresholds.POLICIES["scaling"].threshold, blow_up.ratio / blow_up.excess
+    return bool((scaling_now and scaling_now < threshold * fair) or (time_now and time_now < 1 / threshold))

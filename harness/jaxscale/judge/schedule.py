@@ -1,61 +1,68 @@
 """Which cases need another launch, and how long each may run."""
 
+import math
 from collections.abc import Sequence
 
 from msgspec import Struct
 
-from jaxscale.judge.cases import ByCase, is_settled
-from jaxscale.judge.fair_share import fair_ratio
-from jaxscale.judge.rule import BLOW_UP, SCREENING_PAIRS
-from jaxscale.judge.timing import judge_metrics, pairs_of
-from jaxscale.model.cases import CaseId, Comparison
-from jaxscale.model.launches import Cut, Launch
-
-_LAUNCHES_TO_COUNT_FAILURES = 7
-_MOST_ROUNDS = 30  # reached only when failures keep breaking up the pairs
-_NEVER_CUT_BEFORE_S = 30.0  # below this, the real ratio is worth the wait
-_CUT_AT = 1.17 * BLOW_UP  # far enough past the bar that the lower bound alone clears it
+from jaxscale.judge import thresholds
+from jaxscale.judge.allowance import judged_metrics, limits_for
+from jaxscale.judge.pairs import ran
+from jaxscale.judge.summary import ByCase, is_settled
+from jaxscale.judge.verdicts import judge
+from jaxscale.model.cases import CaseId
+from jaxscale.model.comparisons import Comparison
+from jaxscale.model.launches import Context, Cut, Launch, Metric
 
 
 class Effort(Struct, frozen=True):
     """Bounds on the launches of a case. Between them, it gets as many as its verdicts need."""
 
     least: int = 1
-    most: int = _MOST_ROUNDS
+    most: int = thresholds.MOST_ROUNDS
 
 
 def due(cases: Sequence[CaseId], comparisons: Sequence[Comparison], launches: ByCase, effort: Effort) -> set[CaseId]:
-    wanted, decided = set(), set()
-    for comparison in comparisons:
-        baseline, other = launches[comparison.baseline], launches[comparison.other]
-        if is_settled(baseline) or is_settled(other):
-            continue
-        judged = judge_metrics(comparison, pairs_of(baseline, other))
-        if not judged or any(one.verdict.state == "pending" for one in judged):
-            wanted |= {comparison.baseline, comparison.other}
-        else:
-            decided |= {comparison.baseline, comparison.other}
+    """The cases to launch in the next round."""
+    wanted, compared = set[CaseId](), set[CaseId]()
+    for ruling in judge(comparisons, launches):
+        if ruling.wants_more and all(len(launches[side]) < effort.most for side in ruling.comparison.sides):
+            wanted.update(ruling.comparison.sides)
+        if any(verdict.pairs for verdict in ruling.verdicts):
+            compared.update(ruling.comparison.sides)
     for case in cases:
-        least = 0 if case in decided else SCREENING_PAIRS
+        least = 0 if case in compared else thresholds.LAUNCHES_ALONE
         if any(launch.failed for launch in launches[case]):
-            least = _LAUNCHES_TO_COUNT_FAILURES
+            least = thresholds.LAUNCHES_TO_COUNT_FAILURES
         if len(launches[case]) < max(least, effort.least):
             wanted.add(case)
     return {case for case in wanted if len(launches[case]) < effort.most and not is_settled(launches[case])}
 
 
 def cut_for(case: CaseId, comparisons: Sequence[Comparison], launches: ByCase) -> Cut | None:
-    """A case may be cut short once all of its baselines are known, unless it is itself a baseline."""
+    """Where a launch may be stopped. A baseline never may, and neither may a case whose baselines are not all known."""
     cuts = []
-    own = [comparison for comparison in comparisons if case in (comparison.baseline, comparison.other)]
-    for comparison in own:
-        known = [launch for launch in launches[comparison.baseline] if launch.outcome == "ok"]
-        if comparison.baseline == case or not known:
-            return None
-        cuts.append(cut_beside(known, fair_ratio(comparison, known[-1].context, known[-1].context)))
+    for comparison in comparisons:
+        if case in comparison.sides:
+            healthy = ran(launches[comparison.baseline])
+            if comparison.baseline == case or not healthy:
+                return None
+            # Until the case has run, its baseline says which cores it will have.
+            cuts.append(cut_beside(comparison, healthy, (launches[case] or healthy)[-1].context))
     return Cut(max(cut.first_call_s for cut in cuts), max(cut.run_s for cut in cuts)) if cuts else None
 
 
-def cut_beside(healthy: Sequence[Launch], fair: float = 1.0) -> Cut:
-    first_call_s, run_s = (max(launch.value(metric) or 0 for launch in healthy) for metric in ("first_call", "run"))
-    return Cut(*(max(_NEVER_CUT_BEFORE_S, _CUT_AT * fair * seconds) for seconds in (first_call_s, run_s)))
+def cut_beside(comparison: Comparison, healthy: Sequence[Launch], context: Context | None = None) -> Cut:
+    """The times beyond which a call is a large change from every one of the `healthy` launches."""
+
+    def limit(metric: Metric) -> float:
+        if metric not in judged_metrics(comparison):
+            return math.inf
+        large = [
+            value * limits_for(comparison, metric, [launch], context or launch.context).moderate.high
+            for launch in healthy
+            if (value := launch.value(metric))
+        ]
+        return max(thresholds.NEVER_CUT_BEFORE_S, thresholds.CUT_MARGIN * max(large, default=math.inf))
+
+    return Cut(limit("first_call"), limit("run"))

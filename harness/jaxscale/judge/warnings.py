@@ -1,32 +1,66 @@
 """What a reader should know before trusting a result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from jaxscale.common.figures import seconds
+from jaxscale.judge import thresholds, validity
+from jaxscale.judge.summary import ByCase
 from jaxscale.model.launches import Launch
 
-_DISTURBING_CORES = 0.4
 
-
-def warnings_for(launches: Sequence[Launch]) -> list[str]:
-    found = []
-    for launch in launches:
-        case, context = launch.case, launch.context
-        if context.devices_seen not in (None, case.devices):
-            found.append(
-                f"{case.workload} overrides the device count: it ran with {context.devices_seen} devices, "
-                f"not the {case.devices} asked for"
-            )
-        if case.environment[:1].isdigit() and context.jax != case.environment.split()[0]:
-            found.append(
-                f"{case.workload} imported jax {context.jax} in the environment of {case.environment}; check PYTHONPATH"
-            )
-        if context.ambient:
-            settings = " ".join(f"{name}={value}" for name, value in context.ambient.items())
-            found.append(f"these variables are set in your shell, and the launches inherited them: {settings}")
-    loads = [launch.context.other_load for launch in launches if launch.context.other_load >= _DISTURBING_CORES]
-    if 4 * len(loads) > len(launches):
+def warnings_for(launches: ByCase) -> list[str]:
+    own_outputs = validity.own_outputs(launches)
+    found = [describe_own_output(one) for one in own_outputs.values() if not one.spoils_the_run]
+    for case, each in launches.items():
+        if each and case.workload not in own_outputs:
+            found += _about_its_work(each)
+    everyone = [launch for each in launches.values() for launch in each]
+    found += (warning for launch in everyone for warning in _about_its_surroundings(launch))
+    loads = [one.context.other_load for one in everyone if one.context.other_load >= thresholds.DISTURBING_CORES]
+    if len(loads) > thresholds.DISTURBED_SHARE * len(everyone):
         found.append(
-            f"other programs kept up to {max(loads):g} cores busy during {len(loads)} of {len(launches)} launches; "
+            f"other programs kept up to {max(loads):g} cores busy during {len(loads)} of {len(everyone)} launches; "
             "their load widens intervals, and can itself set off a blow-up"
         )
     return list(dict.fromkeys(found))
+
+
+def describe_own_output(found: validity.OwnOutput) -> str:
+    later = "failed" if found.later_s is None else f"took {seconds(found.later_s)}"
+    first = "ran" if found.later_s is None else f"took {seconds(found.first_s)}"
+    wrote = f" and wrote {', '.join(found.wrote)}" if found.wrote else ""
+    return (
+        f"{found.case.workload} seems to find its own output: its first launch {first}{wrote}, and the later ones "
+        f"{later}. Start each launch clean with a command of yours, as in --prepare 'rm -rf NAME'"
+    )
+
+
+def _about_its_work(launches: Sequence[Launch]) -> Iterator[str]:
+    name = launches[0].case.workload
+    if validity.does_no_work(launches):
+        yield (
+            f"{name} does no work worth timing: it ends within {seconds(thresholds.LEAST_WORK_S)} of its imports. "
+            f"If it defines a function that returns (fn, args), type {name}:FUNCTION; if it skips work whose output "
+            "exists, reset that with --prepare COMMAND"
+        )
+    if all(launch.is_trivial for launch in launches):
+        yield f"the call that {name} returns does no work worth timing; return (fn, args) such that fn(*args) does it"
+    if validity.uses_compilation_cache(launches):
+        yield (
+            f"{name} loads compiled code from a persistent cache, so its first call leaves out compiling; to time "
+            "that, add --env JAX_ENABLE_COMPILATION_CACHE=false"
+        )
+
+
+def _about_its_surroundings(launch: Launch) -> Iterator[str]:
+    case, context = launch.case, launch.context
+    if context.devices_seen not in (None, case.devices):
+        yield (
+            f"{case.workload} overrides the device count: it ran with {context.devices_seen} devices, "
+            f"not the {case.devices} asked for"
+        )
+    if case.recipe and context.jax != case.recipe.jax:
+        yield f"{case.workload} imported jax {context.jax} in the environment of {case.environment}; check PYTHONPATH"
+    if context.ambient:
+        settings = " ".join(f"{name}={value}" for name, value in context.ambient.items())
+        yield f"these variables are set in your shell, and the launches inherited them: {settings}"

@@ -1,66 +1,59 @@
 """Launch cases in rounds until the judge needs no more, storing each launch as it ends."""
 
-import contextlib
 import itertools
-import os
 import random
-import signal
-import threading
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
-from jaxscale.common.privacy import digest, tuning_variables
+from msgspec.structs import replace
+
+from jaxscale.axes import AXES
+from jaxscale.axes.commands import published_command
+from jaxscale.axes.counts import counts_of
+from jaxscale.common.figures import seconds
 from jaxscale.common.progress import say
-from jaxscale.environments import machine
-from jaxscale.judge.cases import ByCase, by_case, is_settled, summarise
-from jaxscale.judge.findings import findings_for
 from jaxscale.judge.schedule import Effort, cut_for, due
-from jaxscale.judge.warnings import warnings_for
+from jaxscale.judge.summary import ByCase, by_case, is_settled
+from jaxscale.measure.footprint import Footprint
 from jaxscale.measure.launch.supervise import launch
-from jaxscale.model.cases import Case, CaseId, Plan
-from jaxscale.model.findings import Result
+from jaxscale.model.cases import Case, CaseId
+from jaxscale.model.comparisons import Plan
+from jaxscale.model.findings import Finding
 from jaxscale.model.launches import Cut, Launch
-from jaxscale.output.wording import describe_launch
-from jaxscale.store.runs import Recorder
+from jaxscale.model.results import Result
+from jaxscale.model.verdicts import Verdict
+from jaxscale.store.runs import Recorder, Run
 
 CutRule = Callable[[CaseId, ByCase], Cut | None]  # from the launches of the stage so far
+_Conclusion = TypeVar("_Conclusion", Finding, Verdict)
 AS_NEEDED = Effort()
 _ROUNDS_PER_STAGE = 100
-
-
-@contextlib.contextmanager
-def measuring(results: Path | None, command: str, cases: Sequence[Case], *details: object) -> Iterator[Recorder]:
-    """Take the machine, and open the run: a new one, or an interrupted one that asked exactly the same."""
-    machine.require_linux()
-    asked = [(case.id, case.environment.fingerprint, case.workload.timeout_s, case.launcher.kind) for case in cases]
-    key = digest(command, asked, machine.hardware(), tuning_variables(os.environ), details)
-    with machine.exclusive_use(), _stopping_on_signals():
-        recorder = Recorder(results, command, key)
-        if recorder.run.launches:
-            say(f"resuming an interrupted run, which has {len(recorder.run.launches)} launches")
-        try:
-            yield recorder
-        except KeyboardInterrupt:
-            say("interrupted; finished launches are kept, and the same command resumes from them")
-            raise
 
 
 class Stages:
     """The sweeps of one run. Each numbers its rounds apart, so its launches are fresh, yet found again on resuming."""
 
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
+    def __init__(self, recorder: Recorder, footprint: Footprint) -> None:
+        self._recorder, self._footprint = recorder, footprint
         self._first_rounds = itertools.count(0, _ROUNDS_PER_STAGE)
+        self._launched = {one.case for one in recorder.run.launches}
 
-    def judge(self, plan: Plan, effort: Effort = AS_NEEDED) -> ByCase:
-        """Launch until every comparison has its verdict."""
+    @property
+    def run(self) -> Run:
+        return self._recorder.run
+
+    def compare(
+        self, plan: Plan, effort: Effort = AS_NEEDED, cut: CutRule | None = None, earlier: Sequence[Launch] = ()
+    ) -> ByCase:
+        """Launch until the judge is satisfied with every comparison, counting and returning `earlier` launches too."""
         ids = [case.id for case in plan.cases]
         return self._sweep(
             plan.cases,
             lambda launches: due(ids, plan.comparisons, launches, effort),
-            lambda case, launches: cut_for(case, plan.comparisons, launches),
+            cut or (lambda case, launches: cut_for(case, plan.comparisons, launches)),
+            earlier,
         )
 
     def repeat(self, cases: Sequence[Case], rounds: int, cut: CutRule = lambda case, launches: None) -> ByCase:
@@ -71,25 +64,32 @@ class Stages:
 
         return self._sweep(cases, wanted, cut)
 
+    def finish(self, result: Result) -> None:
+        """End the run with its conclusions, in the form that may be published."""
+        findings = [_published(finding) for finding in result.findings]
+        findings = [replace(one, command=one.command and published_command("explain", one)) for one in findings]
+        self._recorder.finish(findings, [_published(verdict) for verdict in result.verdicts])
+
     def _sweep(
         self,
         cases: Sequence[Case],
         wanted_after: Callable[[ByCase], set[CaseId]],
         cut: CutRule,
+        earlier: Sequence[Launch] = (),
     ) -> ByCase:
-        run, first = self._recorder.run, next(self._first_rounds)
+        run, first = self.run, next(self._first_rounds)
 
-        def launched(start: int, stop: int) -> ByCase:
-            return by_case(one for one in run.launches if start <= one.context.round < stop)
+        def before_round(stop: int) -> ByCase:
+            return by_case([*earlier, *(one for one in run.launches if first <= one.context.round < stop)])
 
         number = first
-        while wanted := wanted_after(earlier := launched(first, number)):
-            wanted -= set(launched(number, number + 1))
-            for group in _groups([case for case in cases if case.id in wanted], earlier, number, run.id):
-                known = launched(first, number + 1)
+        while number < first + _ROUNDS_PER_STAGE and (wanted := wanted_after(so_far := before_round(number))):
+            wanted -= {one.case for one in run.launches if one.context.round == number}  # before an interruption
+            for group in _groups([case for case in cases if case.id in wanted], so_far, number, run.id):
+                known = before_round(number + 1)
                 self._launch(group, number, {case.id: limit for case in group if (limit := cut(case.id, known))})
             number += 1
-        return launched(first, number)
+        return before_round(number)
 
     def _launch(self, group: list[Case], number: int, cuts: dict[CaseId, Cut]) -> None:
         """A failure costs only its own case: the rest are launched again without it."""
@@ -97,23 +97,22 @@ class Stages:
 
         def keep(launches: list[Launch]) -> None:
             ended[:] = launches
+            self._launched.update(one.case for one in launches)
             self._recorder.add(launches)
 
         while group:
             began = time.monotonic()
-            launch(group, keep, round_number=number, cuts=cuts)
+            is_first = any(case.id not in self._launched and not case.is_experiment for case in group)
+            launch(group, keep, round_number=number, cuts=cuts, footprint=self._footprint if is_first else None)
             took = time.monotonic() - began
-            say(f"round {number % _ROUNDS_PER_STAGE + 1}: {describe_launch(group[0], ended)} [{took:.1f} s]")
+            say(f"round {number % _ROUNDS_PER_STAGE + 1}: {_describe(group[0], ended)} [{took:.1f} s]")
             group = group[len(ended) :]
 
 
-def result_of(plan: Plan, launches: ByCase) -> Result:
-    ids = [case.id for case in plan.cases]
-    return Result(
-        cases=tuple(summarise(launches[case.id], case.environment.label) for case in plan.cases),
-        findings=tuple(findings_for(ids, plan.comparisons, launches)),
-        warnings=tuple(warnings_for([one for case in ids for one in launches[case]])),
-    )
+def _published(conclusion: _Conclusion) -> _Conclusion:
+    """Without the values as they were typed, which may be paths."""
+    axis, baseline = AXES[conclusion.axis], conclusion.baseline or conclusion.case
+    return replace(conclusion, from_=axis.stored(baseline), to=axis.stored(conclusion.case))
 
 
 def _groups(cases: list[Case], earlier: ByCase, number: int, seed: str) -> list[list[Case]]:
@@ -122,7 +121,8 @@ def _groups(cases: list[Case], earlier: ByCase, number: int, seed: str) -> list[
     for case in cases:
         alone = case.id if any(one.outcome != "ok" for one in earlier[case.id]) else None
         where = (case.devices, case.ranks, case.nodes, case.environment.python, case.setting, case.launcher, case.copy)
-        groups[case.workload.path, case.workload.argv, where, alone].append(case)
+        workload = case.workload
+        groups[workload.path, workload.driver, workload.argv, workload.prepare, where, alone].append(case)
     files = list(dict.fromkeys(case.workload.path for case in cases))
     ordered = sorted(groups.values(), key=lambda group: files.index(group[0].workload.path))
     for group in ordered:
@@ -131,15 +131,12 @@ def _groups(cases: list[Case], earlier: ByCase, number: int, seed: str) -> list[
     return ordered[::-1] if number % 2 else ordered
 
 
-@contextlib.contextmanager
-def _stopping_on_signals() -> Iterator[None]:
-    """Make SIGTERM and SIGHUP end the ranks and keep the finished launches, as Ctrl-C does."""
-    numbers = (signal.SIGTERM, signal.SIGHUP) if threading.current_thread() is threading.main_thread() else ()
-    defaulted = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
-    for number in defaulted:
-        signal.signal(number, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for number in defaulted:
-            signal.signal(number, signal.SIG_DFL)
+def _describe(first: Case, ended: Sequence[Launch]) -> str:
+    environment = first.id.environment_title if first.environment.recipe else first.environment.label
+    where = ", ".join((environment, *counts_of(first.id), *first.id.setting))
+    outcomes = Counter("cut short" if launch.cut_short else launch.outcome for launch in ended)
+    if len(ended) > 1:
+        tally = ", ".join(f"{count} {name}" for name, count in outcomes.items())
+        return f"{len(ended)} cases of {first.workload.path.name}, {where}: {tally}"
+    run_s = ended[0].run_s
+    return f"{first.id.label}, {where}: {seconds(run_s) if run_s and 'ok' in outcomes else next(iter(outcomes))}"

@@ -6,54 +6,43 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from jaxscale.common.privacy import public_assignment, scrub
+from jaxscale.common.privacy import public_assignment, public_value, scrub
+from jaxscale.model.environments import Environment, Recipe
+from jaxscale.worker.protocol import Driver
 
 Value = str | int | float | bool | None
 Params = tuple[tuple[str, Value], ...]
-Axis = Literal["jax", "python", "devices", "ranks", "nodes"]
-COUNT_AXES: tuple[Axis, ...] = ("devices", "ranks", "nodes")
 
 
 def params_label(params: Params) -> str:
     return f"({','.join(f'{name}={value}' for name, value in params)})" if params else ""
 
 
+def public_params(params: Params) -> Params:
+    return tuple((name, public_value(value) if isinstance(value, str) else value) for name, value in params)
+
+
 class Workload(Struct, frozen=True):
-    """A function `entry` in a file that returns the call to time, or with no entry a whole program."""
+    """The code to measure, and how a worker is to drive it."""
 
     name: str
     path: Path
     version: str
-    entry: str | None = None
+    driver: Driver = "program"
+    entry: str | None = None  # the function that returns the call to time
+    declared: tuple[tuple[str, str], ...] = ()  # what was read from the file's text, for the worker to check
     argv: tuple[str, ...] = ()
     split: tuple[str, ...] = ()  # the axes along which a fixed total is divided
     family: str | None = None
     timeout_s: float = 1800.0
+    hang_after_s: float = 4.0
+    prepare: str | None = None  # a shell command to run before each launch
 
     @property
     def public_args(self) -> tuple[str, ...]:
         return tuple(scrub(arg) for arg in self.argv)
-
-
-class Environment(Struct, frozen=True):
-    """An interpreter with JAX: a release's that jaxscale built, or the user's own."""
-
-    label: str
-    python: Path
-    jax: str
-    fingerprint: str
-    bytecode: Path
-    packages: tuple[tuple[str, str], ...]
-    is_release: bool = False
-    released: str | None = None
-    extras: tuple[str, ...] = ()
-
-    @property
-    def public_name(self) -> str:
-        if not self.is_release:
-            return f"python {self.fingerprint[:6]}"
-        return " ".join((self.jax, *(f"+{scrub(extra)}" for extra in self.extras)))
 
 
 class Setting(Struct, frozen=True):
@@ -108,14 +97,31 @@ class CaseId(Struct, frozen=True, omit_defaults=True):
     platform: str = "cpu"
     copy: int = 0
     is_program: bool = False
+    recipe: Recipe | None = None  # what `environment` names, unless that is the user's own
+    is_experiment: bool = False
 
     @property
     def label(self) -> str:
         """The workload with its parameters or arguments. For the suite, it is also a target."""
         return shlex.join((self.workload, *self.args)) if self.args else self.workload + params_label(self.params)
 
+    @property
+    def environment_title(self) -> str:
+        return f"jax {self.environment}" if self.recipe else self.environment
+
+    @property
+    def is_history(self) -> bool:
+        """Whether it belongs on the results page: controls and experiments do not."""
+        return not self.copy and not self.is_experiment
+
+    def in_environment_of(self, other: "CaseId | None") -> "CaseId":
+        """The same case in another's environment, or with None in no environment at all."""
+        return replace(self, environment=other.environment if other else "", recipe=other.recipe if other else None)
+
 
 class Case(Struct, frozen=True, dict=True):
+    """One workload with its parameters, at one value of every axis."""
+
     workload: Workload
     environment: Environment
     params: Params = ()
@@ -126,6 +132,7 @@ class Case(Struct, frozen=True, dict=True):
     launcher: Launcher = Launcher()
     platform: str = "cpu"
     copy: int = 0  # tells a control from the case that it repeats
+    is_experiment: bool = False  # a cure or a package swap that is being tried
 
     @cached_property
     def id(self) -> CaseId:
@@ -134,7 +141,7 @@ class Case(Struct, frozen=True, dict=True):
             workload=workload.name,
             version=workload.version,
             environment=self.environment.public_name,
-            params=self.params,
+            params=public_params(self.params),
             devices=self.devices,
             ranks=self.ranks,
             nodes=self.nodes,
@@ -144,24 +151,7 @@ class Case(Struct, frozen=True, dict=True):
             setting=self.setting.public_parts + ((scrub(choice),) if choice else ()),
             platform=self.platform,
             copy=self.copy,
-            is_program=workload.entry is None,
+            is_program=workload.driver == "program",
+            recipe=self.environment.recipe,
+            is_experiment=self.is_experiment,
         )
-
-
-class Comparison(Struct, frozen=True):
-    """Two cases that differ along one axis. `start` and `end` are their values on it, as the user gave them."""
-
-    axis: Axis
-    baseline: CaseId
-    other: CaseId
-    start: str
-    end: str
-
-    @property
-    def along_count(self) -> bool:
-        return self.axis in COUNT_AXES
-
-
-class Plan(Struct, frozen=True):
-    cases: tuple[Case, ...]
-    comparisons: tuple[Comparison, ...]

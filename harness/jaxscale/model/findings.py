@@ -1,51 +1,22 @@
 """What was concluded. Field names are the JSON that `--json` prints, so they stay."""
 
-from typing import Literal
+import math
+from typing import Literal, get_args
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
-from jaxscale.model.cases import Axis, CaseId, Value
-from jaxscale.model.launches import Failure, Metric, Outcome
+from jaxscale.model.cases import CaseId, Value
+from jaxscale.model.comparisons import AxisName
+from jaxscale.model.launches import Metric, Outcome
+from jaxscale.model.verdicts import Verdict
 
-Kind = Literal["failure", "blowup", "regression", "changed-answer", "inconclusive", "recovery", "improvement"]
-WORST_FIRST: tuple[Kind, ...] = (
-    "failure",
-    "blowup",
-    "regression",
-    "changed-answer",
-    "inconclusive",
-    "recovery",
-    "improvement",
-)
-
-
-class CaseSummary(Struct, frozen=True):
-    """One case over all of its launches. Times are medians, in seconds."""
-
-    workload: str
-    params: dict[str, Value]
-    jax: str
-    devices: int
-    ranks: int
-    outcome: Outcome
-    launches: int
-    failures: int
-    run_s: float | None
-    first_call_s: float | None
-    detail: str | None
-    environment: str
-    nodes: int
-    at_least: bool
-    import_s: float | None
-    compile_s: float | None
-    cpu_s: float | None
-    memory: int | None
-    devices_seen: int | None
-    cpus: tuple[str, ...]
-    accelerator: str | None
-    packages: dict[str, str]
-    failure: Failure | None
-    id: CaseId
+# In the order in which they are shown: a wrong answer matters more than any time.
+Kind = Literal[
+    "failure", "changed-answer", "blowup", "regression", "inconclusive", "not-measured", "recovery", "improvement"
+]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+PROBLEMS: tuple[Kind, ...] = ("failure", "blowup", "regression")
 
 
 class Cure(Struct, frozen=True):
@@ -61,6 +32,8 @@ class Cure(Struct, frozen=True):
 
 
 class Cause(Struct, frozen=True):
+    """A mechanism that fits the evidence. It is confirmed once one of its cures has worked."""
+
     name: str
     evidence: str
     confirmed: bool = False
@@ -72,7 +45,7 @@ class Finding(Struct, frozen=True):
     kind: Kind
     workload: str
     params: dict[str, Value]
-    axis: Axis
+    axis: AxisName
     from_: str = field(name="from")
     to: str
     case: CaseId
@@ -98,19 +71,42 @@ class Finding(Struct, frozen=True):
     command: str | None = None
     tied_packages: tuple[str, ...] = ()  # those that could not be swapped apart from `package`
 
+    @classmethod
+    def of_verdict(cls, verdict: Verdict) -> "Finding":
+        """The finding that reports a verdict other than `same`."""
+        kind: Kind = "not-measured" if verdict.state == "not-measured" else "inconclusive"
+        if verdict.state == "changed":
+            kind = "blowup" if verdict.excess else "regression" if verdict.is_worse else "improvement"
+        shared = {name: getattr(verdict, name) for name in cls.__struct_fields__ if name in verdict.__struct_fields__}
+        return cls(kind=kind, detail=verdict.reason, **shared)
+
+    def explained_by(self, diagnosis: "Diagnosis") -> "Finding":
+        return replace(
+            self,
+            cause=diagnosis.causes[0].name if diagnosis.causes else None,
+            causes=diagnosis.causes,
+            cures=diagnosis.cures,
+            tried=diagnosis.tried,
+            ruled_out=diagnosis.ruled_out,
+        )
+
     @property
     def is_problem(self) -> bool:
-        return self.kind in ("failure", "blowup", "regression")
+        return self.kind in PROBLEMS
+
+    @property
+    def is_about_the_answer(self) -> bool:
+        return self.kind == "changed-answer" or (self.kind, self.outcome) == ("failure", "wrong-result")
 
     @property
     def severity(self) -> tuple[int, float]:
         """Sorts the worst first."""
         size = self.excess or self.ratio or 1.0
-        return WORST_FIRST.index(self.kind), -max(size, 1 / size)
+        return KINDS.index(self.kind), -math.inf if self.is_about_the_answer else -max(size, 1 / size)
 
 
 class Diagnosis(Struct, frozen=True):
-    """Where the time goes in a case that has no finding."""
+    """The causes and cures of one case. Without a finding, they say where its time goes."""
 
     case: CaseId
     causes: tuple[Cause, ...]
@@ -126,17 +122,3 @@ class Advice(Struct, frozen=True):
     requirement: str | None
     skipped: dict[str, str]
     pins: tuple[str, ...] = ()  # requirements for the packages other than JAX that carry a step
-
-
-class Result(Struct, frozen=True, kw_only=True):
-    schema: int = 1
-    cases: tuple[CaseSummary, ...]
-    findings: tuple[Finding, ...]
-    warnings: tuple[str, ...] = ()
-    diagnoses: tuple[Diagnosis, ...] = ()
-    advice: Advice | None = None
-
-    @property
-    def problems(self) -> tuple[Finding, ...]:
-        """The blow-ups, regressions and failures: the findings that make the command exit with 1."""
-        return tuple(finding for finding in self.findings if finding.is_problem)

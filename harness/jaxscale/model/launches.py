@@ -1,5 +1,6 @@
 """What one launch saw of one case. These records are the stored format: add fields with defaults, remove none."""
 
+import re
 from typing import Literal
 
 from msgspec import Struct
@@ -12,11 +13,19 @@ METRICS: tuple[Metric, ...] = ("run", "first_call", "memory")
 
 
 class Hardware(Struct, frozen=True):
+    """A kind of machine. Two hosts with the same hardware count as one."""
+
     cpu: str
     arch: str
     cores: float
     memory_gb: int
     accelerator: str = ""
+
+    @property
+    def name(self) -> str:
+        """Also the name of the folder of its results."""
+        name = f"{self.cpu} {self.arch} {self.cores:g}c {self.memory_gb}g {self.accelerator}"
+        return re.sub(r"[^a-z0-9.]+", "-", re.sub(r"\((r|tm)\)", "", name.lower())).strip("-")
 
 
 class Placement(Struct, frozen=True, omit_defaults=True):
@@ -48,6 +57,8 @@ class Context(Struct, frozen=True, omit_defaults=True):
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):
+    """How and where a launch ended badly, or was stopped."""
+
     detail: str
     phase: str = ""
     rank: int | None = None
@@ -69,6 +80,8 @@ class Array(Struct, frozen=True, array_like=True):
 
 
 class Answer(Struct, frozen=True):
+    """A call's arguments and result, in summary."""
+
     inputs: tuple[Array, ...]
     outputs: tuple[Array, ...]
 
@@ -90,6 +103,10 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     memory: int | None = None
     compiles: int = 0
     recompiles: float = 0.0  # per steady call; for a program, repeats of its most compiled function
+    recompiled: str = ""  # that function's name
+    cache_hits: int = 0  # compilations that JAX's persistent cache spared the first call
+    is_trivial: bool = False  # the call returns before it could have started any work
+    wrote: tuple[str, ...] = ()  # some of the files that it wrote; known for a case's first launch only
     answer: Answer | None = None
     failure: Failure | None = None
     cut_short: bool = False  # stopped on purpose once the verdict was clear, which is no failure
@@ -99,7 +116,14 @@ class Launch(Struct, frozen=True, omit_defaults=True):
         return self.outcome not in ("ok", "unsupported") and not self.cut_short
 
     def value(self, metric: Metric) -> float | None:
-        return {"run": self.run_s, "first_call": self.first_call_s, "memory": self.memory}[metric]
+        return self.run_s if metric == "run" else self.first_call_s if metric == "first_call" else self.memory
+
+    @property
+    def stopped_in_first_call(self) -> bool:
+        return self.outcome != "ok" and not (self.failure and self.failure.phase == "timed calls")
+
+    def is_lower_bound(self, metric: Metric) -> bool:
+        return self.stopped_in_first_call if metric == "first_call" else self.outcome != "ok"
 
 
 class Cut(Struct, frozen=True):

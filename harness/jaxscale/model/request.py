@@ -6,6 +6,8 @@ from msgspec import Struct
 
 
 class Request(Struct, frozen=True):
+    """The options of `run`, `explain` and `bisect`, from the command line or from Python."""
+
     target: str | None = None
     args: tuple[str, ...] = ()
     jax: str | None = None
@@ -20,3 +22,7 @@ class Request(Struct, frozen=True):
     platform: str = "cpu"
     mpi: str | None = None
     launcher: str | None = None
+    hang_after_s: float | None = None
+    prepare: str | None = None
+    fresh: bool = False
+    fail_on: tuple[str, ...] = ()

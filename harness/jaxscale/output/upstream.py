@@ -10,16 +10,21 @@ from pathlib import Path
 import jinja2
 
 from jaxscale import bind
+from jaxscale.axes.counts import describe_case
 from jaxscale.common.errors import UsageError
+from jaxscale.common.figures import seconds
 from jaxscale.common.privacy import is_tuning_variable, scrub
 from jaxscale.common.progress import say
+from jaxscale.common.secrets import hide_secrets
 from jaxscale.environments.existing import unpublished_packages
 from jaxscale.investigate.explain.evidence import Evidence, Side
-from jaxscale.judge.cases import summarise
+from jaxscale.judge.summary import summarise
+from jaxscale.model.cases import public_params
+from jaxscale.model.environments import source_placeholder
 from jaxscale.output import wording
 from jaxscale.output.markdown import escaped, fenced
 from jaxscale.targets.source import local_files
-from jaxscale.worker.probes.hooks import DEVICE_FLAG
+from jaxscale.worker.xla_flags import DEVICE_FLAG
 
 _DRIVER = '''"""Time one workload with nothing but JAX: python reproduce.py FILE NAME PARAMS_AS_JSON"""
 
@@ -69,15 +74,16 @@ def write_report(folder: Path, subjects: Sequence[Evidence]) -> None:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("jaxscale.output", "."), trim_blocks=True, lstrip_blocks=True
     )
-    templates.filters.update(text=lambda value: escaped(scrub(str(value))), fenced=fenced, seconds=wording.seconds)
+    templates.filters.update(text=lambda value: escaped(scrub(str(value))), fenced=fenced, seconds=seconds)
     files["report.md"] = templates.get_template("upstream.md.j2").render(
         findings=[one.finding for one in subjects if one.finding],
         sides=[(names[case], side, summarise(side.launches), commands[case]) for case, side in sides.items()],
         wording=wording,
+        describe_case=describe_case,
     )
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8")
+        (folder / name).write_text(hide_secrets(text), encoding="utf-8")
     say(f"wrote {folder / 'report.md'}; read the folder before you send it, since it holds your program")
 
 
@@ -91,7 +97,7 @@ def _program_files(side: Side) -> dict[str, str]:
 
 
 def _anonymous(code: str) -> str:
-    """Code must still run, so only the home folder and a host name inside a string are replaced."""
+    """The code without the home folder, or the host's name inside a string. The rest must stay, for it to run."""
     code = re.sub(rf"(?<![\w/]){re.escape(str(Path.home()))}\b", "~", code) if len(Path.home().parts) > 1 else code
     return re.sub(rf"""(?<=["'@/]){re.escape(socket.gethostname())}(?=["':/])""", "HOST", code)
 
@@ -116,7 +122,7 @@ def _commands(name: str, side: Side, unpublished: Sequence[str]) -> str:
             "reproduce.py",
             workload.path.name,
             workload.entry,
-            json.dumps(dict(case.params)),
+            json.dumps(dict(public_params(case.params))),
             *workload.public_args,
         ]
     command = shlex.join([*(launcher if case.ranks > 1 else []), f"{name}/env/bin/python", *program])
@@ -124,7 +130,7 @@ def _commands(name: str, side: Side, unpublished: Sequence[str]) -> str:
         (
             f"python{python} -m venv {name}/env",
             f"{name}/env/bin/pip install --no-deps -r {name}/requirements.txt",
-            *(f"{name}/env/bin/pip install --no-deps {wording.source_placeholder(one)}" for one in unpublished),
+            *(f"{name}/env/bin/pip install --no-deps {source_placeholder(one)}" for one in unpublished),
             " ".join([*(f"{key}={shlex.quote(value)}" for key, value in variables.items()), command]),
         )
     )

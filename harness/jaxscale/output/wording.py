@@ -1,84 +1,25 @@
-"""Findings and cases in plain words, the same in the terminal, in Markdown and on the page."""
+"""Verdicts and findings in plain words, the same in the terminal, in Markdown and on the page."""
 
-import math
-import shlex
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 
-from jaxscale.model.cases import COUNT_AXES, Case, CaseId
+from jaxscale.axes import AXES
+from jaxscale.common.figures import counted, number, seconds
 from jaxscale.model.findings import Cure, Diagnosis, Finding
-from jaxscale.model.launches import Launch
+from jaxscale.model.results import Result
+from jaxscale.model.verdicts import State, Verdict
 
-TITLES = {"blowup": "blow-up", "changed-answer": "changed answer"}
-
-
-def seconds(value: float) -> str:
-    for unit, size in (("s", 1.0), ("ms", 1e-3)):
-        if value >= size:
-            return f"{number(value / size)} {unit}"
-    return f"{number(value * 1e6)} us"
-
-
-def number(value: float) -> str:
-    return (
-        f"{value:.0f}"
-        if value >= 9.95
-        else f"{value:.1f}"
-        if value >= 1.95
-        else f"{value:.3g}"
-        if value >= 1
-        else f"{value:.2g}"
-    )
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{count:g} {noun.removesuffix('s') if count == 1 else noun}"
-
-
-def counts_of(case: CaseId, leave_out: str = "") -> list[str]:
-    return [counted(getattr(case, axis), axis) for axis in COUNT_AXES if getattr(case, axis) != 1 and axis != leave_out]
-
-
-def environment_name(name: str) -> str:
-    return f"jax {name}" if name[:1].isdigit() else name
-
-
-def describe_case(case: CaseId, leave_out: str = "") -> str:
-    where = counts_of(case, leave_out)
-    return f"{case.label} at {' and '.join(where)}" if where else case.label
-
-
-def describe_launch(first: Case, ended: Sequence[Launch]) -> str:
-    subject = first.id.label if len(ended) == 1 else f"{len(ended)} cases of {first.workload.path.name}"
-    where = [
-        environment_name(" ".join((first.environment.label, *first.environment.extras))),
-        *counts_of(first.id),
-        *first.id.setting,
-    ]
-    outcomes = Counter("cut short" if launch.cut_short else launch.outcome for launch in ended)
-    if len(ended) > 1:
-        return f"{subject}, {', '.join(where)}: {', '.join(f'{count} {name}' for name, count in outcomes.items())}"
-    run_s = ended[0].run_s
-    return f"{subject}, {', '.join(where)}: {seconds(run_s) if run_s and 'ok' in outcomes else next(iter(outcomes))}"
+_TITLES = {"blowup": "blow-up", "changed-answer": "changed answer", "not-measured": "not measured"}
+_TELLING_FIRST: tuple[State, ...] = ("changed", "inconclusive", "not-measured", "same")
 
 
 def title(finding: Finding) -> str:
-    return TITLES.get(finding.kind, finding.kind)
+    return _TITLES.get(finding.kind, finding.kind)
 
 
 def sentence(finding: Finding) -> str:
-    along_count = finding.axis in COUNT_AXES
-    if along_count:
-        where = [counted(int(finding.to), finding.axis), *counts_of(finding.case, finding.axis)]
-        subject = f"{finding.case.label} at {' and '.join(where)} on {environment_name(finding.case.environment)}"
-        # Beside another count or a failure's rank, a bare number would not say what it counts.
-        is_plain = len(where) == 1 and finding.kind != "failure"
-        baseline = f"at {finding.from_ if is_plain else counted(int(finding.from_), finding.axis)}"
-    else:
-        place = environment_name(finding.to) + (
-            "" if finding.exact else f" (somewhere in {finding.from_}..{finding.to})"
-        )
-        subject, baseline = f"{describe_case(finding.case)} on {place}", f"on {finding.from_}"
+    axis = AXES[finding.axis]
+    subject, baseline = axis.phrases(finding)
     if finding.kind == "failure":
         fine = f"; fine {baseline}" if finding.baseline else ""
         return f"{subject}: {finding.outcome} in {finding.detail}{fine}"
@@ -86,14 +27,11 @@ def sentence(finding: Finding) -> str:
         return f"{subject}: runs again, after {finding.outcome} {baseline} in {finding.detail}"
     if finding.kind == "changed-answer":
         return f"{subject}: the answer is not the one {baseline}: {finding.detail}"
-    text = f"{subject}: {_change(finding, baseline)}"
-    if along_count and finding.ratio and finding.excess:
-        fair = finding.ratio / finding.excess
-        if finding.axis in finding.case.split and math.isclose(fair, 1, rel_tol=0.01):
-            text += ", where a fixed total should take no longer"
-        else:
-            text += f", where {counted(finding.cores or 0, 'cores')} explain {number(fair)}x"
-    return f"{text}; {counted(finding.pairs, 'pairs')} cannot tell" if finding.kind == "inconclusive" else text
+    if finding.kind == "not-measured":
+        return f"{subject}: {finding.detail}"
+    return f"{subject}: {_change(finding, baseline)}{axis.fairness(finding)}" + (
+        f"; {finding.detail}" if finding.detail else ""
+    )
 
 
 def brief(finding: Finding) -> str:
@@ -137,32 +75,45 @@ def describe_cure(cure: Cure) -> str:
     return f"{cure.setting}   rerun: {'; '.join(part for part in (timed, cure.note, baseline) if part)}"
 
 
-def source_placeholder(package: str) -> str:
-    """Stands for a project's folder or URL. Its bare name would install whatever the index has under that name."""
-    return f"PATH/TO/{package}"
+def in_reading_order(findings: Sequence[Finding]) -> list[Finding]:
+    """A wrong or changed answer comes before everything else."""
+    return sorted(findings, key=lambda finding: not finding.is_about_the_answer)
 
 
-def command_for(finding: Finding, verb: str = "run", sources: Mapping[str, str] | None = None) -> str:
-    """The command that measures this finding again. `sources` gives the folders of local projects, by name."""
-    case, baseline = finding.case, finding.baseline or finding.case
-    sides = [baseline, case] if finding.baseline else [case]
+def open_questions(result: Result) -> list[tuple[str, str]]:
+    """A labelled line for each reason why verdicts that have no finding of their own are not decided."""
+    by_reason: dict[tuple[str, str], list[Verdict]] = defaultdict(list)
+    for verdict in result.verdicts:
+        if verdict.is_open and not verdict.suspect:
+            by_reason[verdict.state.replace("-", " "), verdict.reason or ""].append(verdict)
+    lines = []
+    for (state, reason), verdicts in by_reason.items():
+        subjects = list(dict.fromkeys(AXES[one.axis].phrases(Finding.of_verdict(one))[0] for one in verdicts))
+        more = f" and {counted(len(subjects) - 1, 'others')}" if len(subjects) > 1 else ""
+        metrics = ", ".join(dict.fromkeys(one.metric.replace("_", " ") for one in verdicts))
+        lines.append((state, f"{subjects[0]}{more} ({metrics}): {reason}"))
+    return lines
 
-    def values(of: Sequence[object], axes: Sequence[str]) -> str:
-        return ",".join(map(str, of if finding.axis in axes else of[-1:]))
 
-    words = ["jaxscale", verb, case.label if case.family else case.workload]
-    release, *extras = case.environment.split(" +")
-    if release[:1].isdigit():
-        words += ["--jax", values([side.environment.split()[0] for side in sides], ["jax"])]
-        for extra in extras:
-            name, is_local, _ = extra.partition("@")
-            words += ["--with", (sources or {}).get(name, source_placeholder(name)) if is_local else extra]
-    elif finding.axis == "python":
-        words += ["--python", values([finding.from_, finding.to][-len(sides) :], ["python"])]
-    for axis in COUNT_AXES:
-        if finding.axis == axis or getattr(case, axis) != 1 or (case.family and axis != "nodes"):
-            words += [f"--{axis}", values([getattr(side, axis) for side in sides], [axis])]
-    for part in case.setting:
-        words += part.split() if part.startswith("--mpi ") else ["--launcher" if "{ranks}" in part else "--env", part]
-    words += ["--platform", case.platform] if case.platform != "cpu" else []
-    return shlex.join([*words, *(["--", *case.args] if case.args else [])])
+def conclusion(result: Result) -> str:
+    """The last line. It says "no findings" only if comparisons were made, and every one of them ended `same`."""
+    by_comparison = defaultdict(set)
+    for verdict in result.verdicts:
+        if not verdict.follows_run:
+            by_comparison[verdict.baseline, verdict.case].add(verdict.state)
+    states = Counter(min(each, key=_TELLING_FIRST.index) for each in by_comparison.values())
+    compared = counted(len(by_comparison), "comparisons")
+    problems = len(result.problems) - len(result.obstacles)
+    if result.obstacles and not problems:
+        opening = "could not measure"
+    elif by_comparison and not result.findings and states.keys() == {"same"}:
+        return f"no findings in {compared}"
+    else:
+        opening = counted(problems, "problems") if problems else "no problem shown"
+    if not by_comparison:
+        return f"{opening}; nothing was compared, which takes two values on an axis, as in --jax A,B or --ranks 1,3"
+    tally = ", ".join(f"{states[state]} {state.replace('-', ' ')}" for state in _TELLING_FIRST if states[state])
+    undecided = sum("inconclusive" in each and "changed" in each for each in by_comparison.values())
+    return f"{opening}; {compared}: {tally}" + (
+        f"; {undecided} of the changed partly inconclusive" if undecided else ""
+    )

@@ -1,1 +1,1 @@
-"""Turn a request into cases and the comparisons between them."""
+"""One small file for each kind of target. Each turns what the user named into subjects."""

@@ -9,12 +9,14 @@ from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
+from jaxscale.axes import DEVICES, RANKS
+from jaxscale.common.figures import rounded
 from jaxscale.common.privacy import digest
-from jaxscale.judge.fair_share import fair_ratio
-from jaxscale.judge.timing import pairs_of
-from jaxscale.model.cases import CaseId, Comparison, Value, params_label
-from jaxscale.model.launches import Launch
-from jaxscale.targets.subjects import Subject, file_subjects
+from jaxscale.judge.pairs import pairs_of, why_incomparable
+from jaxscale.model.cases import CaseId, Value, params_label, public_params
+from jaxscale.model.launches import Launch, Metric
+from jaxscale.targets.files import file_subjects
+from jaxscale.targets.subjects import Subject
 
 Point = tuple[Any, ...]  # one combination of asv's parameters: a case's label, then its counts
 _SUITE_TIMEOUT_S = 120.0
@@ -30,11 +32,14 @@ class Cases:
     devices: Sequence[int] | None = None
     ranks: Sequence[int] | None = None
     scaling: str | Mapping[str, str] | None = None
+    prepare: str | None = None  # a shell command to run before each launch
 
 
-def _unit(unit: str) -> Callable[[Any], Any]:
+def _benchmark(unit: str, metric: Metric | None = None) -> Callable[[Any], Any]:
+    """Give a method asv's unit, and name the metric whose verdict marks it in `asv compare`."""
+
     def mark(method: Any) -> Any:
-        method.unit = unit
+        method.unit, method.metric = unit, metric
         return method
 
     return mark
@@ -47,6 +52,7 @@ class Family:
     devices: ClassVar[Sequence[int]] = (1,)
     ranks: ClassVar[Sequence[int]] = (1,)
     scaling: ClassVar[str | Mapping[str, str] | None] = None
+    timeout: ClassVar[float | None] = None  # seconds for one launch of one case
 
     _prefix: ClassVar[str | None] = None  # names the built-in workloads
     _subjects: ClassVar[dict[str, Subject]] = {}
@@ -56,7 +62,10 @@ class Family:
     def __init_subclass__(cls) -> None:
         subjects = [subject for cases in cls.cases for subject in cls._subjects_of(cases)]
         cls._subjects = {_label(subject): subject for subject in subjects}
-        cls._labels = {(s.workload.name, s.params, s.workload.public_args): label for label, s in cls._subjects.items()}
+        cls._labels = {
+            (one.workload.name, public_params(one.params), one.workload.public_args): label
+            for label, one in cls._subjects.items()
+        }
         counts = {axis: sorted({n for one in subjects for n in getattr(one, axis)}) for axis in ("devices", "ranks")}
         shown = {axis: values for axis, values in counts.items() if values != [1]}
         cls.param_names = ["case", *shown]
@@ -72,12 +81,13 @@ class Family:
     def _subjects_of(cls, cases: Cases) -> list[Subject]:
         folder = Path(inspect.getfile(cls)).parent
         subjects = file_subjects(cases.target, folder, tuple(cases.args), cases.params, cases.scaling or cls.scaling)
-        workload = subjects[0].workload
+        workload = replace(subjects[0].workload, prepare=cases.prepare)
         if cls._prefix:
             # The suite splits its work over devices only: on several ranks, each repeats all of it.
-            split = tuple(axis for axis in workload.split if axis == "devices")
+            split = tuple(axis for axis in workload.split if axis == DEVICES.name)
             name = f"{cls._prefix}.{workload.entry}"
             workload = replace(workload, name=name, family=cls._prefix, timeout_s=_SUITE_TIMEOUT_S, split=split)
+        workload = replace(workload, timeout_s=cls.timeout or workload.timeout_s)
         devices, ranks = tuple(cases.devices or cls.devices), tuple(cases.ranks or cls.ranks)
         return [Subject(workload, subject.params, devices, ranks) for subject in subjects]
 
@@ -98,42 +108,40 @@ class Family:
     def _is_current(cls, case: CaseId) -> bool:
         return case.version == cls._subjects[cls._labels[case.workload, case.params, case.args]].workload.version
 
-    @_unit("seconds")
+    @_benchmark("seconds", "run")
     def track_run(self, *point: Any) -> object:
         return self._samples(point, lambda seconds: seconds)
 
-    @_unit("seconds")
+    @_benchmark("seconds", "first_call")
     def track_first_call(self, *point: Any) -> object:
         return self._samples(point, lambda seconds: seconds, "first_call_s")
 
-    @_unit("seconds")
+    @_benchmark("seconds")
     def track_cpu(self, *point: Any) -> object:
         return self._samples(point, lambda seconds: seconds, "cpu_s")
 
-    @_unit("bytes")
+    @_benchmark("bytes", "memory")
     def track_peak_memory(self, *point: Any) -> object:
         return self._samples(point, lambda size: size, "memory")
 
-    @_unit("failed share of launches")
+    @_benchmark("failed share of launches")
     def track_failure_rate(self, *point: Any) -> object:
         launches = [launch for launch in self._launches.get(point, ()) if launch.outcome != "unsupported"]
         return sum(launch.failed for launch in launches) / len(launches) if launches else math.nan
 
-    @_unit("times fair share")
+    @_benchmark("times fair share")
     def track_beyond_fair_share(self, *point: Any) -> object:
         """Against the first count of ranks, or of devices where the ranks are already at their first."""
         counts = dict(zip(self.param_names, point, strict=True))
-        for axis in ("ranks", "devices"):
-            first = getattr(self._subjects[point[0]], axis)[0]
-            if counts.get(axis, first) != first:
-                baseline = self._launches.get(tuple({**counts, axis: first}.values()), ())
+        for axis in (RANKS, DEVICES):
+            first = getattr(self._subjects[point[0]], axis.name)[0]
+            if counts.get(axis.name, first) != first:
+                baseline = self._launches.get(tuple({**counts, axis.name: first}.values()), ())
                 excesses = []
                 for before, after in pairs_of(baseline, self._launches.get(point, ())):
-                    comparison = Comparison(axis, before.case, after.case, str(first), str(counts[axis]))
-                    if before.run_s and after.run_s:
-                        excesses.append(
-                            after.run_s / before.run_s / fair_ratio(comparison, before.context, after.context)
-                        )
+                    if before.run_s and after.run_s and not why_incomparable(before, after):
+                        fair = axis.fair_ratio(axis.between(before.case, after.case), before.context, after.context)
+                        excesses.append(after.run_s / before.run_s / fair)
                 return _as_samples(excesses)
         return math.nan
 
@@ -147,10 +155,10 @@ class Family:
 
 
 def _as_samples(values: list[float]) -> object:
-    return {"samples": [float(f"{value:.4g}") for value in values], "number": 1} if values else math.nan
+    return {"samples": [rounded(value) for value in values], "number": 1} if values else math.nan
 
 
 def _label(subject: Subject) -> str:
     workload = subject.workload
     name = workload.entry if workload.family else workload.name.rpartition("workloads/")[2]
-    return " ".join((f"{name}{params_label(subject.params)}", *workload.public_args))
+    return " ".join((f"{name}{params_label(public_params(subject.params))}", *workload.public_args))

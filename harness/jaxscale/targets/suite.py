@@ -1,4 +1,4 @@
-"""Find the families in a benchmarks folder, and the built-in cases that a glob names."""
+"""The target that is a glob over the built-in suite, and the families of any benchmarks folder."""
 
 import importlib
 import importlib.util
@@ -54,7 +54,7 @@ def families_in(folder: Path) -> dict[str, type[Family]]:
     }
 
 
-def built_in_subjects(glob: str) -> list[Subject]:
+def built_in_subjects(glob: str, argv: tuple[str, ...] = ()) -> list[Subject]:
     subjects = [one for family in families_in(built_in_folder()).values() for one in family._subjects.values()]
 
     def names(subject: Subject) -> tuple[str, ...]:
@@ -65,4 +65,6 @@ def built_in_subjects(glob: str) -> list[Subject]:
     if not chosen:
         families = ", ".join(dict.fromkeys(f"{subject.workload.family}*" for subject in subjects))
         raise UsageError(f"{glob!r} is not a file, and matches nothing in the suite, which has {families}")
+    if argv:
+        raise UsageError(f"{argv[0]}: the suite takes no arguments; quote a glob to keep the shell from expanding it")
     return chosen

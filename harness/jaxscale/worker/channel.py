@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-import time
-from typing import Any
+
+from jaxscale.worker.protocol import Event, Job, Phase
 
 _RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID")
 
@@ -14,16 +14,17 @@ class Channel:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         with open(os.path.join(folder, "job.json")) as file:
-            self.job: dict[str, Any] = json.load(file)
+            self.job = Job(*json.load(file))
         self.rank, self._events = self._claim_rank()
         self.stack_path = os.path.join(folder, f"{self.rank}.stack")
+        self.inherited_variables = dict(os.environ)
         self.case = 0
         self.phase = "start"
 
     def _claim_rank(self) -> tuple[int, int]:
         """Take the launcher's number for this rank, or the first free one if it gives none or a stale one."""
         given = [int(os.environ[name]) for name in _RANK_VARIABLES if os.environ.get(name, "").isdigit()]
-        for rank in [*(rank for rank in given[:1] if rank < self.job["ranks"]), *range(self.job["ranks"])]:
+        for rank in [*(rank for rank in given[:1] if rank < self.job.ranks), *range(self.job.ranks)]:
             try:
                 flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND
                 return rank, os.open(os.path.join(self.folder, f"{rank}.events"), flags, 0o600)
@@ -32,12 +33,12 @@ class Channel:
         open(os.path.join(self.folder, "surplus"), "w").close()
         raise SystemExit(1)
 
-    def send(self, event: str, **fields: Any) -> None:
-        os.write(self._events, json.dumps({"event": event, "at": time.time(), **fields}).encode() + b"\n")
+    def send(self, event: Event) -> None:
+        os.write(self._events, json.dumps([type(event).__name__, event]).encode() + b"\n")
 
     def enter(self, phase: str) -> None:
         self.phase = phase
-        self.send("phase", case=self.case, phase=phase)
+        self.send(Phase(self.case, phase))
 
     def bytes_sent(self) -> int:
         return os.fstat(self._events).st_size

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import re
+import time
 import traceback
-from typing import Any
 
 from jaxscale.bind import local_rank_and_count
 from jaxscale.worker.channel import Channel
+from jaxscale.worker.protocol import Job, Problem, Raised, Refusal
 
 _MISSING_API = re.compile(
     r"module 'jax[\w.]*' has no attribute|cannot import name '\w+' from 'jax|No module named 'jax(lib)?\."
     r"|^jax[\w.]* (was|has been|is) .*(removed|deprecated)|[Uu]nrecognized config option"
 )
 _MISSING_ARGUMENT = re.compile(r"(\w+)\(\) got an unexpected keyword argument")
-_LONGEST_SUMMARY = 300
 
 
 class BadInput(Exception):
@@ -29,9 +30,9 @@ class Unsupported(Exception):
     pass
 
 
-def require_platform(job: dict[str, Any]) -> None:
+def require_platform(job: Job) -> None:
     """Raise unless JAX's default devices are those of the job. On CPU the program may choose its own count."""
-    if job["platform"] == "cpu":
+    if job.platform == "cpu":
         return
     import jax
 
@@ -40,12 +41,12 @@ def require_platform(job: dict[str, Any]) -> None:
     except (RuntimeError, AssertionError) as error:
         if local_rank_and_count()[0] > 0:
             raise Unsupported("this node has too few devices to give each rank its own") from None
-        reason = _one_line(str(error)) or "it has no backend for one"
-        raise BadInput(f"--platform {job['platform']}: JAX finds no such device: {reason}") from None
-    if local[0].platform != job["platform"]:
-        raise BadInput(f"--platform {job['platform']}: JAX would run on {local[0].platform} instead")
-    if len(local) < job["devices"]:
-        raise Unsupported(f"{job['devices']} devices were asked for, and this machine has {len(local)}")
+        reason = str(error).strip() or "it has no backend for one"
+        raise BadInput(f"--platform {job.platform}: JAX finds no such device: {reason}") from None
+    if local[0].platform != job.platform:
+        raise BadInput(f"--platform {job.platform}: JAX would run on {local[0].platform} instead")
+    if len(local) < job.devices:
+        raise Unsupported(f"{job.devices} devices were asked for, and this machine has {len(local)}")
 
 
 def report(channel: Channel, error: BaseException) -> None:
@@ -53,30 +54,26 @@ def report(channel: Channel, error: BaseException) -> None:
         require_platform(channel.job)  # missing devices explain whatever else went wrong
     except (BadInput, Unsupported) as cause:
         error = cause
-    summary = _one_line(f"{type(error).__name__}: {error}")
+    summary = f"{type(error).__name__}: {error}"
     missing = error.name if isinstance(error, ModuleNotFoundError) else None
     if isinstance(error, BadInput):
-        channel.send("refuse", reason=str(error))
+        channel.send(Refusal(str(error)))
     elif isinstance(error, SyntaxError) and error.filename and "-packages" not in error.filename:
-        channel.send("refuse", reason=f"syntax error in {error.filename}, line {error.lineno}: {error.msg}")
+        channel.send(Refusal(f"syntax error in {error.filename}, line {error.lineno}: {error.msg}"))
     elif missing and "." not in missing:
-        channel.send("refuse", reason=f"the module {missing} is not installed", missing=missing)
+        channel.send(Refusal(f"the module {missing} is not installed", missing))
     elif "cannot load MPI library" in summary:
-        channel.send("refuse", reason="mpi4py finds no MPI library; `pip install mpich` provides one, or see --mpi")
+        channel.send(Refusal("mpi4py finds no MPI library; `pip install mpich` provides one, or see --mpi"))
     else:
-        outcome = _outcome(error, channel.job["path"])
+        outcome = _outcome(error, channel.job.path)
         if isinstance(error, (WrongResult, Unsupported, NotImplementedError)) and outcome != "error":
-            summary = _one_line(str(error)) or summary
+            summary = str(error).strip() or summary
         stack = "".join(traceback.format_exception(type(error), error, error.__traceback__))
-        channel.send("problem", case=channel.case, phase=channel.phase, outcome=outcome, detail=summary, stack=stack)
+        own = dict(os.environ.items() - channel.inherited_variables.items())
+        channel.send(Problem(time.time(), channel.case, channel.phase, outcome, summary, stack, own))
 
 
-def _one_line(message: str) -> str:
-    line = " ".join(message.split())
-    return line if len(line) <= _LONGEST_SUMMARY else line[: _LONGEST_SUMMARY - 3] + "..."
-
-
-def _outcome(error: BaseException, path: str) -> str:
+def _outcome(error: BaseException, path: str) -> Raised:
     if isinstance(error, WrongResult):
         return "wrong-result"
     if isinstance(error, SystemExit):

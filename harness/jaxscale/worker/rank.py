@@ -10,6 +10,7 @@ import sys
 
 from jaxscale.worker.accelerators import visible_devices
 from jaxscale.worker.channel import Channel
+from jaxscale.worker.probes.files import track_files
 from jaxscale.worker.supervision import keeper, native
 from jaxscale.worker.supervision.waiting import DUMP_SIGNAL, PING_SIGNAL
 
@@ -37,10 +38,12 @@ def run_rank(folder: str) -> None:
     for descriptor in (output_read, output_write, ping_read):
         os.close(descriptor)
     _answer_the_keeper(channel, ping_write)
-    os.environ.update(visible_devices(channel.job["platform"], channel.job["devices"]))
-    sys.path.insert(0, os.path.dirname(os.path.realpath(channel.job["path"])))
-    sys.argv = [channel.job["path"], *channel.job["argv"]]
-    if channel.job["cases"][0]["entry"] is None:
+    os.environ.update(visible_devices(channel.job.platform, channel.job.devices))
+    sys.path.insert(0, os.path.dirname(os.path.realpath(channel.job.path)))
+    sys.argv = [channel.job.path, *channel.job.argv]
+    if channel.job.tracks_files:
+        track_files(channel)
+    if channel.job.driver == "program":
         from jaxscale.worker.drivers.program import run_program
 
         run_program(channel)

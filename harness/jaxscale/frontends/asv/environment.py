@@ -7,8 +7,8 @@ from asv.environment import Environment
 from jaxscale.common.errors import UsageError
 from jaxscale.environments import select
 from jaxscale.environments.build import release_environment
-from jaxscale.environments.extras import resolve_extra
-from jaxscale.model import cases
+from jaxscale.environments.extras import resolve_extras
+from jaxscale.model import environments
 
 NAME = "jaxscale"  # the same for every release, because `asv compare` joins results on it
 PYTHON = "per-release"
@@ -39,8 +39,8 @@ class ReleaseEnvironment(Environment):  # type: ignore[misc]
         self.of_release(commit_hash)
         self.release = commit_hash
 
-    def of_release(self, version: str) -> cases.Environment:
-        return release_environment(select.find(version), [resolve_extra(text) for text in self._extras])
+    def of_release(self, version: str) -> environments.Environment:
+        return release_environment(select.find(version), resolve_extras(self._extras))
 
 
 def extras_of(conf: Any) -> list[str]:

@@ -1,36 +1,47 @@
-"""Measure what asv selected, through the same sweep as `jaxscale run`."""
+"""Measure what asv selected, through the same sweep and judge as `jaxscale run`."""
 
+import itertools
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from asv.console import log
 from asv.runner import log_benchmark_result
+from msgspec.structs import replace
 
-from jaxscale.axes.grid import plan_for
+from jaxscale.axes import environment_axis
 from jaxscale.common.errors import UsageError
 from jaxscale.environments.existing import user_environment
 from jaxscale.frontends.asv.environment import ReleaseEnvironment
-from jaxscale.frontends.asv.suite import Suite
-from jaxscale.investigate.history.series import FULL_LAUNCHES
-from jaxscale.judge.schedule import Effort
-from jaxscale.measure.sweep import Stages, measuring, result_of
-from jaxscale.model.cases import Case, CaseId, Comparison, Environment, Plan
-from jaxscale.model.findings import Result
+from jaxscale.frontends.asv.options import Settings
+from jaxscale.frontends.asv.suite import Selection, Suite
+from jaxscale.judge.result import result_of
+from jaxscale.judge.summary import ByCase
+from jaxscale.measure.planning import plan_for
+from jaxscale.measure.session import measuring
+from jaxscale.model.cases import Case, CaseId
+from jaxscale.model.comparisons import Comparison, Plan
+from jaxscale.model.environments import Environment
 from jaxscale.model.launches import Launch
 from jaxscale.model.request import Request
-from jaxscale.targets.family import Family, Point
+from jaxscale.model.results import Result
+
+
+class Measurement(NamedTuple):
+    plan: Plan
+    launches: ByCase
+    result: Result
 
 
 class Runner:
     """Stands in for asv's, which would start a process for every number that one launch already gives."""
 
-    def __init__(self, suite: Suite, results: Path | None, together: list[str]) -> None:
-        self._suite, self._results, self._together = suite, results, together
-        self._measured: dict[str, dict[CaseId, list[Launch]]] = {}
+    def __init__(self, suite: Suite, results: Path | None, settings: Settings, together: list[str]) -> None:
+        self._suite, self._results, self._settings, self._together = suite, results, settings, together
+        self._measured: dict[str, dict[CaseId, list[Launch]]] = defaultdict(dict)
         self.outcomes: list[Result] = []
 
-    def run_benchmarks(self, benchmarks: Any, env: Any, results: Any, **options: Any) -> Any:
+    def run_benchmarks(self, benchmarks: Any, env: Any, results: Any, **_: Any) -> Any:
         if isinstance(env, ReleaseEnvironment) and env.release:
             name, releases = env.release, self._together if env.release in self._together else [env.release]
             environments = [env.of_release(release) for release in releases]
@@ -38,53 +49,40 @@ class Runner:
             name, environments = env._executable, [user_environment(env._executable)]
         if name not in self._measured:
             log.flush()
-            self._measure(self._plan(benchmarks, environments), _effort(options))
+            plan, launches, result = self.measure(self._suite.select(benchmarks), environments)
+            self.outcomes.append(result)
+            for case in plan.cases:
+                self._measured[case.environment.label][case.id] = launches[case.id]
         for key, benchmark in sorted(benchmarks.items()):
-            result = self._suite.result(benchmark, self._measured.get(name, {}))
-            results.add_result(benchmark, result, selected_idx=benchmarks.benchmark_selection[key], record_samples=True)
+            values = self._suite.result(benchmark, self._measured[name])
+            results.add_result(benchmark, values, selected_idx=benchmarks.benchmark_selection[key], record_samples=True)
             log.step()
             log.info(key, reserve_space=True)
             log_benchmark_result(results, benchmark)
         return results
 
-    def _plan(self, benchmarks: Any, environments: list[Environment]) -> Plan:
-        points: dict[type[Family], set[Point]] = defaultdict(set)
-        for key, benchmark in benchmarks.items():
-            behind = self._suite.points_behind(benchmark, benchmarks.benchmark_selection[key])
-            points[self._suite.family_of(benchmark)] |= behind
-        cases: list[Case] = []
-        comparisons: list[Comparison] = []
-        for family, wanted in points.items():
-            subjects = [
-                subject for label, subject in family._subjects.items() if label in {point[0] for point in wanted}
-            ]
-            if subjects:
-                whole = plan_for(subjects, environments, Request())
-                cases += [case for case in whole.cases if family._point(case.id) in wanted]
-                comparisons += whole.comparisons
-        if not cases:
+    def measure(self, selection: Selection, environments: list[Environment]) -> Measurement:
+        if not selection.subjects:
             raise UsageError("the selected benchmarks have no case at those counts")
+        whole = plan_for(selection.subjects, environments, Request(timeout_s=self._settings.timeout_s))
+        cases = tuple(case for case in whole.cases if selection.holds(case.id))
         ids = {case.id for case in cases}
-        # Between releases, `asv compare` is the judge.
-        return Plan(
-            tuple(cases), tuple(one for one in comparisons if one.along_count and {one.baseline, one.other} <= ids)
-        )
-
-    def _measure(self, plan: Plan, effort: Effort) -> None:
-        with measuring(self._results, "asv", plan.cases, effort) as recorder:
-            launches = Stages(recorder).judge(plan, effort)
-            self.outcomes.append(result_of(plan, launches))
-            recorder.finish(self.outcomes[-1].findings)
-        for case in plan.cases:
-            self._measured.setdefault(case.environment.label, {})[case.id] = launches[case.id]
+        scaling = [one for one in whole.comparisons if one.axis.question == "scaling" and ids.issuperset(one.sides)]
+        changes = [
+            replace(one, metrics=selection.metrics, threshold=self._settings.threshold) for one in _neighbours(cases)
+        ]
+        plan = Plan(cases, (*scaling, *changes))
+        with measuring(self._results, "asv", cases, self._settings, selection.metrics) as stages:
+            launches = stages.compare(plan, self._settings.effort)
+            result = result_of(plan, launches)
+            stages.finish(result)
+        return Measurement(plan, launches, result)
 
 
-def _effort(options: dict[str, Any]) -> Effort:
-    if options.get("profile"):
-        raise UsageError("--profile would time the harness; `jaxscale explain` says where a case's time goes")
-    if options.get("quick"):
-        return Effort(most=1)
-    launches = (options.get("extra_params") or {}).get("repeat", FULL_LAUNCHES)
-    if not isinstance(launches, int) or not 1 <= launches <= 99:
-        raise UsageError("-a repeat=N: give the launches for each case, from 1 to 99")
-    return Effort(least=launches, most=max(launches, Effort().most))
+def _neighbours(cases: tuple[Case, ...]) -> list[Comparison]:
+    """Releases form a history here, so each is compared with the one before, and not with the first."""
+    lines = defaultdict(list)
+    for case in cases:
+        lines[replace(case.id.in_environment_of(None), copy=0)].append(case.id)
+    pairs = (pair for line in lines.values() for pair in itertools.pairwise(line))
+    return [environment_axis(after).between(before, after) for before, after in pairs]

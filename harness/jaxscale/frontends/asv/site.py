@@ -19,7 +19,7 @@ _MENDS = (
 
 
 def finish_site(results: Path, html: Path) -> str:
-    """Returns the lines that say where to open jaxscale's page."""
+    """Mend the site and add jaxscale's page. Returns the lines that say where to open that."""
     for name, old, new in _MENDS:
         path = html / name
         path.write_text(path.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")

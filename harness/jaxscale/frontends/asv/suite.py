@@ -6,17 +6,21 @@ import io
 import itertools
 import json
 import math
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from asv.benchmarks import Benchmarks
 from asv.runner import BenchmarkResult
 from asv_runner.discovery import list_benchmarks
 
 from jaxscale.common.errors import UsageError
 from jaxscale.model.cases import CaseId
-from jaxscale.model.launches import Launch
+from jaxscale.model.launches import METRICS, Launch, Metric
 from jaxscale.targets.family import Family, Point
+from jaxscale.targets.subjects import Subject
 from jaxscale.targets.suite import families_in
 
 Benchmark = dict[str, Any]
@@ -29,7 +33,24 @@ class _Asked(dict[Point, Sequence[Launch]]):
         return self.setdefault(key, ())
 
 
+class Selection(NamedTuple):
+    """What lies behind the benchmarks that `-b` selects."""
+
+    points: dict[type[Family], set[Point]]
+    metrics: tuple[Metric, ...]
+
+    @property
+    def subjects(self) -> list[Subject]:
+        labels = {family: {point[0] for point in points} for family, points in self.points.items()}
+        return [one for family in labels for label, one in family._subjects.items() if label in labels[family]]
+
+    def holds(self, case: CaseId) -> bool:
+        return any(family._point(case) in points for family, points in self.points.items())
+
+
 class Suite:
+    """The families of a benchmarks folder, and asv's description of each of their benchmarks."""
+
     def __init__(self, folder: Path) -> None:
         self.families = families_in(folder)
         listing = io.StringIO()
@@ -46,19 +67,40 @@ class Suite:
                     "environment; move it to a workload file and list that in a Family"
                 )
 
+    def matching(self, conf: Any, patterns: list[str] | None) -> Any:
+        """asv's `Benchmarks` for some patterns."""
+        try:
+            selected = Benchmarks(conf, self.benchmarks, regex=patterns)
+        except re.error as error:
+            raise UsageError(f"-b {error.pattern!s}: not a regular expression ({error.msg})") from None
+        if not selected and patterns != ["just-discover"]:
+            raise UsageError(f"-b matches no benchmark; the classes are {', '.join(self.families) or 'none'}")
+        return selected
+
+    def select(self, benchmarks: Any) -> Selection:
+        points: dict[type[Family], set[Point]] = defaultdict(set)
+        for key, benchmark in benchmarks.items():
+            points[self.family_of(benchmark)] |= self.points_behind(benchmark, benchmarks.benchmark_selection[key])
+        # A benchmark without a metric of its own is judged by the steady time of its cases.
+        metrics = {getattr(self.method_of(benchmark), "metric", None) or "run" for benchmark in benchmarks.values()}
+        return Selection(points, tuple(metric for metric in METRICS if metric in metrics))
+
+    def method_of(self, benchmark: Benchmark) -> Any:
+        return inspect.getattr_static(self.family_of(benchmark), benchmark["name"].rpartition(".")[2])
+
     def family_of(self, benchmark: Benchmark) -> type[Family]:
         return self.families[benchmark["name"].rpartition(".")[0]]
 
     def points_behind(self, benchmark: Benchmark, selected: Iterable[int]) -> set[Point]:
         asked, arguments = _Asked(), self._arguments(benchmark)
         for index in selected:
-            self._method(benchmark, asked)(*arguments[index])
+            self._bound_method(benchmark, asked)(*arguments[index])
         return set(asked)
 
     def result(self, benchmark: Benchmark, launches: Mapping[CaseId, Sequence[Launch]]) -> Any:
         family = self.family_of(benchmark)
         by_point = {point: found for case, found in launches.items() if (point := family._point(case))}
-        method = self._method(benchmark, by_point)
+        method = self._bound_method(benchmark, by_point)
         values = [method(*arguments) for arguments in self._arguments(benchmark)]
         sampled = [value if isinstance(value, dict) else {} for value in values]
         return BenchmarkResult(
@@ -70,13 +112,12 @@ class Suite:
             profile=None,
         )
 
-    def _method(self, benchmark: Benchmark, launches: Mapping[Point, Sequence[Launch]]) -> Any:
+    def _bound_method(self, benchmark: Benchmark, launches: Mapping[Point, Sequence[Launch]]) -> Any:
         return getattr(self.family_of(benchmark)(launches), benchmark["name"].rpartition(".")[2])
 
     def _arguments(self, benchmark: Benchmark) -> list[Point]:
-        family = self.family_of(benchmark)
-        method = inspect.getattr_static(family, benchmark["name"].rpartition(".")[2])
-        return list(itertools.product(*getattr(method, "params", vars(family)["params"])))
+        usual = vars(self.family_of(benchmark))["params"]
+        return list(itertools.product(*getattr(self.method_of(benchmark), "params", usual)))
 
 
 def is_empty(result: Any) -> bool:

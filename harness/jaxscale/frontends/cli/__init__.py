@@ -1,11 +1,13 @@
 """The `jaxscale` command. Each subcommand imports what it needs when it runs, which keeps `--help` quick."""
 
 import sys
+import traceback
+from typing import Annotated
 
 import typer
 
 from jaxscale.common.errors import UsageError
-from jaxscale.common.progress import say
+from jaxscale.common.progress import say, show
 from jaxscale.frontends.cli import housekeeping, measuring
 
 app = typer.Typer(
@@ -28,7 +30,24 @@ for command in (
     app.command()(command)
 
 
-def main() -> None:
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        show(f"jaxscale {version('jaxscale')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def run_command() -> None:
     try:
         app(prog_name="jaxscale")
     except (UsageError, OSError) as error:
@@ -36,5 +55,6 @@ def main() -> None:
         sys.exit(2)
     except Exception:
         # Python's own status for this is 1, which would read as a finding.
-        sys.excepthook(*sys.exc_info())
+        for line in traceback.format_exc().splitlines():
+            say(line)
         sys.exit(2)

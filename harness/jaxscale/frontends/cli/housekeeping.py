@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from jaxscale.common.errors import UsageError
+from jaxscale.common.progress import one_line, show, warn
 from jaxscale.frontends.cli import options
 
 
@@ -14,11 +16,18 @@ def report(
 ) -> None:
     """Build the results page from stored results."""
     from jaxscale.output.page.page import default_page, write_page
-    from jaxscale.store.runs import default_results_folder
+    from jaxscale.store.folders import default_folders
 
-    page = output or default_page(results)
+    folder = results.expanduser() if results else Path(default_folders().results_dir)
+    if results and not folder.exists():
+        raise UsageError(f"--results {results}: no such folder")
+    if not any(folder.glob("launches/*/*.jsonl")):
+        if any(folder.glob("**/*.jsonl")):
+            raise UsageError(f"{folder} has no launches/ folder of its own; give the folder that has")
+        warn(f"there are no results in {folder} yet")
+    page = output or default_page(results and folder)
     page = page / "report.html" if page.is_dir() else page
-    print(write_page(results or default_results_folder(), page))
+    show(write_page(folder, page))
 
 
 def init() -> None:
@@ -26,8 +35,8 @@ def init() -> None:
     from jaxscale.frontends.scaffold import create_suite
 
     for path in create_suite(Path.cwd()):
-        print(f"wrote {path}")
-    print("next: asv run, then asv publish; put your own workloads beside the example")
+        show(f"wrote {path}")
+    show("next: asv run, then asv publish; put your own workloads beside the example")
 
 
 def releases(
@@ -40,23 +49,21 @@ def releases(
     keep: Annotated[str | None, typer.Option(metavar="RELEASES", help="With --prune, spare these.")] = None,
 ) -> None:
     """List releases and their environments; refresh, build or prune them."""
-    from jaxscale.common.errors import UsageError
     from jaxscale.environments import catalogue, inventory
 
     if keep and not prune:
         raise UsageError("--keep goes with --prune")
     known = catalogue.releases(refresh=refresh, offline=prune and not refresh)
     if prune:
-        print(inventory.prune(keep))
+        show(inventory.prune(keep))
     if build:
         inventory.build_ahead(build, extras or [])
-    print("\n".join(inventory.listing(known)))
+    show("\n".join(inventory.listing(known)))
 
 
 def doctor(python: options.Python = None, mpi: options.Mpi = None, launcher: options.Launcher = None) -> None:
     """Say what this machine can run, and what would disturb a measurement."""
-    from jaxscale.common.progress import printable
     from jaxscale.frontends.doctor import examine
 
     for check in examine(python[0] if python else None, mpi, launcher):
-        print(printable(f"{'ok' if check.fine else 'warning':<8}{check.text}"))
+        show(one_line(f"{'ok' if check.fine else 'warning':<8}{check.text}"))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from packaging.version import Version
 
-from jaxscale.judge.levels import WORTH_AVOIDING, is_won_back, level_ratio
+from jaxscale.judge.levels import is_won_back, is_worth_avoiding, level_ratio
 from jaxscale.model.findings import Finding
 from jaxscale.model.launches import Launch
 
@@ -20,7 +20,7 @@ def bad_releases(
     """Those that fail, and those from a slowdown until an improvement has won most of it back."""
     bad = set(failing)
     for step in steps:
-        if step.metric and step.ratio and _is_worth_avoiding(step):
+        if step.metric and step.ratio and is_worth_avoiding(step):
             mended = {
                 one.to
                 for one in steps
@@ -34,10 +34,6 @@ def bad_releases(
     return bad
 
 
-def _is_worth_avoiding(step: Finding) -> bool:
-    return step.kind == "failure" or (step.kind == "regression" and (step.ratio or 0) >= WORTH_AVOIDING)
-
-
 def pins(packages: Mapping[str, Mapping[str, str]], bad: Collection[str], steps: Sequence[Finding]) -> tuple[str, ...]:
     """A requirement for each other package that starts or ends a bad stretch: holding JAX does not hold it.
 
@@ -46,7 +42,7 @@ def pins(packages: Mapping[str, Mapping[str, str]], bad: Collection[str], steps:
     releases = list(packages)
     stretches: dict[str, list[str]] = defaultdict(list)
     for step in steps:
-        if _is_worth_avoiding(step):
+        if is_worth_avoiding(step):
             onwards = releases[releases.index(step.to) :]
         elif step.kind in ("improvement", "recovery") and step.to not in bad:
             onwards = releases[releases.index(step.from_) :: -1]

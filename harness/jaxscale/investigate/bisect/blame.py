@@ -1,45 +1,42 @@
 """Swap packages between two neighbouring environments until one is shown to carry the change."""
 
-import math
 from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from jaxscale.axes import JAX
 from jaxscale.common.errors import Uninstallable
 from jaxscale.common.progress import say
 from jaxscale.environments.extras import Extra
 from jaxscale.investigate.bisect.swaps import Swaps
-from jaxscale.judge import rule
-from jaxscale.judge.answers import changed_answer
-from jaxscale.judge.cases import ByCase, is_cut
+from jaxscale.judge.pairs import ran
 from jaxscale.judge.schedule import cut_beside
+from jaxscale.judge.summary import ByCase, is_cut
+from jaxscale.judge.swaps import endings, moves_the_step, rounds_for_a_swap
 from jaxscale.measure.sweep import Stages
-from jaxscale.model.cases import Case, Comparison
+from jaxscale.model.cases import Case
 from jaxscale.model.findings import Finding
 from jaxscale.model.launches import Launch
-
-_MOST_OF_THE_STEP = 0.6  # on a log scale
 
 
 class _Trial(Struct, frozen=True):
     """One side's launches beside those with a package swapped, which may have forced others to move."""
 
-    is_forward: bool
     own: list[Launch]
     swapped: list[Launch]
     moved: list[str]
 
 
 class Blame:
-    """For the steps between two releases, which share their swapped environments and launches."""
+    """Finds the package behind each step between two releases. The steps share swapped environments and launches."""
 
     def __init__(self, before: Case, after: Case, known: ByCase, extras: Sequence[Extra], stages: Stages) -> None:
         self._before, self._after, self._stages = before, after, stages
         sides = known[before.id], known[after.id]
         seen = [launch for side in sides for launch in side]
-        ran = [launch for launch in seen if launch.outcome == "ok"]
-        self._cut = cut_beside(ran) if ran and any(map(is_cut, sides)) else None
+        was_cut = ran(seen) and any(map(is_cut, sides))
+        self._cut = cut_beside(JAX.between(before.id, after.id), ran(seen)) if was_cut else None
         self._known_failures = {launch.outcome for launch in seen if launch.failed}
         imported = {name for launch in seen for name in launch.context.packages}
         self._swaps = Swaps(before.environment, after.environment, imported, extras)
@@ -51,7 +48,7 @@ class Blame:
             return self._named(step, "jax", "the only package in use that differs")
         untested = []
         for name in suspects:
-            carries, moved = self._verdict(name, step)
+            carries, moved = self._carries(name, step)
             if carries:
                 return self._narrowed(step, name, moved)
             if carries is None:
@@ -70,7 +67,7 @@ class Blame:
         """Swapping this package moved the step, but one of those that had to move with it may be the reason."""
         tied = []
         for other in moved:
-            carries, also = self._verdict(other, step)
+            carries, also = self._carries(other, step)
             if carries and not also:
                 return self._narrowed(step, other, ())
             if carries is not False:
@@ -92,14 +89,16 @@ class Blame:
     def _change(self, name: str) -> str:
         return f"{name} {self._swaps.old.get(name)} -> {self._swaps.new.get(name)}"
 
-    def _verdict(self, name: str, step: Finding) -> tuple[bool | None, list[str]]:
+    def _carries(self, name: str, step: Finding) -> tuple[bool | None, list[str]]:
         """Whether swapping this package makes or undoes the step, None if no swap can tell, and what moved with it."""
         for is_forward in (True, False):
-            key = name, _rounds_for(step), is_forward
+            key = name, rounds_for_a_swap(step), is_forward
             if key not in self._trials:
                 self._trials[key] = self._try(*key)
-            if (trial := self._trials[key]) and (carries := _moves(step, trial)) is not None:
-                return carries, trial.moved
+            if trial := self._trials[key]:
+                carries = moves_the_step(step, JAX, trial.own, trial.swapped, is_forward=is_forward)
+                if carries is not None:
+                    return carries, trial.moved
         return None, []
 
     def _try(self, name: str, rounds: int, is_forward: bool) -> _Trial | None:
@@ -110,37 +109,11 @@ class Blame:
         except Uninstallable:
             return None
         say(f"swapping {name} from {donor.environment.label} into {base.environment.label}")
-        swap = replace(base, environment=environment, copy=1)  # a copy stays out of the history
+        swap = replace(base, environment=environment, is_experiment=True)
         launches = self._stages.repeat([base, swap], rounds, lambda *_: self._cut)
         own, swapped = launches[base.id], launches[swap.id]
-        if _endings(swapped) - self._known_failures - {"ok"} or swapped[0].outcome == "unsupported":
+        if endings(swapped) - self._known_failures - {"ok"} or swapped[0].outcome == "unsupported":
             return None
         if swapped[0].outcome == "error" and not own[0].failed:  # mismatched packages end in errors of their own
             return None
-        return _Trial(is_forward, own, swapped, self._swaps.moved_with(name, base.environment, environment))
-
-
-def _endings(launches: Sequence[Launch]) -> set[str]:
-    return {one.outcome for one in launches} if all(one.failed for one in launches) else {"ok"}
-
-
-def _moves(step: Finding, trial: _Trial) -> bool | None:
-    if step.kind in ("failure", "recovery"):
-        return _endings(trial.swapped).isdisjoint(_endings(trial.own))
-    if step.metric is None or not step.ratio:
-        comparison = Comparison("jax", trial.own[0].case, trial.swapped[0].case, "", "")
-        return bool(changed_answer(comparison, trial.own, trial.swapped))
-    pairs = zip(trial.own, trial.swapped, strict=False)
-    values = [(one.value(step.metric), other.value(step.metric)) for one, other in pairs]
-    logs = [math.log(new / old if trial.is_forward else old / new) for old, new in values if old and new]
-    if not logs:
-        return None
-    return math.log(rule.estimate(logs)[0]) / math.log(step.ratio) >= _MOST_OF_THE_STEP
-
-
-def _rounds_for(step: Finding) -> int:
-    """Three are enough for a step that is large, or that stands far out of its own noise."""
-    if not step.ratio or not step.interval:
-        return 3
-    size, width = abs(math.log(step.ratio)), math.log(step.interval[1] / step.interval[0])
-    return 3 if size >= min(math.log(2.5), 2 * width) else 8
+        return _Trial(own, swapped, self._swaps.moved_with(name, base.environment, environment))

@@ -1,122 +1,113 @@
-"""`jaxscale bisect`: build the environments, search each case's history, and assign blame."""
+"""`jaxscale bisect`: search each case's history, assign blame, and advise."""
 
 import itertools
-import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from jaxscale.axes.grid import plan_for
-from jaxscale.common.errors import UsageError
-from jaxscale.common.privacy import tuning_variables
-from jaxscale.environments import machine
-from jaxscale.environments.catalogue import YANKED
-from jaxscale.environments.extras import Extra, resolve_extra
-from jaxscale.environments.inventory import build_all
-from jaxscale.environments.select import parse_version, select
-from jaxscale.frontends.planning import subjects_of
+from jaxscale.axes.commands import pasteable_command
+from jaxscale.environments.extras import Extra
 from jaxscale.investigate.bisect.advice import bad_releases, pins, requirement
 from jaxscale.investigate.bisect.bench import LiveBench
 from jaxscale.investigate.bisect.blame import Blame
-from jaxscale.investigate.bisect.search import HALVING_FOLLOWS, SCREENING_LAUNCHES, Search
-from jaxscale.judge.cases import ByCase, by_case, summarise
+from jaxscale.investigate.bisect.search import Search
+from jaxscale.judge.findings import timing_findings
+from jaxscale.judge.result import obstacles_for, without_self_inflicted
+from jaxscale.judge.summary import ByCase, by_case, summarise
+from jaxscale.judge.thresholds import HALVING_FOLLOWS
+from jaxscale.judge.verdicts import verdicts_for
 from jaxscale.judge.warnings import warnings_for
-from jaxscale.measure.sweep import Stages, measuring
+from jaxscale.measure.session import measuring
+from jaxscale.measure.sweep import Stages
 from jaxscale.model.cases import Case, CaseId
-from jaxscale.model.findings import Advice, Finding, Result
+from jaxscale.model.comparisons import Plan
+from jaxscale.model.findings import Advice, Finding
 from jaxscale.model.launches import Cut, Launch
 from jaxscale.model.request import Request
-from jaxscale.output.wording import command_for
-from jaxscale.store.runs import read_runs
+from jaxscale.model.results import CaseSummary, Result
+from jaxscale.model.verdicts import Verdict
 
 _HALVING_CAVEAT = (
     f"the halving search misses steps under {HALVING_FOLLOWS:g}x, and changes that were undone between two of the "
-    "releases that it launched; without --halving every release is screened"
+    "releases that it launched; without --halving every release is compared with the next"
 )
 
 
-def bisect_request(request: Request, *, halving: bool) -> Result:
-    subjects = subjects_of(request)
-    releases = sorted(set(select(request.jax or "..", with_obstacles=True)), key=lambda one: parse_version(one.version))
-    if sum(not release.obstacle for release in releases) < 2:
-        raise UsageError(
-            f"--jax {request.jax}: bisecting needs at least two releases; give a range such as 0.4.31..0.5.3"
-        )
-    extras = [resolve_extra(text) for text in request.extras]
-    environments, skipped = build_all(releases, extras)
-    cases = plan_for(subjects, environments, request).cases
-    series: dict[object, dict[str, Case]] = defaultdict(dict)
-    for case in cases:
-        series[replace(case.id, environment="")][case.environment.label] = case
-    # A yanked release was withdrawn for everyone, so it leaves no gap in the history.
-    order = [release.version for release in releases if release.obstacle != YANKED]
-    spanned = select(f"{releases[0].version}..{releases[-1].version}", with_obstacles=True)
-    history = [release.version for release in spanned if release.obstacle != YANKED]  # a list can leave gaps
-    with measuring(request.results, "bisect", cases, halving) as recorder:
-        stages, known = Stages(recorder), _stored(request, cases, recorder.run.id)
+class Span(Struct, frozen=True):
+    """The releases to search, with a case for each one that could be built."""
+
+    cases: tuple[Case, ...]
+    asked: tuple[str, ...]
+    published: tuple[str, ...]  # all from the first asked to the last, since a list can leave gaps
+    skipped: dict[str, str]  # why each of the others has no environment
+    extras: tuple[Extra, ...]
+
+
+def bisect(span: Span, request: Request, *, halving: bool = False, blames: bool = True) -> Result:
+    """Without `blames`, no package is swapped."""
+    series: dict[CaseId, dict[str, Case]] = defaultdict(dict)
+    for case in span.cases:
+        series[case.id.in_environment_of(None)][case.environment.label] = case
+    with measuring(request.results, "bisect", span.cases, halving, fresh=request.fresh) as stages:
+        known = by_case([])
         benches = {key: LiveBench(by_release, known, stages) for key, by_release in series.items()}
-
-        def cut(case: CaseId, fresh: ByCase) -> Cut | None:
-            return benches[replace(case, environment="")].cut(case, fresh)
-
-        for count in () if halving else range(1, SCREENING_LAUNCHES + 1):
-            due = [
-                case
-                for case in cases
-                if len(known[case.id]) < count and not any(one.outcome == "unsupported" for one in known[case.id])
-            ]
-            for case_id, launches in stages.repeat(due, 1, cut).items():
-                known[case_id] += launches
-        steps, bad = [], set()
+        verdicts, steps = _search(span, benches, known, stages, halving)
+        blamed, bad = [], set[str]()
         for key, by_release in series.items():
-            search = Search(benches[key], history, list(by_release))
-            found = _blamed(
-                search.by_halving() if halving else search.every_release(), by_release, known, extras, stages
-            )
-            steps += found
+            blamed += _blamed(steps[key], by_release, known, span.extras, stages) if blames else steps[key]
             seen = {release: known[case.id] for release, case in by_release.items()}
-            bad |= bad_releases(order, found, _failing(order, seen), seen)
-        recorder.finish(steps)
-    summaries = [summarise(known[case.id], case.environment.label) for case in cases if known[case.id]]
-    skipped |= {case.environment: case.detail or "" for case in summaries if case.outcome == "unsupported"}
-    usable = [release for release in order if release not in skipped]
-    installed = {case.environment.label: dict(case.environment.packages) for case in cases}
-    advice = Advice(
-        newest_good=next((one for one in usable[::-1] if one not in bad), None),
-        requirement=requirement("jax", usable, bad, history),
-        skipped=skipped,
-        pins=pins(installed, bad | skipped.keys(), steps),
-    )
-    return Result(
-        cases=tuple(summaries),
-        findings=tuple(steps),
-        warnings=(*warnings_for(recorder.run.launches), *([_HALVING_CAVEAT] if halving else [])),
-        advice=advice,
-    )
+            bad |= bad_releases(span.asked, steps[key], _failing(span.asked, seen), seen)
+        cases = {case.id: case for case in span.cases}
+        findings = [
+            replace(step, command=pasteable_command("explain", step, request, cases))
+            if step.is_problem and request.target
+            else step
+            for step in blamed
+        ]
+        summaries = [summarise(known[case.id], case.environment.label) for case in span.cases if known[case.id]]
+        result = Result(
+            cases=tuple(summaries),
+            findings=tuple(findings),
+            warnings=(*warnings_for(known), *([_HALVING_CAVEAT] if halving else [])),
+            advice=_advice(span, summaries, bad, findings),
+            verdicts=tuple(verdicts),
+            obstacles=tuple(obstacles_for(known)),
+        )
+        stages.finish(result)
+    return result
 
 
-def _stored(request: Request, cases: Sequence[Case], own_run: str) -> ByCase:
-    """Earlier launches under the same conditions are good enough to screen with, though never to confirm."""
-    fingerprints = {case.id: case.environment.fingerprint for case in cases}
-    conditions = (machine.hardware(), tuning_variables(os.environ))
-    runs = read_runs(request.results) if request.results else []
-    return by_case(
-        launch
-        for run in runs
-        if run.id != own_run
-        for launch in run.launches
-        if fingerprints.get(launch.case) == launch.context.fingerprint
-        and (launch.context.hardware, launch.context.ambient) == conditions
-        and launch.outcome != "timeout"
-    )
+def _search(
+    span: Span, benches: Mapping[CaseId, LiveBench], known: ByCase, stages: Stages, halving: bool
+) -> tuple[list[Verdict], dict[CaseId, list[Finding]]]:
+    """The verdicts between neighbours, and each series' steps. All series are compared together, to share launches."""
+
+    def cut(case: CaseId, fresh: ByCase) -> Cut | None:
+        return benches[case.in_environment_of(None)].cut(case, fresh)
+
+    if not halving:
+        known.update(stages.repeat(span.cases, 1, cut))
+    searches = {key: Search(bench, span.published, list(bench.cases)) for key, bench in benches.items()}
+    chosen = {key: search.by_halving() if halving else search.every_release() for key, search in searches.items()}
+    comparisons = tuple(itertools.chain(*chosen.values()))
+    compared = {side for one in comparisons for side in one.sides}
+    plan = Plan(tuple(case for case in span.cases if case.id in compared), comparisons)
+    known.update(stages.compare(plan, cut=cut, earlier=list(itertools.chain(*known.values()))))
+    verdicts, steps = [], {}
+    for key, bench in benches.items():
+        neighbours = (bench.comparison(*pair) for pair in itertools.pairwise(bench.cases))
+        own = verdicts_for(dict.fromkeys([*neighbours, *chosen[key]]), known)
+        steps[key] = without_self_inflicted(searches[key].steps(chosen[key], timing_findings(own)), known)
+        verdicts += own
+    return verdicts, steps
 
 
 def _blamed(
     steps: list[Finding], cases: dict[str, Case], known: ByCase, extras: Sequence[Extra], stages: Stages
 ) -> list[Finding]:
     finished = []
-    sources = {extra.name: extra.source for extra in extras if extra.source}
     for (before, after), group in itertools.groupby(steps, key=lambda step: (step.from_, step.to)):
         sides = [known[cases[release].id] for release in (before, after)]
         blame = Blame(cases[before], cases[after], known, extras, stages)
@@ -126,14 +117,24 @@ def _blamed(
                 step = replace(step, package_note="not sought, since the failure comes only sometimes")
             elif step.kind != "inconclusive" and before != after:
                 step = blame.assign(step)
-            notes = f"https://github.com/jax-ml/jax/releases/tag/jax-v{after}"
-            command = command_for(step, "explain", sources) if step.is_problem else None
-            finished.append(replace(step, notes=notes, command=command))
+            finished.append(replace(step, notes=f"https://github.com/jax-ml/jax/releases/tag/jax-v{after}"))
     return finished
 
 
-def _failing(order: list[str], launches: dict[str, list[Launch]]) -> set[str]:
-    """Releases that the halving search never launched count as their last launched predecessor does."""
+def _advice(span: Span, summaries: Sequence[CaseSummary], bad: set[str], steps: Sequence[Finding]) -> Advice:
+    skipped = span.skipped | {one.environment: one.detail or "" for one in summaries if one.outcome == "unsupported"}
+    usable = [release for release in span.asked if release not in skipped]
+    installed = {case.environment.label: dict(case.environment.packages) for case in span.cases}
+    return Advice(
+        newest_good=next((one for one in usable[::-1] if one not in bad), None),
+        requirement=requirement("jax", usable, bad, span.published),
+        skipped=skipped,
+        pins=pins(installed, bad | skipped.keys(), steps),
+    )
+
+
+def _failing(order: Sequence[str], launches: dict[str, list[Launch]]) -> set[str]:
+    """The releases that fail. One that the halving search never launched counts as its last launched predecessor."""
     failing, fails = set(), False
     for release in order:
         if launches.get(release):

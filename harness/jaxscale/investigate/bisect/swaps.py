@@ -7,7 +7,7 @@ from packaging.version import Version
 from jaxscale.environments import select
 from jaxscale.environments.build import swapped_environment
 from jaxscale.environments.extras import Extra
-from jaxscale.model.cases import Environment
+from jaxscale.model.environments import Environment
 
 _WATCHED = ("jax", "scipy", "numpy", "diffrax", "equinox")  # a launch records which of these it loaded
 _BUILT_ON_EQUINOX = ("lineax", "optimistix")

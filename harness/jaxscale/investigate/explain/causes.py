@@ -5,15 +5,18 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from jaxscale.axes.counts import workers_per_core
+from jaxscale.common.figures import counted, number, seconds
 from jaxscale.investigate.explain import hlo, remedies
 from jaxscale.investigate.explain.evidence import Evidence, Side
 from jaxscale.investigate.explain.remedies import Remedy
-from jaxscale.judge.fair_share import fair_ratio, workers_per_core
-from jaxscale.output.wording import counted, number, seconds
+from jaxscale.judge import thresholds
 from jaxscale.worker.limits import parse_cpus
 
 
 class Suspect(NamedTuple):
+    """A possible cause."""
+
     name: str
     fits: Callable[[Evidence], str | None]  # the evidence in words, or None
     remedies: Callable[[Evidence, Path], list[Remedy]] = lambda evidence, scratch: []
@@ -30,9 +33,13 @@ def blas_spin(evidence: Evidence) -> str | None:
     threads, cores = max(one.threads for one in context.placements), min(context.host_cores)
     cpus = min(len(parse_cpus(one.cpus)) for one in context.placements)
     ranks = max(Counter(one.host for one in context.placements).values())
-    if threads < 2 or (ranks * threads <= cores and threads <= cpus) or pool_s < 0.15 * cpu_s:
+    if (
+        threads < 2
+        or (ranks * threads <= cores and threads <= cpus)
+        or pool_s < thresholds.BLAS_LEAST_POOL_SHARE * cpu_s
+    ):
         return None
-    if healthy and pool_s < 1.5 * healthy.typical("pool_cpu_s"):
+    if healthy and pool_s < thresholds.BLAS_POOL_GROWTH * healthy.typical("pool_cpu_s"):
         return None
     room = f"{counted(ranks, 'ranks')} on {counted(cores, 'cores')}"
     if threads > cpus:
@@ -46,10 +53,13 @@ def blas_spin(evidence: Evidence) -> str | None:
 
 
 def _blas_spin_in_samples(side: Side) -> str | None:
-    """A launch that was cut short has no CPU times."""
+    """The evidence for a case that was cut short, which has no CPU times."""
     wanting_a_core = sum(rank["blas"] / max(rank["looks"], 1) for rank in side.inspection.samples)
     cores = sum(side.context.host_cores)
-    if wanting_a_core <= max(cores, side.case.ranks) * 0.75 or side.case.ranks * cores < 2:
+    if (
+        wanting_a_core <= max(cores, side.case.ranks) * thresholds.BLAS_WANTED_SHARE_OF_CORES
+        or side.case.ranks * cores < 2
+    ):
         return None
     return f"on average {number(wanting_a_core)} BLAS threads want to run, on {counted(cores, 'cores')}, and they spin"
 
@@ -74,7 +84,8 @@ def mpi_spin(evidence: Evidence) -> str | None:
     if side.case.ranks <= sum(side.context.host_cores):
         return None  # a rank that spins on a core of its own costs the others nothing
     shares = [rank["mpi"] / max(rank["looks"], 1) for rank in side.inspection.samples]
-    spinning = [share for share in shares if share >= max(0.15, 3 * min(shares))]
+    least = max(thresholds.MPI_LEAST_SHARE, thresholds.MPI_OVER_THE_SLOWEST_RANK * min(shares))
+    spinning = [share for share in shares if share >= least]
     if not spinning:
         return None
     return (
@@ -88,13 +99,17 @@ def recompilation(evidence: Evidence) -> str | None:
     if not side.case.id.is_program:
         return (
             f"every call compiles again, {number(repeats)} time(s); jit the function once, outside the call"
-            if repeats >= 0.5
+            if repeats >= thresholds.RECOMPILES_PER_CALL
             else None
         )
-    if repeats >= 20 and side.typical("compile_s") >= 0.5 * side.typical("first_call_s"):
-        spent = seconds(side.typical("compile_s"))
-        return f"one function is compiled {repeats + 1:.0f} times, {spent} in all; jit it once, with fixed shapes"
-    return None
+    compile_s, first_s = side.typical("compile_s"), side.typical("first_call_s")
+    if repeats < thresholds.RECOMPILES_IN_A_PROGRAM or compile_s < thresholds.COMPILE_SHARE_OF_A_CHANGE * first_s:
+        return None
+    name = max(side.launches, key=lambda launch: launch.recompiles).recompiled
+    return (
+        f"{repeats + 1:.0f} compilations have the name {name}, and compiling takes {seconds(compile_s)} in all; "
+        "if they are one function, jit it once, with fixed shapes"
+    )
 
 
 def compilation(evidence: Evidence) -> str | None:
@@ -102,10 +117,11 @@ def compilation(evidence: Evidence) -> str | None:
     compile_s, first_s = side.typical("compile_s"), side.typical("first_call_s")
     if evidence.finding and healthy:
         gained = compile_s - healthy.typical("compile_s")
-        if evidence.finding.metric != "first_call" or gained < 0.5 * (first_s - healthy.typical("first_call_s")):
+        lost = first_s - healthy.typical("first_call_s")
+        if evidence.finding.metric != "first_call" or gained < thresholds.COMPILE_SHARE_OF_A_CHANGE * lost:
             return None
         return f"compiling takes {seconds(compile_s)}, up from {seconds(healthy.typical('compile_s'))}"
-    if compile_s < 1 or compile_s < 0.7 * first_s or recompilation(evidence):
+    if compile_s < max(thresholds.COMPILE_LEAST_S, thresholds.COMPILE_SHARE_ALONE * first_s) or recompilation(evidence):
         return None
     return f"compiling takes {seconds(compile_s)} of the {seconds(first_s)} until the first result"
 
@@ -151,14 +167,13 @@ def core_sharing(evidence: Evidence) -> str | None:
     side, baseline, comparison = evidence.side, evidence.baseline, evidence.comparison
     if evidence.finding or not baseline or not comparison or workers_per_core(side.case.id, side.context) <= 1:
         return None
-    fair, ratio = (
-        fair_ratio(comparison, baseline.context, side.context),
-        side.typical("run_s") / baseline.typical("run_s"),
-    )
+    fair = comparison.axis.fair_ratio(comparison, baseline.context, side.context)
+    ratio = side.typical("run_s") / baseline.typical("run_s")
     if fair <= 1:
         return None
+    cores = counted(sum(side.context.host_cores), "cores")
     return (
-        f"{comparison.end} {comparison.axis} share {counted(sum(side.context.host_cores), 'cores')}, which explains "
+        f"{comparison.end} {comparison.axis.name} share {cores}, which explains "
         f"{number(fair)}x; it takes {number(ratio)}x as long as at {comparison.start}"
     )
 
@@ -167,8 +182,8 @@ SUSPECTS = (
     Suspect("deadlock", deadlock, lambda evidence, _: remedies.switches(evidence), of_failures=True),
     Suspect("blas-spin", blas_spin, lambda evidence, _: remedies.thread_limits(evidence), removed_by_remedies=True),
     Suspect("ranks-on-one-core", ranks_on_one_core, lambda evidence, _: remedies.binding(evidence, "none")),
-    Suspect("recompilation", recompilation, lambda _, scratch: [remedies.compilation_cache(scratch)]),
-    Suspect("compilation", compilation, lambda _, scratch: [remedies.compilation_cache(scratch)]),
+    Suspect("recompilation", recompilation, remedies.compilation_cache),
+    Suspect("compilation", compilation, remedies.compilation_cache),
     Suspect("mpi-spin", mpi_spin, lambda evidence, _: remedies.yielding(evidence), inspects=True),
     Suspect("collective-in-loop", collective_in_loop, inspects=True),
     Suspect("all-gather", unasked_all_gather, inspects=True),

@@ -1,67 +1,55 @@
 """`jaxscale explain`: reproduce, name the causes that fit, and try their remedies."""
 
-import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from jaxscale.axes import AXES
 from jaxscale.common.progress import say
-from jaxscale.environments.machine import cache_folder
-from jaxscale.frontends.planning import resolve
+from jaxscale.environments.scratch import scratch_folder
 from jaxscale.investigate.explain import remedies
 from jaxscale.investigate.explain.causes import SUSPECTS
 from jaxscale.investigate.explain.evidence import Evidence, Side
 from jaxscale.investigate.explain.remedies import Remedy
 from jaxscale.investigate.explain.trial import Trial
-from jaxscale.judge.rule import CHANGE
-from jaxscale.judge.timing import EXPENSIVE_PAIR_S
-from jaxscale.measure.sweep import Stages, measuring, result_of
-from jaxscale.model.cases import CaseId, Plan
-from jaxscale.model.findings import Cause, Cure, Diagnosis, Finding, Result
+from jaxscale.judge.cures import helps, is_costly
+from jaxscale.judge.result import result_of
+from jaxscale.measure.session import measuring
+from jaxscale.measure.sweep import Stages
+from jaxscale.model.cases import CaseId
+from jaxscale.model.comparisons import Plan
+from jaxscale.model.findings import Cause, Diagnosis, Finding
 from jaxscale.model.request import Request
-from jaxscale.output import upstream
-from jaxscale.output.wording import sentence
-
-Explained = tuple[tuple[Cause, ...], tuple[Cure, ...], tuple[Cure, ...], tuple[str, ...]]
+from jaxscale.model.results import Result
 
 
-def explain_request(request: Request, own_cures: Sequence[str], report_folder: Path | None) -> Result:
-    own = [remedies.parse_remedy(text) for text in own_cures]
-    if report_folder:
-        upstream.check_folder(report_folder)
-    plan = resolve(request)
-    with measuring(request.results, "explain", plan.cases, own) as recorder:
-        stages, scratch = Stages(recorder), cache_folder() / "jobs" / recorder.run.id
-        launches = stages.judge(plan)
+def explain(
+    plan: Plan, request: Request, own: Sequence[Remedy], report: Callable[[list[Evidence]], None] | None = None
+) -> Result:
+    """`own` are the user's remedies. `report` gets the evidence while the machine is still ours to launch on."""
+    with (
+        measuring(request.results, "explain", plan.cases, own, fresh=request.fresh) as stages,
+        scratch_folder(shared=True) as scratch,
+    ):
+        launches = stages.compare(plan)
         result = result_of(plan, launches)
         sides = {case.id: Side(case, launches[case.id]) for case in plan.cases}
-        findings, subjects = [], []
+        findings, diagnoses, subjects = [], [], []
         for finding in result.findings:
             if finding.is_problem:
-                say(f"explaining {sentence(finding)}")
+                say(f"explaining the {finding.kind} of {AXES[finding.axis].phrases(finding)[0]}")
                 subjects.append(_evidence(plan, sides, finding.case, finding))
-                causes, cures, tried, ruled_out = _explain(subjects[-1], own, stages, scratch)
-                finding = replace(
-                    finding,
-                    cause=causes[0].name if causes else None,
-                    causes=causes,
-                    cures=cures,
-                    tried=tried,
-                    ruled_out=ruled_out,
-                )
-                subjects[-1].finding = finding
+                finding = subjects[-1].finding = finding.explained_by(_diagnose(subjects[-1], own, stages, scratch))
             findings.append(finding)
-        diagnoses = []
         for case in _without_findings(result):
             subjects.append(_evidence(plan, sides, case, None))
-            causes, cures, tried, ruled_out = _explain(subjects[-1], own, stages, scratch)
-            diagnoses.append(Diagnosis(case, causes, cures, tried, ruled_out))
-        recorder.finish(findings)
-        shutil.rmtree(scratch, ignore_errors=True)
-        if report_folder:
-            upstream.write_report(report_folder, subjects)
-    return replace(result, findings=tuple(findings), diagnoses=tuple(diagnoses))
+            diagnoses.append(_diagnose(subjects[-1], own, stages, scratch))
+        result = replace(result, findings=tuple(findings), diagnoses=tuple(diagnoses))
+        stages.finish(result)
+        if report:
+            report(subjects)
+    return result
 
 
 def _evidence(plan: Plan, sides: dict[CaseId, Side], case: CaseId, finding: Finding | None) -> Evidence:
@@ -77,15 +65,13 @@ def _without_findings(result: Result) -> list[CaseId]:
     return list(last.values())
 
 
-def _explain(evidence: Evidence, own: list[Remedy], stages: Stages, scratch: Path) -> Explained:
+def _diagnose(evidence: Evidence, own: Sequence[Remedy], stages: Stages, scratch: Path) -> Diagnosis:
     fitting: dict[str, str] = {}
     offered: dict[Remedy, str | None] = {}
     ruled_out = []
     timed_out = evidence.finding is not None and evidence.finding.outcome == "timeout"
     for suspect in SUSPECTS:
-        costs_too_much = (
-            suspect.inspects and evidence.finding and fitting and evidence.side.typical("wall_s") >= EXPENSIVE_PAIR_S
-        )
+        costs_too_much = suspect.inspects and evidence.finding and fitting and is_costly(evidence.side.launches)
         if (suspect.of_failures != evidence.failed and not timed_out) or costs_too_much:
             continue
         if words := suspect.fits(evidence):
@@ -93,18 +79,18 @@ def _explain(evidence: Evidence, own: list[Remedy], stages: Stages, scratch: Pat
             offered = dict.fromkeys(suspect.remedies(evidence, scratch), suspect.name) | offered
         elif suspect.name != "core-sharing" or evidence.finding:
             ruled_out.append(suspect.name)
-    between_environments = evidence.comparison is not None and not evidence.comparison.along_count
+    between_environments = evidence.comparison is not None and evidence.comparison.axis.question == "change"
     if evidence.finding and (between_environments or not fitting):
         offered = dict.fromkeys(remedies.switches(evidence)) | offered
     offered = dict.fromkeys(own) | offered
-    verdicts = Trial(evidence, stages).run(list(offered))
+    outcomes = Trial(evidence, stages).run(list(offered))
     worked = sorted(
-        (remedy for remedy in offered if verdicts[remedy][0]),
-        key=lambda remedy: verdicts[remedy][1].ratio or verdicts[remedy][1].after_s or 0,
+        (remedy for remedy in offered if outcomes[remedy].works),
+        key=lambda remedy: outcomes[remedy].cure.ratio or outcomes[remedy].cure.after_s or 0,
     )
     confirmed = {offered[remedy] for remedy in worked}
     if not evidence.finding:  # a finding can have two causes, of which neither cure helps alone
-        helped = {offered[remedy] for remedy in offered if (verdicts[remedy][1].ratio or 1) <= 1 / CHANGE}
+        helped = {offered[remedy] for remedy in offered if helps(outcomes[remedy].cure.ratio)}
         for suspect in SUSPECTS:
             if suspect.removed_by_remedies and suspect.name in fitting and suspect.name not in helped:
                 del fitting[suspect.name]
@@ -115,12 +101,13 @@ def _explain(evidence: Evidence, own: list[Remedy], stages: Stages, scratch: Pat
     elif evidence.finding and between_environments:
         ruled_out.append("changed-default")
     causes.sort(key=lambda cause: (cause.name == "core-sharing", not cause.confirmed))
-    tried = tuple(cure for works, cure in verdicts.values() if not works)
-    return tuple(causes), tuple(verdicts[remedy][1] for remedy in worked), tried, tuple(ruled_out)
+    tried = tuple(cure for works, cure in outcomes.values() if not works)
+    cures = tuple(outcomes[remedy].cure for remedy in worked)
+    return Diagnosis(evidence.side.case.id, tuple(causes), cures, tried, tuple(ruled_out))
 
 
 def _switch_cause(evidence: Evidence, worked: list[Remedy]) -> Cause | None:
-    """Every release changes some defaults, so one is named only when undoing it is a cure."""
+    """The cause that a working switch shows. Every release changes defaults, so only one that cures is named."""
     changed = remedies.reverted_defaults(evidence)
     for remedy in worked:
         if remedy.option in changed and evidence.baseline:

@@ -5,7 +5,8 @@ import json
 import re
 
 from jaxscale.environments.existing import run_python
-from jaxscale.model.cases import Environment, Value
+from jaxscale.model.cases import Value
+from jaxscale.model.environments import Environment
 
 # XLA prints its flags and exits when it first reads --help, so the options are printed before that.
 _PROBE = """

@@ -1,6 +1,5 @@
 """Everything known about one case and its baseline, for the causes to read."""
 
-import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,9 +12,10 @@ from msgspec.structs import replace
 
 from jaxscale.common.privacy import scrub
 from jaxscale.common.progress import say
-from jaxscale.environments.machine import cache_folder
+from jaxscale.environments.scratch import scratch_folder
 from jaxscale.measure.launch.supervise import launch
-from jaxscale.model.cases import Case, Comparison, Setting
+from jaxscale.model.cases import Case, Setting
+from jaxscale.model.comparisons import Comparison
 from jaxscale.model.findings import Finding
 from jaxscale.model.launches import Context, Cut, Launch
 
@@ -23,6 +23,8 @@ _ENOUGH_TO_SEE_S = 12.0
 
 
 class Module(Struct, frozen=True):
+    """One compiled program's HLO, before and after optimisation."""
+
     name: str
     written: str
     optimised: str
@@ -37,6 +39,8 @@ class Inspection(Struct, frozen=True):
 
 @dataclass
 class Side:
+    """One case with its launches."""
+
     case: Case
     launches: Sequence[Launch]
 
@@ -53,12 +57,11 @@ class Side:
         say(f"inspecting {self.case.id.label}: its compiled code, and where its threads are")
         # It only has to be seen at work, so a slow case is stopped early, but not while it may still be compiling.
         limit = _ENOUGH_TO_SEE_S + 2 * self.typical("compile_s")
-        cache_folder().mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache_folder(), prefix="hlo-") as folder:
+        with scratch_folder(shared=True) as folder:
             dump = Setting(xla_flags=(f"--xla_dump_to={folder}", "--xla_dump_hlo_as_text"))
             case = replace(self.case, setting=self.case.setting + dump)
             samples = launch([case], lambda _: None, cuts={case.id: Cut(limit, limit)}, sample=True)
-            return Inspection(tuple(_modules(Path(folder))), tuple(samples))
+            return Inspection(tuple(_modules(folder)), tuple(samples))
 
 
 def _modules(folder: Path) -> list[Module]:
@@ -75,7 +78,7 @@ def _modules(folder: Path) -> list[Module]:
 
 @dataclass
 class Evidence:
-    """With no `finding`, the question is only where this case's time goes."""
+    """A case to explain. With no `finding`, the question is only where its time goes."""
 
     side: Side
     baseline: Side | None = None

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from jaxscale.axes.grid import setting_from
 from jaxscale.common.errors import UsageError
 from jaxscale.common.privacy import is_tuning_variable, public_assignment
+from jaxscale.common.secrets import hide_secrets, is_secret_name, note_words
 from jaxscale.investigate.explain.defaults import changed_defaults, defaults_of
 from jaxscale.investigate.explain.evidence import Evidence
-from jaxscale.judge.timing import EXPENSIVE_PAIR_S
+from jaxscale.judge.cures import is_costly
+from jaxscale.measure.planning import setting_from
 from jaxscale.model.cases import Setting, Value
 
 _MOST_CHANGED_DEFAULTS = 16
@@ -34,6 +35,8 @@ _BINDING = {
 
 
 class Remedy(Struct, frozen=True):
+    """A setting to try."""
+
     text: str  # as the user would paste it
     setting: Setting
     option: str = ""  # the flag or option that it sets
@@ -44,11 +47,11 @@ def variables(*assignments: str) -> Remedy:
     setting = setting_from(assignments, "--cure")
     shown = (
         f"{name}={shlex.quote(value)}"
-        if is_tuning_variable(name) or value.isdigit()
+        if is_tuning_variable(name) or (value.isdigit() and not is_secret_name(name))
         else public_assignment(name, value)
         for name, value in setting.env
     )
-    return Remedy(" ".join(shown), setting)
+    return Remedy(hide_secrets(" ".join(shown)), setting)
 
 
 def option(name: str, value: Value) -> Remedy:
@@ -71,7 +74,7 @@ def binding(evidence: Evidence, to: str) -> list[Remedy]:
 
 def thread_limits(evidence: Evidence) -> list[Remedy]:
     limits = [variables("OPENBLAS_NUM_THREADS=1"), variables("OMP_NUM_THREADS=1"), *binding(evidence, "core")]
-    if evidence.side.typical("wall_s") >= EXPENSIVE_PAIR_S:
+    if is_costly(evidence.side.launches):
         return limits
     # These are widely advised, and rarely help.
     return [*limits, option("--xla_cpu_multi_thread_eigen", "false"), variables("PJRT_NPROC=1")]
@@ -83,10 +86,12 @@ def yielding(evidence: Evidence) -> list[Remedy]:
     return [variables("MPIR_CVAR_ENABLE_HEAVY_YIELD=1"), variables("MPIR_CVAR_POLLS_BEFORE_YIELD=1")]
 
 
-def compilation_cache(scratch: Path) -> Remedy:
+def compilation_cache(evidence: Evidence, scratch: Path) -> list[Remedy]:
+    if evidence.healthy and evidence.finding and evidence.finding.metric == "first_call":
+        return []  # it skips compiling on both sides, and leaves the gap as it is in any run that does compile
     every_program = ("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     setting = Setting(env=(("JAX_COMPILATION_CACHE_DIR", str(scratch / "compiled")), every_program))
-    return Remedy(f"JAX_COMPILATION_CACHE_DIR=~/.cache/jax {'='.join(every_program)}", setting, needs_first_run=True)
+    return [Remedy(f"JAX_COMPILATION_CACHE_DIR=~/.cache/jax {'='.join(every_program)}", setting, needs_first_run=True)]
 
 
 def switches(evidence: Evidence) -> list[Remedy]:
@@ -121,7 +126,8 @@ def parse_remedy(text: str) -> Remedy:
             f"XLA_FLAGS={shlex.quote(' '.join(flags))}", Setting(xla_flags=tuple(flags)), flags[0].partition("=")[0]
         )
     if words and (words[0] in ("mpiexec", "mpirun", "srun") or words[0].startswith("-")):
-        return Remedy(text, Setting(launcher_args=tuple(words[not words[0].startswith("-") :])))
+        note_words(words)
+        return Remedy(hide_secrets(text), Setting(launcher_args=tuple(words[not words[0].startswith("-") :])))
     return variables(*(words or [text]))
 
 

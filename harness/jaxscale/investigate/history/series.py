@@ -2,42 +2,44 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
-from jaxscale.environments.machine import hardware_name
-from jaxscale.judge.cases import by_case, is_settled
+from msgspec.structs import replace
+
+from jaxscale.judge.summary import by_case, is_settled
+from jaxscale.judge.thresholds import LAUNCHES_IN_A_HISTORY
 from jaxscale.model.cases import CaseId
 from jaxscale.model.launches import Launch
 from jaxscale.store.runs import Run
 
-FULL_LAUNCHES = 7  # what asv's rank test needs on each side
+Series = dict[CaseId, list[Launch]]  # for each case, its launches from one run
 
 
-@dataclass(frozen=True)
-class Series:
-    """One case's launches from one run."""
-
-    run: str
-    launches: list[Launch]
-
-
-def best_series(runs: Iterable[Run]) -> dict[str, dict[CaseId, Series]]:
+def best_series(runs: Iterable[Run]) -> dict[str, Series]:
     """By hardware and case, the newest of the fullest runs, so that a quick look never replaces a measurement."""
-    best: dict[str, dict[CaseId, Series]] = defaultdict(dict)
+    best: dict[str, Series] = defaultdict(dict)
     for run in runs:
-        for case, launches in by_case(run.launches).items():
-            chosen = best[machine_of(launches)]
-            if not case.copy and (case not in chosen or _worth(launches) >= _worth(chosen[case].launches)):
-                chosen[case] = Series(run.id, launches)
+        for launches in by_case(run.launches).values():
+            case = as_measured(launches[0])
+            if case.is_history:
+                chosen = best[machine_of(launches)]
+                if case not in chosen or _worth(launches) >= _worth(chosen[case]):
+                    chosen[case] = launches
     return dict(best)
 
 
+def as_measured(launch: Launch) -> CaseId:
+    """The launch's case, with what it inherited from the shell counted as its setting, like an `--env`."""
+    inherited = [f"{name}={value}" for name, value in launch.context.ambient.items()]
+    return replace(launch.case, setting=(*inherited, *launch.case.setting)) if inherited else launch.case
+
+
 def machine_of(launches: Sequence[Launch]) -> str:
-    """A launch that fails early never learns which accelerator it had."""
-    return hardware_name(max((launch.context.hardware for launch in launches), key=lambda one: one.accelerator))
+    """The name of the machine that some launches ran on."""
+    # A launch that fails early never learns which accelerator it had.
+    return max((launch.context.hardware for launch in launches), key=lambda one: one.accelerator).name
 
 
 def _worth(launches: Sequence[Launch]) -> int:
     # A timeout may only show that the limit was set short.
     conclusive = is_settled(launches) and launches[-1].outcome != "timeout"
-    return FULL_LAUNCHES if conclusive else min(len(launches), FULL_LAUNCHES)
+    return LAUNCHES_IN_A_HISTORY if conclusive else min(len(launches), LAUNCHES_IN_A_HISTORY)

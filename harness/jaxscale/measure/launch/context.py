@@ -7,63 +7,60 @@ from msgspec.structs import replace
 
 from jaxscale.common.privacy import tuning_variables
 from jaxscale.environments import machine
-from jaxscale.measure.launch.transcript import Event, Transcript
+from jaxscale.measure.launch.transcript import Transcript
 from jaxscale.model.cases import Case
 from jaxscale.model.launches import Context, Placement
+from jaxscale.worker.protocol import Hello
 
 
 def context_of(case: Case, transcript: Transcript, started: int, round_number: int) -> Context:
-    ranks = [rank for rank in transcript.ranks if "hello" in rank.latest]
-    hellos = [rank.latest["hello"] for rank in ranks]
-    nodes, hosts = (list(dict.fromkeys(hello[key] for hello in hellos)) for key in ("node", "host"))
-    ready = (transcript.said("ready") or [{}])[0]
+    hellos, ready = transcript.hellos, next((rank.ready for rank in transcript.ranks if rank.ready), None)
+    nodes, hosts = list(dict.fromkeys(one.node for one in hellos)), list(dict.fromkeys(one.host for one in hellos))
     hardware = machine.hardware()
     host_cores: tuple[float, ...] = (hardware.cores,)
-    if case.launcher.kind == "srun" or any(hello["hostname"] != os.uname().nodename for hello in hellos):
-        host_cores = tuple(_granted([hello for hello in hellos if hello["host"] == host]) for host in hosts)
+    if case.launcher.kind == "srun" or any(hello.hostname != os.uname().nodename for hello in hellos):
+        host_cores = tuple(_granted([hello for hello in hellos if hello.host == host]) for host in hosts)
         first = hellos[0]
-        hardware = replace(hardware, cpu=first["cpu"], cores=_granted([first]), memory_gb=first["memory_gb"])
-    if ready.get("platform", "cpu") != "cpu":
-        hardware = replace(hardware, accelerator=ready["device_kind"])
+        hardware = replace(hardware, cpu=first.cpu, cores=_granted([first]), memory_gb=first.memory_gb)
+    if ready and ready.platform != "cpu":
+        hardware = replace(hardware, accelerator=ready.device_kind)
     placements = []
-    for rank, hello in zip(ranks, hellos, strict=True):
-        seen = rank.latest.get("ready", hello)
-        placements.append(
-            Placement(
-                _spans(seen["cpus"]), seen.get("threads", 0), nodes.index(hello["node"]), hosts.index(hello["host"])
-            )
-        )
+    for rank in transcript.ranks:
+        if hello := rank.hello:
+            cpus, threads = (rank.ready.cpus, rank.ready.threads) if rank.ready else (hello.cpus, 0)
+            placements.append(Placement(_spans(cpus), threads, nodes.index(hello.node), hosts.index(hello.host)))
+    packages = ready.packages if ready else {}
     return Context(
         started=started,
         round=round_number,
         hardware=hardware,
-        jax=ready.get("packages", {}).get("jax") or case.environment.jax,
+        jax=packages.get("jax") or case.environment.jax,
         fingerprint=case.environment.fingerprint,
         released=case.environment.released,
-        packages=ready.get("packages", {}),
+        packages=packages,
         ambient=tuning_variables(os.environ),
         placements=tuple(placements),
         host_cores=host_cores,
-        quota=hellos[0]["quota"],
-        devices_seen=ready.get("devices"),
-        own_xla_flags=ready.get("own_xla_flags", False),
+        quota=hellos[0].quota,
+        devices_seen=ready.devices if ready else None,
+        own_xla_flags=bool(ready and ready.own_xla_flags),
         other_load=_other_load(transcript),
     )
 
 
-def _granted(hellos: list[Event]) -> float:
+def _granted(hellos: list[Hello]) -> float:
     """The cores that the job has on one host."""
-    return float(min(hellos[0]["host_cores"], sum({hello["node"]: hello["node_cores"] for hello in hellos}.values())))
+    return float(min(hellos[0].host_cores, sum({hello.node: hello.node_cores for hello in hellos}.values())))
 
 
 def _other_load(transcript: Transcript) -> float:
-    if not transcript.all_said("exit"):
+    if not len(transcript.hellos) == len(transcript.exits) == len(transcript.ranks):
         return 0.0
     by_host = defaultdict(list)
-    for rank in transcript.ranks:
-        by_host[rank.latest["hello"]["host"]].append(rank.latest["exit"])
+    for hello, end in zip(transcript.hellos, transcript.exits, strict=True):
+        by_host[hello.host].append(end)
     loads = [
-        (max(end["host_busy_s"] for end in ends) - sum(end["cpu_s"] for end in ends)) / max(ends[0]["wall_s"], 0.5)
+        (max(end.host_busy_s for end in ends) - sum(end.cpu_s for end in ends)) / max(ends[0].wall_s, 0.5)
         for ends in by_host.values()
     ]
     return round(float(max(0.0, *loads)), 1)

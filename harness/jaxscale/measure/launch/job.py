@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from jaxscale import worker
 from jaxscale.common.privacy import digest, tuning_variables
@@ -11,31 +10,38 @@ from jaxscale.environments.existing import bytecode_variables
 from jaxscale.environments.machine import hardware
 from jaxscale.measure.launch.launchers import command_for
 from jaxscale.model.cases import Case
-from jaxscale.worker.probes.hooks import DEVICE_FLAG
+from jaxscale.worker.protocol import Job
+from jaxscale.worker.xla_flags import DEVICE_FLAG, flags_in
 
 # Seconds of timed calls per case. Launches differ far more than calls do, so more of them beat longer ones.
 _BUDGET_S = 0.1
 _SUITE_BUDGET_S = 0.03
 
 
-def job_for(cases: Sequence[Case], *, sample: bool) -> dict[str, Any]:
+def job_for(cases: Sequence[Case], *, sample: bool = False, track_files: bool = False) -> Job:
     first = cases[0]
     built_in = first.workload.family is not None
-    return {
-        "path": str(first.workload.path),
-        "argv": first.workload.argv,
-        "cases": [{"entry": case.workload.entry, "params": dict(case.params)} for case in cases],
-        "ranks": first.ranks,
-        "devices": first.devices,
-        "platform": first.platform,
-        "xla_flags": first.setting.xla_flags,
-        "config": first.setting.config,
-        "budget_s": _SUITE_BUDGET_S if built_in else _BUDGET_S,
-        "answers": not built_in,  # the suite checks its own against references
-        "sample": sample,
-        "controller": (os.uname().nodename, os.getpid()),
-        "cpus": None if first.launcher.kind == "srun" else sorted(os.sched_getaffinity(0)),
-    }
+    return Job(
+        driver=first.workload.driver,
+        path=str(first.workload.path),
+        argv=list(first.workload.argv),
+        entries=[case.workload.entry or "" for case in cases],
+        params=[dict(case.params) for case in cases],
+        declared={name: text for case in cases for name, text in case.workload.declared},
+        ranks=first.ranks,
+        devices=first.devices,
+        platform=first.platform,
+        xla_flags=list(first.setting.xla_flags),
+        config=list(first.setting.config),
+        budget_s=_SUITE_BUDGET_S if built_in else _BUDGET_S,
+        timeout_s=first.workload.timeout_s,
+        summarises_answers=not built_in,  # the suite checks its own against references
+        samples_libraries=sample,
+        tracks_files=track_files,
+        controller_host=os.uname().nodename,
+        controller_pid=os.getpid(),
+        cpus=None if first.launcher.kind == "srun" else sorted(os.sched_getaffinity(0)),
+    )
 
 
 def command(case: Case, folder: Path) -> list[str]:
@@ -47,8 +53,8 @@ def variables(case: Case) -> dict[str, str]:
     env = dict(os.environ)
     # --devices decides the count, whatever the shell had set.
     env.pop("JAX_NUM_CPU_DEVICES", None)
-    if DEVICE_FLAG in env.get("XLA_FLAGS", ""):
-        env["XLA_FLAGS"] = " ".join(flag for flag in env["XLA_FLAGS"].split() if not flag.startswith(DEVICE_FLAG))
+    if DEVICE_FLAG in (flags := flags_in(env.get("XLA_FLAGS", ""))):
+        env["XLA_FLAGS"] = " ".join(flag for flag in flags.split() if not flag.startswith(DEVICE_FLAG))
     env["PATH"] = os.pathsep.join([str(case.environment.python.parent), env.get("PATH", "")])
     env["JAX_PLATFORMS"] = _jax_platforms(case)
     if case.workload.family:

@@ -7,7 +7,8 @@ import subprocess
 from pathlib import Path
 
 from jaxscale.common.errors import UsageError
-from jaxscale.model.cases import Case, Environment, Launcher
+from jaxscale.model.cases import Case, Launcher
+from jaxscale.model.environments import Environment
 
 # Every launcher is told not to bind: binding hides the failure that we look for, and only Open MPI and Slurm do it.
 _DEFAULT_ARGS = {

@@ -4,24 +4,29 @@ import re
 import signal
 from collections.abc import Sequence
 from statistics import fmean, median
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
 
-from jaxscale.common.privacy import scrub
-from jaxscale.measure.launch.transcript import Event, Rank, Transcript
+from jaxscale.common.figures import rounded
+from jaxscale.measure.launch.redaction import fit_to_store
+from jaxscale.measure.launch.transcript import Rank, Transcript
 from jaxscale.model.cases import Case
 from jaxscale.model.launches import Answer, Context, Failure, Launch, Outcome
+from jaxscale.worker.protocol import Exit, Problem, Timings
 from jaxscale.worker.supervision import stacks
 
 _COMPILING = re.compile(r" in (backend_compile\w*|compile_or_get_cached|trace_to_\w+|lower_\w+|_find_and_load)$", re.M)
-_REJECTED_FLAG = re.compile(r"Unknown flags? in XLA_FLAGS: .*|Couldn't interpret value .*")
+_REJECTED_FLAG = re.compile(
+    r"Unknown flags? in XLA_FLAGS: .*|Couldn't interpret value .*|Could not open file .*XLA_FLAGS.*"
+)
 _ABORTED = re.compile(r"application called MPI_Abort\(|MPI_ABORT was invoked on rank")
-_KEPT_CHARACTERS = 3000
 
 
 class Ending(msgspec.Struct, frozen=True):
+    """Why the controller stopped watching a launch, and when."""
+
     reason: Literal["exited", "hang", "timeout", "cut"]
     at: float
 
@@ -34,8 +39,8 @@ def launches_of(
     for index, case in enumerate(cases):
         began = transcript.case_began.get(index, 0.0)
         ended = transcript.case_began.get(index + 1, ending.at if ending else began)
-        blank = Launch(case.id, context, wall_s=_rounded(ended - began))
-        results = [rank.by_case["result", index] for rank in ranks if ("result", index) in rank.by_case]
+        blank = Launch(case.id, context, wall_s=rounded(ended - began))
+        results = [rank.timings[index] for rank in ranks if index in rank.timings]
         # A program can still crash or hang while Python shuts down, as it would for its user.
         ended_well = case.workload.entry or (ending and ending.reason == "exited" and not any(r.died for r in ranks))
         # MPICH lets the caller of MPI_Abort run on until the launcher acts, so every rank may even have finished.
@@ -43,52 +48,60 @@ def launches_of(
         if len(results) == len(ranks) and ended_well and not aborted:
             launches.append(_timed(blank, results))
         elif ending:
-            failed = _scrubbed(_failed(blank, case, index, transcript, ending, launcher_output), transcript)
+            failed = fit_to_store(_failed(blank, case, index, transcript, ending, launcher_output), transcript)
             launches.append(failed)
             if failed.failure and failed.failure.phase in ("start", "import"):
                 return [replace(failed, case=each.id) for each in cases]
-            if len(ranks) > 1 or ("problem", index) not in ranks[0].by_case:
+            if len(ranks) > 1 or index not in ranks[0].problems:
                 break
     return launches
 
 
-def _rounded(value: float) -> float:
-    return float(f"{value:.4g}")
-
-
-def _timed(blank: Launch, results: list[Event]) -> Launch:
-    def largest(key: str) -> Any:
-        return max(result.get(key, 0) for result in results)
-
-    slowest_per_call = map(max, zip(*(result["calls"] for result in results), strict=True))
-    times = {key: _rounded(largest(key)) for key in ("first_call_s", "import_s", "compile_s", "recompiles")}
-    usage = {key: _rounded(fmean(result[key] for result in results)) for key in ("cpu_s", "pool_cpu_s", "core_wait_s")}
+def _timed(blank: Launch, by_rank: list[Timings]) -> Launch:
+    """The slowest rank's times, and the mean of the CPU times."""
+    slowest_per_call = list(map(max, zip(*(one.calls for one in by_rank), strict=True)))
+    import_s, compile_s = (rounded(max(times)) for times in zip(*(one.overhead for one in by_rank), strict=True))
+    cpu_s, pool_cpu_s, core_wait_s = (
+        rounded(fmean(times)) for times in zip(*(one.cpu for one in by_rank), strict=True)
+    )
+    most_recompiled = max(by_rank, key=lambda one: one.recompiles)
     return replace(
         blank,
-        run_s=_rounded(max(median(slowest_per_call), 1e-9)),
-        memory=largest("memory"),
-        compiles=largest("compiles"),
-        answer=msgspec.convert(results[0].get("answer"), Answer | None),
-        **times,
-        **usage,
+        run_s=rounded(max(median(slowest_per_call), 1e-9)) if slowest_per_call else None,
+        first_call_s=rounded(max(one.first_call_s for one in by_rank)),
+        import_s=import_s,
+        compile_s=compile_s,
+        cpu_s=cpu_s,
+        pool_cpu_s=pool_cpu_s,
+        core_wait_s=core_wait_s,
+        memory=max(one.memory for one in by_rank),
+        compiles=max(one.compiles for one in by_rank),
+        cache_hits=max(one.cache_hits for one in by_rank),
+        recompiles=rounded(most_recompiled.recompiles),
+        recompiled=most_recompiled.recompiled,
+        is_trivial=all(one.is_trivial for one in by_rank),
+        answer=msgspec.convert(by_rank[0].answer, Answer | None),
     )
 
 
 def _failed(blank: Launch, case: Case, index: int, transcript: Transcript, ending: Ending, output: str) -> Launch:
     ranks = transcript.ranks
-    raised = {rank.number: rank.by_case["problem", index] for rank in ranks if ("problem", index) in rank.by_case}
-    dead = [rank for rank in ranks if rank.died and rank.number not in raised and not _went_on(rank, raised)]
+    raised = {rank.number: rank.problems[index] for rank in ranks if index in rank.problems}
+    lost = [rank for rank in ranks if rank.died and rank.number not in raised and not _went_on(rank, raised)]
+    dead = {rank.number: rank.exit for rank in lost if rank.exit}
     # The others fail in turn when one is lost, so the earliest is the cause. Exits are noticed a little late.
-    culprits = [(event["at"], number) for number, event in raised.items()]
-    culprits += [(rank.latest["exit"]["at"] - 0.2, rank.number) for rank in dead]
+    culprits = [(event.at, number) for number, event in raised.items()]
+    culprits += [(end.at - 0.2, number) for number, end in dead.items()]
     if not raised and (aborting := _aborting(ranks)):
         rank = aborting[0]
         phase = next((each.phase for each in (rank, *ranks) if not each.finished), "run")
         detail = f"rank {rank.number} called MPI_Abort in {phase}"
-        return replace(blank, outcome="crash", failure=Failure(detail, phase, rank.number, output=_outputs([rank])))
+        return replace(blank, outcome="crash", failure=Failure(detail, phase, rank.number, output=rank.output))
     if culprits:
         rank = ranks[min(culprits)[1]]
-        outcome, failure = _raised(rank, raised[rank.number]) if rank.number in raised else _died(rank)
+        outcome, failure = (
+            _raised(rank, raised[rank.number]) if rank.number in raised else _died(rank, dead[rank.number])
+        )
         return replace(blank, outcome=outcome, failure=failure)
     if ending.reason == "exited":
         failure = Failure(f"the launcher ended every rank in {ranks[0].phase}", ranks[0].phase, output=output)
@@ -97,40 +110,35 @@ def _failed(blank: Launch, case: Case, index: int, transcript: Transcript, endin
 
 
 def _aborting(ranks: list[Rank]) -> list[Rank]:
-    return [rank for rank in ranks if _ABORTED.search(_outputs([rank]))]
+    return [rank for rank in ranks if _ABORTED.search(rank.output)]
 
 
-def _went_on(rank: Rank, raised: dict[int, Event]) -> bool:
-    """A single rank carries on after an exception, so its death belongs to a later case."""
-    return rank.case > min((event["case"] for event in raised.values()), default=rank.case)
+def _went_on(rank: Rank, raised: dict[int, Problem]) -> bool:
+    """Whether its death belongs to a later case: a single rank carries on after an exception."""
+    return rank.case > min((event.case for event in raised.values()), default=rank.case)
 
 
-def _outputs(ranks: list[Rank]) -> str:
-    return "".join(rank.latest.get("exit", {}).get("output", "") for rank in ranks)
-
-
-def _raised(rank: Rank, event: Event) -> tuple[Outcome, Failure]:
-    if event["outcome"] == "unsupported":
-        return "unsupported", Failure(event["detail"], event["phase"])
-    detail = f"rank {rank.number}, in {event['phase']}: {event['detail']}"
-    return event["outcome"], Failure(
-        detail, event["phase"], rank.number, stacks={rank.number: event["stack"]}, output=_outputs([rank])
+def _raised(rank: Rank, event: Problem) -> tuple[Outcome, Failure]:
+    if event.outcome == "unsupported":
+        return "unsupported", Failure(event.detail, event.phase)
+    detail = f"rank {rank.number}, in {event.phase}: {event.detail}"
+    return event.outcome, Failure(
+        detail, event.phase, rank.number, stacks={rank.number: event.stack}, output=rank.output
     )
 
 
-def _died(rank: Rank) -> tuple[Outcome, Failure]:
-    end = rank.latest["exit"]
-    status, name = end["status"], None
-    if rejected := _REJECTED_FLAG.search(end["output"]):
+def _died(rank: Rank, end: Exit) -> tuple[Outcome, Failure]:
+    status, name = end.status or 0, None
+    if rejected := _REJECTED_FLAG.search(end.output):
         return "unsupported", Failure(rejected.group().strip(), rank.phase)
     outcome: Outcome = "error" if status else "silent-exit"
     what = f"exited with status {status}" + ("" if status else " before it had finished")
     if status < 0:
         name = signal.Signals(-status).name if -status in list(signal.Signals) else f"signal {-status}"
-        outcome, what = "crash", f"was killed by {name}" + (" (out of memory)" if end["out_of_memory"] else "")
+        outcome, what = "crash", f"was killed by {name}" + (" (out of memory)" if end.out_of_memory else "")
     shown = {rank.number: rank.stack} if rank.stack else {}
     return outcome, Failure(
-        f"rank {rank.number} {what} in {rank.phase}", rank.phase, rank.number, name, shown, output=end["output"]
+        f"rank {rank.number} {what} in {rank.phase}", rank.phase, rank.number, name, shown, output=end.output
     )
 
 
@@ -144,10 +152,12 @@ def _stopped(blank: Launch, case: Case, index: int, ranks: list[Rank], ending: E
         where = (f"rank {each.number} is stuck inside {each.stuck_inside}" for each in unfinished if each.stuck_inside)
         ended = (f"rank {each.number} had finished" for each in ranks if each.finished)
         detail = f"{', '.join([*where, *ended])}, in {rank.phase}"
+        if any(each.stuck_inside == "MPI" for each in unfinished):
+            detail += f" (if one MPI call may take over {case.workload.hang_after_s:g} s, raise --hang-after)"
     else:
         limit = "cut short" if ending.reason == "cut" else f"timed out after {case.workload.timeout_s:g} s"
         detail = f"{limit}, with rank {rank.number} in {rank.phase}"
-    failure = Failure(detail, rank.phase, rank.number, None, shown, waits_at, _outputs([rank]))
+    failure = Failure(detail, rank.phase, rank.number, None, shown, waits_at, rank.output)
     if ending.reason == "hang":
         return replace(blank, outcome="hang", failure=failure)
     bounds = _lower_bounds(rank, index, ending.at - rank.phase_began)
@@ -156,31 +166,10 @@ def _stopped(blank: Launch, case: Case, index: int, ranks: list[Rank], ending: E
 
 def _lower_bounds(rank: Rank, index: int, elapsed: float) -> dict[str, float]:
     if rank.phase == "timed calls":
-        return {"first_call_s": _rounded(rank.by_case["partial", index]["first_call_s"]), "run_s": _rounded(elapsed)}
+        return {"first_call_s": rounded(rank.first_calls[index]), "run_s": rounded(elapsed)}
     if rank.phase not in ("run", "first call"):
         return {}
-    overhead = rank.latest.get("overhead", {})
-    bounds = {"first_call_s": elapsed - overhead.get("import_s", 0.0), "compile_s": overhead.get("compile_s", 0.0)}
+    bounds = {"first_call_s": elapsed - rank.overhead.import_s, "compile_s": rank.overhead.compile_s}
     if rank.stack and not _COMPILING.search(rank.stack):
         bounds["run_s"] = bounds["first_call_s"] - bounds["compile_s"]
-    return {name: _rounded(seconds) for name, seconds in bounds.items() if seconds > 0}
-
-
-def _scrubbed(launch: Launch, transcript: Transcript) -> Launch:
-    assert launch.failure
-    hosts = {hello[key] for hello in transcript.said("hello") for key in ("node", "hostname")}
-
-    def tidy(text: str) -> str:
-        text = re.sub(r'  File "[^"]*/jaxscale/worker/.*\n(    .*\n)*|\nExtension modules:.*', "", text)
-        text = scrub(text, hosts).strip()
-        half = _KEPT_CHARACTERS // 2
-        return text if len(text) <= _KEPT_CHARACTERS else f"{text[:half]}\n  ...\n{text[-half:]}"
-
-    failure = replace(
-        launch.failure,
-        detail=tidy(launch.failure.detail),
-        stacks={rank: tidy(stack) for rank, stack in launch.failure.stacks.items()},
-        waits_at={rank: scrub(frame, hosts) for rank, frame in launch.failure.waits_at.items()},
-        output=tidy(launch.failure.output[-1500:]),
-    )
-    return replace(launch, failure=failure)
+    return {name: rounded(seconds) for name, seconds in bounds.items() if seconds > 0}

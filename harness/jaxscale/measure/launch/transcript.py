@@ -5,10 +5,14 @@ import json
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import get_args
 
-Event = dict[str, Any]
-_LOOKS_FOR_A_HANG = 8  # half a second apart
+import msgspec
+
+from jaxscale.worker import protocol
+from jaxscale.worker.supervision.keeper import LOOK_EVERY_S
+
+_EVENTS = {kind.__name__: kind for kind in get_args(protocol.Event)}
 
 
 @dataclass
@@ -22,22 +26,44 @@ class Rank:
     stuck_looks: int = 0
     stuck_inside: str | None = None
     waits_for_peers: bool = False
-    latest: dict[str, Event] = field(default_factory=dict)
-    by_case: dict[tuple[str, int], Event] = field(default_factory=dict)
+    hello: protocol.Hello | None = None
+    ready: protocol.Ready | None = None
+    refusal: protocol.Refusal | None = None
+    exit: protocol.Exit | None = None
+    overhead: protocol.Overhead = field(default_factory=protocol.Overhead)
+    stack: str = ""
+    first_calls: dict[int, float] = field(default_factory=dict)
+    timings: dict[int, protocol.Timings] = field(default_factory=dict)
+    problems: dict[int, protocol.Problem] = field(default_factory=dict)
     bytes_read: int = 0
 
-    def hear(self, event: Event) -> None:
-        kind = event["event"]
-        self.latest[kind] = event
-        if "case" in event:
-            self.by_case[kind, event["case"]] = event
-        if kind == "phase":
-            self.case, self.phase, self.phase_began = event["case"], event["phase"], time.monotonic()
-            self.latest.pop("overhead", None)
-        if kind not in ("stacks", "exit"):
-            self.stuck_inside = event.get("inside")
+    def hear(self, event: protocol.Event) -> None:
+        match event:
+            case protocol.Hello():
+                self.hello = event
+            case protocol.Phase():
+                self.case, self.phase, self.phase_began = event.case, event.name, time.monotonic()
+                self.overhead = protocol.Overhead()
+            case protocol.Overhead():
+                self.overhead = event
+            case protocol.Ready():
+                self.ready = event
+            case protocol.FirstCall():
+                self.first_calls[event.case] = event.seconds
+            case protocol.Timings():
+                self.timings[event.case] = event
+            case protocol.Problem():
+                self.problems[event.case] = event
+            case protocol.Refusal():
+                self.refusal = event
+            case protocol.Exit():
+                self.exit = event
+        if isinstance(event, protocol.Stacks | protocol.Exit):
+            self.stack = event.stack or self.stack
+        else:
+            self.stuck_inside = event.inside if isinstance(event, protocol.Stuck) else None
             self.stuck_looks = self.stuck_looks + 1 if self.stuck_inside else 0
-            self.waits_for_peers = kind == "waiting"
+            self.waits_for_peers = isinstance(event, protocol.Waiting)
 
     @property
     def finished(self) -> bool:
@@ -45,16 +71,18 @@ class Rank:
 
     @property
     def died(self) -> bool:
-        """It ended by itself, other than by finishing its work and exiting with 0."""
-        status = self.latest.get("exit", {}).get("status")
+        """Whether it ended by itself, other than by finishing its work and exiting with 0."""
+        status = self.exit.status if self.exit else None
         return status is not None and (status != 0 or not self.finished)
 
     @property
-    def stack(self) -> str:
-        return str(self.latest.get("exit", {}).get("stack") or self.latest.get("stacks", {}).get("stack", ""))
+    def output(self) -> str:
+        return self.exit.output if self.exit else ""
 
 
 class Transcript:
+    """What all the ranks of one launch have said so far."""
+
     def __init__(self, folder: Path, ranks: int) -> None:
         self._folder = folder
         self.ranks = [Rank(number) for number in range(ranks)]
@@ -71,21 +99,33 @@ class Transcript:
             for line in whole_lines.splitlines():
                 rank.bytes_read += len(line) + 1
                 with contextlib.suppress(ValueError):  # a full disk cuts lines short
-                    rank.hear(json.loads(line))
+                    kind, fields = json.loads(line)
+                    rank.hear(msgspec.convert(fields, _EVENTS[kind], str_keys=True))
                 self.case_began.setdefault(rank.case, time.monotonic())
 
-    def said(self, kind: str) -> list[Event]:
-        return [rank.latest[kind] for rank in self.ranks if kind in rank.latest]
+    def files(self) -> tuple[set[str], set[str]]:
+        """The paths that the ranks have read and written, if the job had them tracked."""
+        read, written = set[str](), set[str]()
+        for log in self._folder.glob("*.files"):
+            for line in log.read_bytes().splitlines():
+                with contextlib.suppress(ValueError):
+                    path, writes = json.loads(line)
+                    (written if writes else read).add(path)
+        return read, written
 
-    def all_said(self, kind: str) -> bool:
-        return len(self.said(kind)) == len(self.ranks)
+    @property
+    def hellos(self) -> list[protocol.Hello]:
+        return [rank.hello for rank in self.ranks if rank.hello]
+
+    @property
+    def exits(self) -> list[protocol.Exit]:
+        return [rank.exit for rank in self.ranks if rank.exit]
 
     @property
     def current_case(self) -> int:
         return min(rank.case for rank in self.ranks)
 
-    @property
-    def is_hung(self) -> bool:
-        stuck = [rank.stuck_looks >= _LOOKS_FOR_A_HANG for rank in self.ranks]
+    def is_hung(self, after_s: float) -> bool:
+        stuck = [rank.stuck_looks * LOOK_EVERY_S >= after_s for rank in self.ranks]
         idle = [rank.waits_for_peers or rank.finished for rank in self.ranks]
         return any(stuck) and all(one or other for one, other in zip(stuck, idle, strict=True))

@@ -7,11 +7,13 @@ import sys
 from pathlib import Path
 
 import jinja2
+import msgspec
 
 from jaxscale.common.errors import UsageError
-from jaxscale.environments.machine import hardware, hardware_name
+from jaxscale.environments.machine import hardware
 from jaxscale.output.page.data import page_data
-from jaxscale.store.runs import read_runs, suite_config
+from jaxscale.store.folders import default_folders
+from jaxscale.store.runs import read_runs
 
 PAGE_NAME = "report.html"
 _ASSETS = Path(__file__).with_name("assets")
@@ -19,22 +21,19 @@ _SCRIPTS = ("elements.js", "charts.js", "answers.js", "findings.js", "views.js",
 
 
 def default_page(results: Path | None) -> Path:
-    if results:
-        return results / PAGE_NAME
-    config = suite_config()
-    return Path(config.html_dir if config else ".jaxscale") / PAGE_NAME
+    return (results or Path(default_folders().html_dir)) / PAGE_NAME
 
 
 def write_page(results: Path, page: Path) -> str:
-    """Returns the lines that say where to open it."""
+    """Write the page, and return the lines that say where to open it."""
     if results.exists() and not results.is_dir():
         raise UsageError(f"{results} is not a folder of results")
     script = "\n".join((_ASSETS / name).read_text(encoding="utf-8") for name in _SCRIPTS)
     templates = jinja2.Environment(loader=jinja2.FileSystemLoader(_ASSETS), autoescape=True)
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    machines = page_data(read_runs(results))
+    data = page_data(read_runs(results))
     html = templates.get_template("page.html").render(
-        machines=machines,
+        data=msgspec.to_builtins(data, str_keys=True),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         has_asv_site=page.with_name("index.json").exists(),
@@ -43,12 +42,12 @@ def write_page(results: Path, page: Path) -> str:
     draft = page.with_name(f".{page.name}.{os.getpid()}")
     draft.write_text(html, encoding="utf-8")
     draft.replace(page)
-    return _where_to_open(page, [machine["name"] for machine in machines])
+    return _where_to_open(page, [machine.name for machine in data.machines])
 
 
 def _where_to_open(page: Path, machines: list[str]) -> str:
-    """The page opens on the longest history, which in a fresh clone is not the reader's own."""
+    # The page opens on the longest history, which in a fresh clone is not the reader's own.
     address = page.absolute().as_uri()
-    here = hardware_name(hardware()) if sys.platform == "linux" else None
+    here = hardware().name if sys.platform == "linux" else None
     own = f"\nthis machine's results: {address}#machine={here}" if here in machines[1:] else ""
     return f"open {address}{own}"

@@ -6,7 +6,10 @@ import builtins
 import os
 import sys
 import types
+from collections.abc import Mapping
 from importlib.machinery import SourceFileLoader
+
+from jaxscale.worker.faults import BadInput
 
 
 def execute(path: str, name: str) -> types.ModuleType:
@@ -19,6 +22,24 @@ def execute(path: str, name: str) -> types.ModuleType:
     return module
 
 
-def load_workload(path: str) -> types.ModuleType:
+def load_workload(path: str, declared: dict[str, str]) -> types.ModuleType:
+    """Load the file, and check that its declarations are those that the controller read without running it."""
     stem = os.path.splitext(os.path.basename(path))[0]
-    return execute(path, stem if stem.isidentifier() and stem not in sys.modules else "jaxscale_workload")
+    module = execute(path, stem if stem.isidentifier() and stem not in sys.modules else "jaxscale_workload")
+    for name, as_read in declared.items():
+        entry, attribute = name.split(".")
+        found = describe_declaration(getattr(getattr(module, entry, None), attribute, None))
+        if found != as_read:
+            raise BadInput(
+                f"{name} is {found[:100]} once the file has run, but its text says {as_read[:100]}; "
+                f"set it at the top level of this file, from plain values, as `{name} = ...`"
+            )
+    return module
+
+
+def describe_declaration(value: object) -> str:
+    """The same text in every Python for the same parameters, in whatever order and kind of sequence."""
+    if isinstance(value, Mapping):
+        kinds = (list, tuple, range)
+        return repr({name: sorted(one, key=repr) if isinstance(one, kinds) else one for name, one in value.items()})
+    return repr(value)

@@ -6,17 +6,18 @@ import array
 import time
 
 from jaxscale.worker.channel import Channel
+from jaxscale.worker.protocol import Waiting
 
 
 def slowest(channel: Channel, seconds: float) -> float:
     """Wait for every rank, and return the largest of their values."""
-    if channel.job["ranks"] == 1:
+    if channel.job.ranks == 1:
         return seconds
     from mpi4py import MPI
 
     if not MPI.Is_initialized():
         MPI.Init()
-    channel.send("waiting")
+    channel.send(Waiting())
     mine, largest = array.array("d", [seconds]), array.array("d", [0.0])
     request = MPI.COMM_WORLD.Iallreduce(mine, largest, op=MPI.MAX)
     while not request.Test():

@@ -7,57 +7,90 @@ import contextlib
 import os
 import sys
 import time
+import types
+from collections.abc import Callable
+from typing import Any
 
 from jaxscale.worker import faults
 from jaxscale.worker.channel import Channel
 from jaxscale.worker.drivers.loading import execute
-from jaxscale.worker.probes import usage as evidence
+from jaxscale.worker.probes import usage
 from jaxscale.worker.probes.hooks import Hooks
+from jaxscale.worker.protocol import Timings
 
 
 def run_program(channel: Channel) -> None:
-    hooks, usage, began, pid = Hooks(channel), evidence.Usage(), time.perf_counter(), os.getpid()
+    hooks, cpu, began, pid = Hooks(channel), usage.CpuClock(), time.perf_counter(), os.getpid()
 
     def finish() -> None:
         if os.getpid() != pid:
             return
+        _finalise_globals()
         _wait_for_dispatched_work()
-        total, spent, used = time.perf_counter() - began, hooks.stop_counting(), usage.per_call(1)
+        total, spent, used = time.perf_counter() - began, hooks.stop_counting(), cpu.per_call(1)
         try:
             faults.require_platform(channel.job)
         except Exception as error:
             faults.report(channel, error)
             return
-        channel.send("ready", own_xla_flags=hooks.own_xla_flags, **evidence.surroundings())
+        name, times = (hooks.compiled.most_common(1) or [("", 1)])[0]
+        channel.send(usage.surroundings(hooks.own_xla_flags))
         channel.send(
-            "result",
-            case=0,
-            calls=[total - spent["import_s"] - spent["compile_s"]],
-            first_call_s=total - spent["import_s"],
-            memory=evidence.heap_peak(),
-            compiles=sum(hooks.compiled.values()),
-            recompiles=max(hooks.compiled.values(), default=1) - 1,
-            **spent,
-            **used,
+            Timings(
+                case=0,
+                calls=[total - spent.import_s - spent.compile_s],
+                first_call_s=total - spent.import_s,
+                overhead=spent,
+                cpu=used,
+                memory=usage.heap_peak(),
+                compiles=hooks.compiles,
+                cache_hits=hooks.cache_hits,
+                recompiles=times - 1,
+                recompiled=name if times > 1 else "",
+            )
         )
         channel.enter("exit")
 
+    _after_the_programs_exit_handlers(finish)
     hooks.start_counting()
     channel.enter("run")
     try:
-        execute(channel.job["path"], "__main__")
+        execute(channel.job.path, "__main__")
     except BaseException as error:
         if os.getpid() != pid or (isinstance(error, SystemExit) and error.code in (None, 0)):
             raise
         faults.report(channel, error)
         sys.stdout.flush()
         os._exit(1)  # a normal exit would wait in MPI_Finalize for ranks that wait for this one
-    finally:
-        atexit.register(finish)  # it runs once the program's threads have ended, and before JAX shuts down
+
+
+def _after_the_programs_exit_handlers(finish: Callable[[], None]) -> None:
+    """Call `finish` once Python has joined threads and children and run every exit handler but JAX's own.
+
+    JAX's handlers shut its backends down, so they wait until `finish` has looked at those.
+    """
+    register, of_jax = atexit.register, contextlib.ExitStack()
+
+    def sorting_register(handler: Any, /, *args: Any, **kwargs: Any) -> Any:
+        is_jaxs = str(getattr(handler, "__module__", "")).startswith("jax.")
+        return (of_jax.callback if is_jaxs else register)(handler, *args, **kwargs)
+
+    register(of_jax.close)  # handlers run last in, first out
+    register(finish)
+    vars(atexit)["register"] = sorting_register
+
+
+def _finalise_globals() -> None:
+    """Let go of the program's objects that have a `__del__`, as Python is about to do."""
+    names = vars(sys.modules["__main__"])
+    finalisers = {name: getattr(type(value), "__del__", None) for name, value in names.items()}
+    for name, finaliser in reversed(finalisers.items()):  # the newest may still need the older ones
+        if isinstance(finaliser, types.FunctionType):
+            del names[name]
 
 
 def _wait_for_dispatched_work() -> None:
-    if evidence.devices():
+    if usage.local_devices():
         for array in sys.modules["jax"].live_arrays():
             with contextlib.suppress(RuntimeError):  # donated, or failed in a way that the program has seen
                 array.block_until_ready()

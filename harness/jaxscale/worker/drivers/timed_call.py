@@ -10,6 +10,8 @@ from typing import Any
 
 from jaxscale.worker.faults import BadInput, WrongResult
 
+_TRIVIAL_S = 5e-7  # dispatching even the smallest compiled function takes several times as long
+
 
 class TimedCall:
     def __init__(self, build: Callable[..., Any], params: dict[str, Any]) -> None:
@@ -20,10 +22,14 @@ class TimedCall:
         jax.block_until_ready(self.args)
         self._donated: set[int] = set()
         self._hides_arrays = False
+        self.has_check = self._check is not None
+        self.is_trivial = False  # it has returned at once, before it could have started any work
 
     def first(self) -> tuple[float, Any]:
         began = time.perf_counter()
         result = self._jax.block_until_ready(self._fn(*self.args))
+        if inspect.isgenerator(result) or inspect.iscoroutine(result):
+            raise BadInput(f"the call returns a {type(result).__name__}, whose work never runs; run it to its end")
         leaves = self._jax.tree_util.tree_leaves(result)
         # Arrays kept in an object, or not returned at all, would otherwise be timed as their dispatch alone.
         self._hides_arrays = not leaves or not all(hasattr(x, "dtype") or isinstance(x, (int, float)) for x in leaves)
@@ -37,10 +43,14 @@ class TimedCall:
     def again(self) -> tuple[float, Any]:
         args = self._copied_args() if self._donated else self.args
         began = time.perf_counter()
-        result = self._jax.block_until_ready(self._fn(*args))
+        result = self._fn(*args)
+        returned = time.perf_counter()
+        self._jax.block_until_ready(result)
         if self._hides_arrays:
             self._wait_for_everything()
-        return time.perf_counter() - began, result
+        seconds = time.perf_counter() - began
+        self.is_trivial |= returned - began < _TRIVIAL_S
+        return seconds, result
 
     def check(self, result: Any) -> None:
         if self._check is None:

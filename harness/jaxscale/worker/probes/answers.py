@@ -7,6 +7,7 @@ import zlib
 from typing import Any
 
 _MOST_ARRAYS = 8
+_MOST_SUMMARISED_APART = 2000  # each costs a fraction of a millisecond, however small it is
 _PROJECTIONS = 3
 _CHUNK = 1 << 18
 
@@ -15,10 +16,31 @@ def summarise(tree: Any) -> list[list[Any]]:
     import jax
 
     leaves = [array for leaf in jax.tree_util.tree_leaves(tree) if (array := _as_numbers(leaf)) is not None]
+    if len(leaves) > _MOST_SUMMARISED_APART:
+        return _by_type(leaves)
     rows = [_summarise(leaf, seed) for seed, leaf in enumerate(leaves)]
     if len(rows) > _MOST_ARRAYS:
         rows[_MOST_ARRAYS - 1 :] = [_merge(rows[_MOST_ARRAYS - 1 :])]
     return rows
+
+
+def _by_type(leaves: list[Any]) -> list[list[Any]]:
+    """One summary for all the leaves of each type, taken a batch at a time so that no large copy is made."""
+    import numpy as np
+
+    batches: dict[str, list[list[Any]]] = {}
+    sizes: dict[str, int] = {}
+    for leaf in leaves:
+        name = "integer" if leaf.dtype.kind in "biu" else leaf.dtype.name
+        if sizes.get(name, _CHUNK) + leaf.size > _CHUNK or name not in batches:
+            batches.setdefault(name, []).append([])
+            sizes[name] = 0
+        batches[name][-1].append(leaf.reshape(-1))
+        sizes[name] += leaf.size
+    return [
+        _merge([_summarise(np.concatenate(batch), seed) for seed, batch in enumerate(batches[name])])
+        for name in sorted(batches)
+    ]
 
 
 def _as_numbers(leaf: Any) -> Any:

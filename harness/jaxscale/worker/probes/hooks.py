@@ -13,8 +13,10 @@ from collections.abc import Callable
 from typing import Any
 
 from jaxscale.worker.channel import Channel
+from jaxscale.worker.protocol import Overhead, Refusal
+from jaxscale.worker.xla_flags import DEVICE_FLAG, merged
 
-DEVICE_FLAG = "--xla_force_host_platform_device_count"
+_CACHE_HIT = "/jax/compilation_cache/cache_retrieval_time_sec"
 _COMPILE_EVENTS = "/jax/core/compile/"
 Span = tuple[float, float]
 
@@ -24,7 +26,8 @@ class Hooks:
         self._channel = channel
         self._imports: list[Span] = []
         self._compiling: list[Span] = []
-        self.compiled: Counter[str] = Counter()
+        self.compiles = self.cache_hits = 0
+        self.compiled: Counter[str] = Counter()  # by name, where JAX gives one
         self.own_xla_flags = False
         self._after_import: dict[str, Callable[[], None]] = {"jax": self._prepare_jax, "mpi4py.MPI": self._check_world}
         self._pid = os.getpid()
@@ -36,7 +39,7 @@ class Hooks:
     def start_counting(self) -> None:
         self._since = self._reported = time.perf_counter()
 
-    def stop_counting(self) -> dict[str, float]:
+    def stop_counting(self) -> Overhead:
         """The seconds spent importing and compiling since counting began."""
         since, self._since = self._since, None
         return self._overhead(since or 0.0)
@@ -44,22 +47,15 @@ class Hooks:
     def _add_xla_flags(self) -> None:
         """XLA reads the C environment, so `os.environ` stays exactly as the program would find and leave it."""
         job, putenv = self._channel.job, os.putenv
-        count = [f"{DEVICE_FLAG}={job['devices']}"] if job["platform"] == "cpu" else []
-
-        def merged(flags: str) -> str:
-            # Ours go first, because XLA drops everything after a word that is not a flag.
-            named = {flag.partition("=")[0] for flag in flags.split()}
-            return " ".join(
-                [*(flag for flag in count + job["xla_flags"] if flag.partition("=")[0] not in named), flags]
-            )
+        ours = [f"{DEVICE_FLAG}={job.devices}", *job.xla_flags] if job.platform == "cpu" else job.xla_flags
 
         def merging_putenv(name: Any, value: Any, /) -> None:
             if os.fsdecode(name) == "XLA_FLAGS":
                 self.own_xla_flags = True
-                value = merged(os.fsdecode(value))
+                value = merged(ours, os.fsdecode(value))
             putenv(name, value)
 
-        putenv("XLA_FLAGS", merged(os.environ.get("XLA_FLAGS", "")))
+        putenv("XLA_FLAGS", merged(ours, os.environ.get("XLA_FLAGS", "")))
         os.putenv = merging_putenv
 
     def _follow_imports(self) -> None:
@@ -85,13 +81,16 @@ class Hooks:
         import jax.monitoring
 
         jax.monitoring.register_event_duration_secs_listener(self._on_duration)
-        for name, value in self._channel.job["config"]:
+        for name, value in self._channel.job.config:
             jax.config.update(name, value)
 
     def _on_duration(self, event: str, duration: float, **details: Any) -> None:
+        self.cache_hits += event == _CACHE_HIT
         if event.startswith(_COMPILE_EVENTS):
             if event.endswith("backend_compile_duration"):
-                self.compiled[details.get("fun_name") or _compiling_function()] += 1
+                self.compiles += 1
+                if name := details.get("fun_name") or _compiling_function():
+                    self.compiled[name] += 1
             self._note(self._compiling, time.perf_counter() - duration)
 
     def _note(self, spans: list[Span], began: float) -> None:
@@ -101,31 +100,34 @@ class Hooks:
         spans.append((began, now))
         if self._since is not None and os.getpid() == self._pid and (now - self._reported > 1 or now - began > 0.1):
             self._reported = now
-            self._channel.send("overhead", **self._overhead(self._since))  # what a call that is cut short leaves
+            self._channel.send(self._overhead(self._since))  # what a call that is cut short leaves
 
-    def _overhead(self, since: float) -> dict[str, float]:
+    def _overhead(self, since: float) -> Overhead:
         imports = _covered(self._imports, since)
-        return {"import_s": imports, "compile_s": _covered(self._imports + self._compiling, since) - imports}
+        return Overhead(imports, _covered(self._imports + self._compiling, since) - imports)
 
     def _check_world(self) -> None:
-        mpi, wanted = sys.modules["mpi4py.MPI"], self._channel.job["ranks"]
+        mpi, wanted = sys.modules["mpi4py.MPI"], self._channel.job.ranks
         if wanted > 1 and mpi.Is_initialized() and mpi.COMM_WORLD.size != wanted:
             library = " ".join(mpi.Get_library_version().strip("\0").splitlines()[0].split(",")[0].split())
-            self._channel.send(
-                "refuse",
-                reason=f"the launcher started {wanted} separate jobs of size {mpi.COMM_WORLD.size} instead of one of "
+            reason = (
+                f"the launcher started {wanted} separate jobs of size {mpi.COMM_WORLD.size} instead of one of "
                 f"size {wanted}: mpi4py loaded {library}, which does not match it; choose that MPI's launcher with "
-                "--mpi or --launcher",
+                "--mpi or --launcher"
             )
+            self._channel.send(Refusal(reason))
             os._exit(1)
 
 
 def _compiling_function() -> str:
     """Older releases do not tell listeners what they compiled, but their caller knows."""
     frame: Any = sys._getframe()
-    while frame and frame.f_code.co_name != "log_elapsed_time":
+    while frame and not frame.f_code.co_filename.endswith("jax/_src/dispatch.py"):
         frame = frame.f_back
-    return str(frame.f_locals.get("fun_name", "")) if frame else ""
+    if not frame:
+        return ""
+    # The timer is a generator in some releases, and a class in others.
+    return str(frame.f_locals.get("fun_name") or getattr(frame.f_locals.get("self"), "fun_name", ""))
 
 
 def _covered(spans: list[Span], since: float) -> float:

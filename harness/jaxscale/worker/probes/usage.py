@@ -4,37 +4,64 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import functools
 import gc
 import os
 import platform
+import resource
 import sys
 import threading
 import time
 from typing import Any
 
 from jaxscale.worker.limits import number_after, read_text
+from jaxscale.worker.protocol import CpuTime, Ready
 from jaxscale.worker.supervision import native
 
 _PACKAGES = ("jax", "jaxlib", "numpy", "scipy", "diffrax", "equinox", "mpi4py")
+_LOOKS_AT_A_THREAD = 5
 
 
-class Usage:
-    """The processor time used since this was made."""
+class CpuClock:
+    """The processor time used since this was made, with that of the child processes that have ended."""
 
     def __init__(self) -> None:
-        self._threads, self._cpu = native.thread_times(os.getpid()), time.process_time()
+        self._threads, self._cpu = native.thread_times(os.getpid()), _cpu_seconds()
 
-    def per_call(self, calls: int) -> dict[str, float]:
-        cpu = time.process_time() - self._cpu
+    def per_call(self, calls: int) -> CpuTime:
+        cpu = _cpu_seconds() - self._cpu
         python_threads = {thread.native_id for thread in threading.enumerate()}
-        own_name, waited, in_pools = read_text("/proc/self/comm"), 0.0, 0.0
+        waited, in_pools = 0.0, 0.0
         for tid, (ran, queued) in native.thread_times(os.getpid()).items():
             ran_before, queued_before = self._threads.get(tid, (0.0, 0.0))
             waited += queued - queued_before
-            # XLA names its threads, while BLAS and OpenMP leave theirs with the name of the process.
-            if tid not in python_threads and read_text(f"/proc/self/task/{tid}/comm") == own_name:
+            if tid not in python_threads and ran > ran_before and _is_blas_helper(tid):
                 in_pools += ran - ran_before
-        return {"cpu_s": cpu / calls, "pool_cpu_s": in_pools / calls, "core_wait_s": waited / calls}
+        return CpuTime(cpu / calls, in_pools / calls, waited / calls)
+
+
+@functools.cache
+def _is_blas_helper(tid: int) -> bool:
+    """Whether a thread belongs to BLAS or OpenMP, by the library that it rests in. XLA names only some of its own."""
+    pid = os.getpid()
+    if read_text(f"/proc/self/task/{tid}/comm") != read_text("/proc/self/comm"):
+        return False
+    for _ in range(_LOOKS_AT_A_THREAD):
+        if resting := native.position(pid, tid):
+            return _libraries(len(sys.modules)).callers(resting, 1) == ["blas"]
+        time.sleep(0.001)
+    return True  # only those spin on for this long after their work
+
+
+@functools.lru_cache(maxsize=1)
+def _libraries(modules_loaded: int) -> native.Libraries:
+    """Read again only once further modules have been loaded."""
+    return native.Libraries(os.getpid())
+
+
+def _cpu_seconds() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 def heap_now() -> int:
@@ -56,21 +83,19 @@ def reset_peak() -> None:
         file.write("5")
 
 
-def surroundings() -> dict[str, Any]:
+def surroundings(own_xla_flags: bool) -> Ready:
     loaded = {name: str(getattr(sys.modules[name], "__version__", "")) for name in _PACKAGES if name in sys.modules}
-    return {
-        "packages": {"python": platform.python_version(), **loaded},
-        "cpus": sorted(os.sched_getaffinity(0)),
-        "threads": _largest_pool(),
-        **devices(),
-    }
+    packages = {"python": platform.python_version(), **loaded}
+    ready = Ready(packages, sorted(os.sched_getaffinity(0)), _largest_pool(), own_xla_flags)
+    if local := local_devices():
+        return ready._replace(devices=len(local), platform=local[0].platform, device_kind=local[0].device_kind)
+    return ready
 
 
-def devices() -> dict[str, Any]:
+def local_devices() -> list[Any]:
     if not getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", None):
-        return {}  # asking would start a backend that the program never used
-    local = sys.modules["jax"].local_devices()
-    return {"devices": len(local), "platform": local[0].platform, "device_kind": local[0].device_kind}
+        return []  # asking would start a backend that the program never used
+    return list(sys.modules["jax"].local_devices())
 
 
 def _largest_pool() -> int:

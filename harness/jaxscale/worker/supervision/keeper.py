@@ -14,11 +14,12 @@ from jaxscale.bind import cpu_quota, physical_cores
 from jaxscale.worker import limits
 from jaxscale.worker.channel import Channel
 from jaxscale.worker.limits import number_after, read_text
+from jaxscale.worker.protocol import Exit, Hello, Stacks, Stuck
 from jaxscale.worker.supervision import native
 from jaxscale.worker.supervision.waiting import Observer
 
 _TICK_S = 0.1
-_LOOK_EVERY_S = 0.5
+LOOK_EVERY_S = 0.5
 _QUIET_BEFORE_LOOKING_S = 1.0
 _OUTPUT_KEPT = 4000
 
@@ -26,20 +27,20 @@ _OUTPUT_KEPT = 4000
 class Keeper:
     def __init__(self, channel: Channel, worker: int, output: int, ping: int) -> None:
         self._channel, self._worker, self._output = channel, worker, output
-        self._observer = Observer(worker, channel.stack_path, ping, has_peers=channel.job["ranks"] > 1)
+        self._observer = Observer(worker, channel.stack_path, ping, has_peers=channel.job.ranks > 1)
         self._tail = b""
         self._terminated = False
         self._starved = False
         self._stuck: str | None = None
         self._sent, self._quiet_since, self._looked = 0, time.monotonic(), 0.0
         self._samples: Counter[str] = Counter()
-        node, pid = channel.job["controller"]
+        node, pid = channel.job.controller_host, channel.job.controller_pid
         self._controller = f"/proc/{pid}" if node == os.uname().nodename and os.path.exists(f"/proc/{pid}") else "/"
 
     def keep(self) -> int:
         wake = self._listen_for_signals()
-        self._channel.send("hello", **_whereabouts())
-        cpus = self._channel.job["cpus"] or limits.cpuset()
+        self._channel.send(_whereabouts())
+        cpus = self._channel.job.cpus or limits.cpuset()
         kills, busy, began = _memory_kills(), _busy_seconds(cpus), time.monotonic()
         try:
             status = self._watch(wake)
@@ -48,8 +49,8 @@ class Keeper:
         while select.select([self._output], [], [], 0)[0] and self._read_output():
             pass
         own = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
-        self._channel.send(
-            "exit",
+        last_word = Exit(
+            at=time.time(),
             status=status,
             out_of_memory=self._starved or (status == -signal.SIGKILL and _memory_kills() > kills),
             output=self._tail.decode(errors="replace"),
@@ -59,6 +60,7 @@ class Keeper:
             wall_s=time.monotonic() - began,
             samples=self._samples,
         )
+        self._channel.send(last_word)
         # A launcher kills every rank as soon as one leaves, before the others have said where they were.
         if status is None:
             time.sleep(3 * _TICK_S)
@@ -87,7 +89,7 @@ class Keeper:
                 ticked = time.monotonic()
                 if self._must_stop():
                     if self._channel.told_to_stop():
-                        self._channel.send("stacks", stack=self._observer.dump_stacks())
+                        self._channel.send(Stacks(self._observer.dump_stacks()))
                     return None
                 self._tick()
             for source in select.select(sources, [], [], _TICK_S)[0]:
@@ -108,15 +110,15 @@ class Keeper:
         now = time.monotonic()
         if self._channel.bytes_sent() != self._sent:
             self._quiet_since = now
-        if self._channel.job["sample"]:
+        if self._channel.job.samples_libraries:
             self._sample()
         if _is_exhausting_memory(self._worker):
             self._starved = True
             os.kill(self._worker, signal.SIGKILL)
-        if now - self._quiet_since >= _QUIET_BEFORE_LOOKING_S and now - self._looked >= _LOOK_EVERY_S:
+        if now - self._quiet_since >= _QUIET_BEFORE_LOOKING_S and now - self._looked >= LOOK_EVERY_S:
             self._looked, stuck = now, self._observer.stuck_in()
             if stuck or self._stuck:
-                self._channel.send("stuck", inside=stuck)
+                self._channel.send(Stuck(stuck))
             self._stuck = stuck
         self._sent = self._channel.bytes_sent()
 
@@ -129,22 +131,22 @@ class Keeper:
                 self._samples.update(libraries.callers(thread, 1) if thread else [])
 
 
-def _whereabouts() -> dict[str, object]:
+def _whereabouts() -> Hello:
     granted = os.environ.get("SLURM_CPUS_ON_NODE", "")
     cpus = limits.cpuset()
     cores = limits.usable_cores(cpus)
     per_cpu = len(physical_cores(cpus)) / len(cpus)
-    return {
-        "node": os.environ.get("SLURMD_NODENAME") or os.uname().nodename,
-        "hostname": os.uname().nodename,
-        "host": read_text("/proc/sys/kernel/random/boot_id"),
-        "host_cores": cores,
-        "node_cores": max(1.0, int(granted) * per_cpu) if granted.isdigit() else cores,
-        "cpu": limits.cpu_model(),
-        "memory_gb": round(number_after("MemTotal", read_text("/proc/meminfo")) / 2**20),
-        "quota": cpu_quota() if cpu_quota() < len(cpus) else None,
-        "cpus": sorted(os.sched_getaffinity(0)),
-    }
+    return Hello(
+        node=os.environ.get("SLURMD_NODENAME") or os.uname().nodename,
+        hostname=os.uname().nodename,
+        host=read_text("/proc/sys/kernel/random/boot_id"),
+        host_cores=cores,
+        node_cores=max(1.0, int(granted) * per_cpu) if granted.isdigit() else cores,
+        cpu=limits.cpu_model(),
+        memory_gb=round(number_after("MemTotal", read_text("/proc/meminfo")) / 2**20),
+        quota=cpu_quota() if cpu_quota() < len(cpus) else None,
+        cpus=sorted(os.sched_getaffinity(0)),
+    )
 
 
 def _busy_seconds(cpus: list[int]) -> float:

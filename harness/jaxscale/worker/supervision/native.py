@@ -17,12 +17,19 @@ from typing import NamedTuple
 from jaxscale.worker.limits import read_text
 
 _FUTEX = {"x86_64": 202, "aarch64": 98, "ppc64le": 221}.get(platform.machine())
+# The system calls in which a thread waits for another: futex, poll, select, epoll, sleeping and yielding.
+_WAITS = {
+    "x86_64": {7, 23, 24, 35, 202, 219, 230, 232, 270, 271, 281},
+    "aarch64": {22, 72, 73, 98, 101, 115, 124, 128},
+    "ppc64le": {0, 142, 158, 162, 167, 221, 238, 248, 280, 281, 303},
+}.get(platform.machine(), set())
+# Only the end of a path counts, since an environment's own folder may have any of these names.
 _OWNERS = (
     ("system", r"/(libc|libm|libpthread|libstdc\+\+|libgcc_s|librt|ld-linux)[-.][^/]*$|\[vdso\]"),
-    ("mpi", r"/(lib(mpi|open-pal|open-rte|pmi|uc[pstm]|fabric|mca_|event|psm)|mca_)[^/]*$|/mpi4py/|/mpich/"),
+    ("mpi", r"/(lib(mpi|open-pal|open-rte|pmi|uc[pstm]|fabric|mca_|event|psm)|mca_|mpi4py/MPI\.)[^/]*$|-fi\.so$"),
     ("blas", r"/[^/]*(blas|lapack|mkl|blis|libg?omp|libiomp)[^/]*$"),
     ("accelerator", r"/lib(cuda|tpu|amdhip64)[^/]*$"),
-    ("jax", r"/jaxlib/|/jax_plugins/"),
+    ("jax", r"/(jaxlib|jax_plugins)/((?!lib/)\w+/)*[^/]+\.so$"),
 )
 
 
@@ -89,6 +96,17 @@ def position(pid: int, tid: int) -> Thread | None:
     if len(fields) < 3:
         return None
     return Thread(int(fields[0]) == _FUTEX, int(fields[-2], 16), int(fields[-1], 16))
+
+
+def waits_for_a_file(pid: int) -> bool:
+    """Whether the main thread is blocked in input or output, other than on a socket, where a peer would be awaited."""
+    fields = read_text(f"/proc/{pid}/syscall").split()
+    if len(fields) <= 3 or int(fields[0]) in _WAITS:
+        return False
+    try:
+        return not os.readlink(f"/proc/{pid}/fd/{int(fields[1], 16)}").startswith("socket:")
+    except OSError:  # its first argument is no descriptor, as when it opens a file
+        return True
 
 
 @contextlib.contextmanager

@@ -13,7 +13,7 @@ class Frame(NamedTuple):
 
     @property
     def in_jax(self) -> bool:
-        return bool(re.search(r"/(jax/(_src|experimental)|jaxlib)/", self.file))
+        return bool(re.search(r"/jax/(_src|experimental)/|-packages/jaxlib/", self.file))
 
     @property
     def in_standard_library(self) -> bool:

@@ -63,7 +63,7 @@ class Observer:
 
     def _only_in_mpi(self, busy: list[int]) -> bool:
         libraries, tids = native.Libraries(self._pid), [self._pid, *busy]
-        if "mpi" not in libraries.owners:
+        if "mpi" not in libraries.owners or (self._pid not in busy and native.waits_for_a_file(self._pid)):
             return False
         with native.paused(self._pid, tids):
             threads = [native.position(self._pid, tid) for tid in tids]

@@ -1,10 +1,5 @@
 // The findings in sentences, and the first screen that leads with them.
 
-const isRelease = (environment) => /^\d/.test(environment);
-const named = (environment) => (isRelease(environment) ? "jax " + environment : environment);
-const alongCount = (finding) => !["jax", "python"].includes(finding.axis);
-const NOTICEABLE = 1.5;
-
 function similarItems(machine, similar) {
   const where = machine.environments.filter((environment) => similar.some((one) => one.on === environment));
   const span = where.length > 2 ? `${where.length} releases from ${where[0]} to ${where.at(-1)}` : where.join(" and ");
@@ -17,7 +12,7 @@ function findingItem(machine, [finding, ...similar]) {
     !finding.confirmed && finding.kind !== "inconclusive" && html("span", { class: "tag unconfirmed" }, "not confirmed"),
     wrapping(finding.sentence), " ", link({ view: "case", case: finding.row, on: finding.on }, "details"),
     finding.mended && html("div", {}, html("strong", {}, "later "), finding.mended),
-    finding.details.map(([label, text]) => html("div", {}, html("strong", {}, label + " "),
+    finding.details?.map(([label, text]) => html("div", {}, html("strong", {}, label + " "),
       label === "notes" && text.startsWith("https://") ? html("a", { href: text }, "release notes") : text)),
     html("code", {}, finding.command),
     similar.length > 0 && similarItems(machine, similar));
@@ -25,16 +20,12 @@ function findingItem(machine, [finding, ...similar]) {
 
 const findingList = (machine, groups) => html("ul", { class: "findings" }, groups.map((group) => findingItem(machine, group)));
 
-// One entry for each workload and kind. The best explained and newest leads, and among equals the worst.
+// One entry for each group. The best explained and newest leads, and among equals the worst.
 function grouped(machine, findings) {
-  const groups = new Map();
-  for (const finding of findings) {
-    const step = alongCount(finding) || finding.kind === "failure" ? "" : finding.on;
-    const key = JSON.stringify([finding.kind, finding.workload, step]);
-    groups.has(key) ? groups.get(key).push(finding) : groups.set(key, [finding]);
-  }
+  const groups = Map.groupBy(findings, (finding) => finding.group);
+  const explained = (finding) => finding.details?.length ?? 0;
   const age = (finding) => machine.environments.indexOf(finding.on);
-  return [...groups.values()].map((group) => group.sort((a, b) => b.details.length - a.details.length || age(b) - age(a)));
+  return [...groups.values()].map((group) => group.sort((a, b) => explained(b) - explained(a) || age(b) - age(a)));
 }
 
 function findingsSection(machine, title, findings) {
@@ -42,20 +33,22 @@ function findingsSection(machine, title, findings) {
   const [first, rest] = [groups.slice(0, 10), groups.slice(10)];
   return html("section", {},
     html("h2", {}, title),
-    groups.length ? findingList(machine, first) : html("p", {}, "No blow-up, regression or failure stands in these results."),
+    groups.length ? findingList(machine, first) : html("p", {}, "No blow-up, regression or failure has been shown in these results."),
     rest.length > 0 && folded(counted(rest.length, "more finding"), () => findingList(machine, rest)));
 }
 
 // What still stands comes first: it is worse for a reader than any fault that an upgrade avoids.
+const SECTIONS = {
+  standing: "Findings, worst first", mended: "Mended in a later release", gains: "Recoveries and improvements",
+  doubts: "Inconclusive",
+};
+
 function findingsView(machine) {
-  const [standing, mended, gains] = [[], [], []];
-  for (const finding of machine.findings)
-    (["recovery", "improvement"].includes(finding.kind) ? gains : finding.mended ? mended : standing).push(finding);
+  const sections = Object.groupBy(machine.findings, (finding) => finding.section);
   return [
     html("h1", {}, "JAX across releases, devices and ranks"),
     answerCards(machine),
-    findingsSection(machine, "Findings, worst first", standing),
-    mended.length > 0 && findingsSection(machine, "Mended in a later release", mended),
-    gains.length > 0 && findingsSection(machine, "Recoveries and improvements", gains),
+    Object.entries(SECTIONS).map(([name, title]) =>
+      (sections[name] || name === "standing") && findingsSection(machine, title, sections[name] ?? [])),
   ];
 }

@@ -1,6 +1,6 @@
 // The address after # holds the whole state, so every view can be shared.
 
-const machines = JSON.parse(document.getElementById("data").textContent);
+const { machines, method } = JSON.parse(document.getElementById("data").textContent);
 const VIEWS = new Map([
   ["findings", ["Findings", findingsView]],
   ["grid", ["Grid", gridView]],

@@ -3,15 +3,12 @@
 import itertools
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
-from jaxscale.investigate.history.series import Series
-from jaxscale.judge.levels import is_won_back, level_ratio
-from jaxscale.judge.rule import BLOW_UP
+from jaxscale.common.figures import number
+from jaxscale.investigate.history.announcements import Announced
+from jaxscale.investigate.history.table import Table
+from jaxscale.judge.levels import is_blow_up_gone, is_won_back, level_ratio
 from jaxscale.model.cases import CaseId
 from jaxscale.model.findings import Finding
-from jaxscale.output.page.findings import Announced, release_lines
-from jaxscale.output.wording import environment_name, number
 
 _BY_CHANCE = ("failure", "blowup")  # these can come and go, so they must stay away
 
@@ -21,11 +18,11 @@ def _fault(finding: Finding, case: CaseId) -> object:
 
 
 class Mending:
-    """The results of one machine."""
+    """What the later releases of one machine say about its findings."""
 
-    def __init__(self, rows: Sequence[Sequence[tuple[CaseId, Series]]], announced: Sequence[Announced]) -> None:
-        self._launches = {case: series.launches for row in rows for case, series in row}
-        self._line_of = {case: line for row in rows for line in release_lines(row) for case in line}
+    def __init__(self, table: Table, announced: Sequence[Announced]) -> None:
+        self._launches = table.launches
+        self._line_of = {case: line for line in table.release_lines() for case in line}
         self._timed_badly = {(one.finding.case, one.finding.axis) for one in announced if one.finding.metric}
         self._faults = {
             _fault(one.finding, one.finding.case): one.finding
@@ -45,9 +42,9 @@ class Mending:
             return None
         words = "runs again" if finding.kind == "failure" else "no blow-up"
         if free := self._free_from(finding):
-            return f"{words} on {environment_name(free.environment)}"
+            return f"{words} on {free.environment_title}"
         if free := self._free_elsewhere(finding, machines):
-            return f"{words} on {environment_name(free.environment)}, on other hardware"
+            return f"{words} on {free.environment_title}, on other hardware"
         return None
 
     def _later(self, case: CaseId) -> list[CaseId]:
@@ -59,7 +56,7 @@ class Mending:
         return free[-1] if free else None
 
     def _free_elsewhere(self, finding: Finding, machines: Sequence["Mending"]) -> CaseId | None:
-        """Another machine's word counts only if it had the same fault on the last release measured here."""
+        """The release that is free of it on a machine that had the same fault on the last release measured here."""
         newest = [finding.case, *self._later(finding.case)][-1]
         for other in machines:
             same = other._faults.get(_fault(finding, newest)) if other._later(newest) else None
@@ -68,27 +65,25 @@ class Mending:
         return None
 
     def _won_back(self, regression: Finding, later: Sequence[CaseId]) -> str | None:
-        """A median that merely sank may be drift, so it takes a confirmed improvement."""
+        """Where a confirmed improvement has won most of it back. A median that merely sank may be drift."""
         assert regression.metric and regression.baseline and regression.ratio
         for case in later:
             if (case, regression.metric) in self._improved and self._runs(case):
                 left = level_ratio(self._launches.get(regression.baseline, []), self._launches[case], regression.metric)
                 if left and is_won_back(regression.ratio, left):
-                    return f"back to {number(left)}x of {regression.from_} on {environment_name(case.environment)}"
+                    return f"back to {number(left)}x of {regression.from_} on {case.environment_title}"
         return None
 
     def _is_free(self, finding: Finding, case: CaseId) -> bool:
         if finding.kind == "failure" or not finding.baseline:
             return self._runs(case)
-        assert finding.metric and finding.ratio and finding.excess
-        baseline = replace(finding.baseline, environment=case.environment)
+        assert finding.metric
+        baseline = finding.baseline.in_environment_of(case)
         if not (self._runs(case) and self._runs(baseline)) or (case, finding.axis) in self._timed_badly:
             return False
-        # A blow-up that only slipped under the least reportable loss of time is still there.
         scaling = level_ratio(self._launches[baseline], self._launches[case], finding.metric)
         left = level_ratio(self._launches[finding.case], self._launches[case], finding.metric)
-        fair = finding.ratio / finding.excess
-        return bool((scaling and scaling < BLOW_UP * fair) or (left and left < 1 / BLOW_UP))
+        return is_blow_up_gone(finding, scaling, left)
 
     def _runs(self, case: CaseId) -> bool:
         return {launch.outcome for launch in self._launches.get(case, [])} == {"ok"}

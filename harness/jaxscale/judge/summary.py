@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from statistics import median
 
 from jaxscale.model.cases import CaseId
-from jaxscale.model.findings import CaseSummary
 from jaxscale.model.launches import Launch
+from jaxscale.model.results import CaseSummary
 
 ByCase = defaultdict[CaseId, list[Launch]]
 
@@ -19,15 +19,19 @@ def by_case(launches: Iterable[Launch]) -> ByCase:
 
 
 def is_settled(launches: Sequence[Launch]) -> bool:
-    """More launches would say nothing new: it is unsupported, or failed twice in a row in the same way."""
+    """Whether more launches would say nothing new: the case is unsupported, or failed twice running in one way."""
     if launches and launches[-1].outcome == "unsupported":
         return True
     ways = [(launch.outcome, launch.failure.signal) for launch in launches[-2:] if launch.failed and launch.failure]
     return len(ways) == 2 and ways[0] == ways[1]
 
 
+def is_unsupported(launches: Sequence[Launch]) -> bool:
+    return bool(launches) and all(launch.outcome == "unsupported" for launch in launches)
+
+
 def is_cut(launches: Sequence[Launch]) -> bool:
-    """Its times are known only as lower bounds."""
+    """Whether the case's times are known only as lower bounds."""
     return any(launch.cut_short for launch in launches) and not any(launch.outcome == "ok" for launch in launches)
 
 

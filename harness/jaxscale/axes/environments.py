@@ -1,0 +1,26 @@
+"""What `--jax` and `--python` share: each value is an environment."""
+
+from msgspec.structs import replace
+
+from jaxscale.axes.axis import Axis
+from jaxscale.axes.counts import describe_case
+from jaxscale.model.cases import Case, CaseId
+from jaxscale.model.environments import Environment
+from jaxscale.model.findings import Finding
+
+
+class EnvironmentAxis(Axis):
+    title = "{}"  # how a sentence names a value
+
+    def apply(self, case: Case, value: Environment) -> Case:
+        return replace(case, environment=value)
+
+    def typed(self, case: Case) -> str:
+        return case.environment.label
+
+    def stored(self, case: CaseId) -> str:
+        return case.environment
+
+    def phrases(self, finding: Finding) -> tuple[str, str]:
+        span = "" if finding.exact else f" (somewhere in {finding.from_}..{finding.to})"
+        return f"{describe_case(finding.case)} on {self.title.format(finding.to)}{span}", f"on {finding.from_}"

@@ -1,0 +1,32 @@
+"""`--jax`: a JAX release, in an environment that jaxscale builds."""
+
+import re
+from collections.abc import Sequence
+
+from jaxscale.axes.environments import EnvironmentAxis
+from jaxscale.model.cases import Case, CaseId
+from jaxscale.model.environments import source_placeholder
+
+
+class Jax(EnvironmentAxis):
+    title = "jax {}"
+
+    def stored(self, case: CaseId) -> str:
+        return case.recipe.jax if case.recipe else case.environment
+
+    def arguments(self, cases: Sequence[Case]) -> list[str]:
+        return ["--jax", ",".join(map(self.typed, cases))] if cases[-1].environment.recipe else []
+
+    def published_arguments(self, cases: Sequence[CaseId]) -> list[str]:
+        if not (recipe := cases[-1].recipe):
+            return []
+        words = ["--jax", ",".join(map(self.stored, cases))]
+        for addition in recipe.additions:
+            words += ["--with", source_placeholder(addition.unpublished) if addition.unpublished else addition.label]
+        return words
+
+    def looks_like_a_value(self, word: str) -> bool:
+        return bool(re.fullmatch(r"([,.]*((jax\W*)?v?\d+(\.\d+){1,3}|latest|newest))+[,.]*|,|\.\.", word))
+
+
+JAX = Jax("jax")

@@ -1,0 +1,26 @@
+"""`--python`: an environment of the user's own, used as it is."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from jaxscale.axes.environments import EnvironmentAxis
+from jaxscale.model.cases import Case, CaseId
+
+
+class Python(EnvironmentAxis):
+    def parse(self, text: str) -> list[str]:
+        return [text] if Path(text).exists() else [part.strip() for part in text.strip(" ,").split(",")]
+
+    def arguments(self, cases: Sequence[Case]) -> list[str]:
+        return [word for case in cases if not case.environment.recipe for word in ("--python", self.typed(case))]
+
+    def published_arguments(self, cases: Sequence[CaseId]) -> list[str]:
+        folders = ["PATH/TO/BASELINE_ENVIRONMENT", "PATH/TO/ENVIRONMENT"][-len(cases) :]
+        return [] if cases[-1].recipe else ["--python", ",".join(folders)]
+
+    def looks_like_a_value(self, word: str) -> bool:
+        path = Path(word.strip(",")).expanduser()
+        return (path / "bin/python").exists() or (path.name.startswith("python") and path.suffix != ".py")
+
+
+PYTHON = Python("python")

@@ -1,0 +1,66 @@
+"""Build a local project's wheel from a copy, since build tools leave files in the folder that they work in."""
+
+import shutil
+import zipfile
+from pathlib import Path
+
+from jaxscale.common.errors import Uninstallable, UsageError
+from jaxscale.common.privacy import digest
+from jaxscale.common.trees import own_files, stamp
+from jaxscale.environments.machine import cache_folder
+from jaxscale.environments.scratch import scratch_folder
+from jaxscale.environments.uv import run_uv
+
+_LARGEST_COPY = 10e6  # bytes; data sets and checkpoints are linked instead
+_LEFT_BY_EARLIER_BUILDS = ("build", "dist")
+
+
+def wheel_of(project: Path) -> Path:
+    """Built once for each state of the project's files, with today's tools rather than those of a release's day."""
+    files = sorted(
+        path
+        for path in own_files(project)
+        if not path.is_relative_to(cache_folder()) and path.relative_to(project).parts[0] not in _LEFT_BY_EARLIER_BUILDS
+    )
+    state = [(str(path), stamp(path)) for path in files if not path.is_dir()]
+    folder = cache_folder() / "wheels" / digest(str(project), state)
+    if not folder.is_dir():
+        with scratch_folder(shared=True) as scratch:
+            copy = _copy(project, files, scratch / "source")
+            try:
+                run_uv("build", "--wheel", "--out-dir", scratch / "built", copy)
+            except Uninstallable as error:
+                raise UsageError(f"--with {project}: the project does not build: {error}") from None
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            (scratch / "built").replace(folder)
+    return next(folder.glob("*.whl"))
+
+
+def contents_digest(wheel: Path) -> str:
+    """The same for the same files, whenever the wheel was built."""
+    try:
+        with zipfile.ZipFile(wheel) as archive:
+            return digest(sorted((one.filename, one.CRC, one.file_size) for one in archive.infolist()))
+    except zipfile.BadZipFile:
+        raise UsageError(f"--with {wheel}: it is damaged, or no wheel") from None
+
+
+def _copy(project: Path, files: list[Path], parent: Path) -> Path:
+    """Hidden folders such as .git and the project's neighbours are linked, for versions and files like ../README.md."""
+    copy = parent / project.name
+    copy.mkdir(parents=True)
+    for neighbour in project.parent.glob("*"):
+        if neighbour != project:
+            (parent / neighbour.name).symlink_to(neighbour)
+    for hidden in project.glob(".*"):
+        if hidden.is_dir():
+            (copy / hidden.name).symlink_to(hidden)
+    for path in files:
+        target = copy / path.relative_to(project)
+        if path.is_dir() and not path.is_symlink():
+            target.mkdir()
+        elif path.is_file() and path.stat().st_size <= _LARGEST_COPY:
+            shutil.copy2(path, target)
+        else:
+            target.symlink_to(path)
+    return copy

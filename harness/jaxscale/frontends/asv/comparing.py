@@ -1,0 +1,138 @@
+"""`asv compare`, `continuous` and `find`, answered by the one judge."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from asv.environment import get_environments
+from msgspec.structs import replace
+
+from jaxscale.axes import JAX
+from jaxscale.common.errors import UsageError
+from jaxscale.common.progress import one_line, say, show
+from jaxscale.environments import machine
+from jaxscale.frontends.asv.derive import derive
+from jaxscale.frontends.asv.environment import extras_of
+from jaxscale.frontends.asv.options import own_interpreters, settings_from, threshold_from
+from jaxscale.frontends.asv.repo import Releases
+from jaxscale.frontends.asv.running import Runner
+from jaxscale.frontends.asv.suite import Suite
+from jaxscale.frontends.asv.table import Judged, show_table
+from jaxscale.frontends.planning import resolve_span
+from jaxscale.investigate.bisect.command import bisect
+from jaxscale.investigate.history.archive import archives_of
+from jaxscale.investigate.history.series import Series, as_measured
+from jaxscale.judge.findings import outcome_findings, timing_findings
+from jaxscale.model.comparisons import Comparison
+from jaxscale.model.findings import Finding
+from jaxscale.model.request import Request
+from jaxscale.model.results import Result
+from jaxscale.output import terminal, wording
+from jaxscale.store.runs import read_runs
+
+
+def compare(conf: Any, args: Any, suite: Suite) -> None:
+    _require_releases(args, "compare")
+    runs = read_runs(Path(conf.results_dir))
+    stored, threshold = derive(conf, suite, runs), threshold_from(args)
+    releases = [Releases("", "").get_hash_from_name(name) for name in (args.revision1, args.revision2)]
+    having_both = [name for name in stored if stored[name].keys() >= set(releases) and args.machine in (None, name)]
+    if not having_both:
+        where = f"{args.machine} has no" if args.machine else "no machine has"
+        raise UsageError(f"{where} results for {' and '.join(releases)}; asv run {','.join(releases)}")
+    name = min(having_both, key=lambda name: (name != machine.hardware().name, name))
+    say(f"results from {name}")
+    archive = archives_of(runs)[name]
+    comparisons = [replace(one, threshold=threshold) for one in _matched(*(stored[name][one] for one in releases))]
+    launches = defaultdict(list, archive.series)
+    both = [one for one in comparisons if all(launches[side] for side in one.sides)]
+    verdicts = [verdict for one in both for verdict in archive.verdicts(one)]
+    outcomes = [finding for one in both for finding in outcome_findings(one, launches)]
+    for finding in filter(lambda one: one.is_about_the_answer, outcomes):
+        show(one_line(f"{wording.title(finding)}  {wording.sentence(finding)}"))
+    show_table(suite, suite.benchmarks, Judged(comparisons, launches, verdicts), releases, args)
+    result = Result(cases=(), findings=(*outcomes, *timing_findings(verdicts)), verdicts=tuple(verdicts))
+    if any(one.state == "changed" and not one.alternated for one in verdicts):
+        show(f"these were measured in separate runs; `asv run {','.join(releases)}` rules out drift")
+    for state, text in wording.open_questions(result):
+        show(one_line(f"{state}  {text}"))
+    show(wording.conclusion(result))
+
+
+def _matched(before: Series, after: Series) -> list[Comparison]:
+    """Each case of either release against its counterpart, which may never have been launched."""
+    old, new = (
+        {replace(case.in_environment_of(None), version=""): as_measured(each[0]) for case, each in side.items()}
+        for side in (before, after)
+    )
+    first, second = next(iter(before)), next(iter(after))
+    return [
+        JAX.between(old.get(row) or row.in_environment_of(first), new.get(row) or row.in_environment_of(second))
+        for row in old | new
+    ]
+
+
+def continuous(conf: Any, args: Any, suite: Suite) -> int:
+    _require_releases(args, "continuous")
+    settings, repo, selected = settings_from(args), Releases("", ""), suite.matching(conf, args.bench)
+    head = repo.get_hash_from_name(args.branch)
+    releases = [repo.get_hash_from_name(args.base) if args.base else repo.get_hash_from_parent(head), head]
+    environment = next(get_environments(conf, None))
+    runner = Runner(suite, Path(conf.results_dir), settings, releases)
+    plan, launches, whole = runner.measure(suite.select(selected), [environment.of_release(one) for one in releases])
+    derive(conf, suite)
+    # The question is what this upgrade changes, so a fault that both releases have is shown but does not fail it.
+    changes = [one for one in plan.comparisons if one.axis.question == "change"]
+    asked = {one.sides for one in changes}
+    verdicts = tuple(one for one in whole.verdicts if (one.baseline, one.case) in asked)
+    result = replace(
+        whole, verdicts=verdicts, findings=tuple(one for one in whole.findings if (one.baseline, one.case) in asked)
+    )
+    show_table(suite, selected.values(), Judged(changes, launches, verdicts), releases, args)
+    terminal.show_findings(whole)
+    if result.status == 1:
+        show("\nSOME BENCHMARKS HAVE CHANGED SIGNIFICANTLY.\nPERFORMANCE DECREASED.")
+    elif any(one.kind in ("improvement", "recovery") for one in result.findings):
+        show("\nSOME BENCHMARKS HAVE CHANGED SIGNIFICANTLY.\nPERFORMANCE INCREASED.")
+    elif all(one.state == "same" for one in verdicts):
+        show("\nBENCHMARKS NOT SIGNIFICANTLY CHANGED.")
+    terminal.show_conclusion(result)
+    return result.status
+
+
+def find(conf: Any, args: Any, suite: Suite) -> int:
+    """asv's own search would take a release without a result for a step."""
+    _require_releases(args, "find")
+    settings_from(args)
+    selected = suite.matching(conf, [args.bench])
+    if args.bench in selected:
+        selected = selected.filter_out([name for name in selected if name != args.bench])
+    if len(selected) != 1:
+        raise UsageError(f"{args.bench} matches {len(selected)} benchmarks; name one, such as {min(selected)}")
+    selection, method = suite.select(selected), suite.method_of(*selected.values())
+    results = None if args.skip_save else Path(conf.results_dir)
+    request = Request(jax=args.range, extras=tuple(extras_of(conf)), results=results)
+    span = resolve_span(request, selection.subjects)
+    span = replace(span, cases=tuple(case for case in span.cases if selection.holds(case.id)))
+    result = bisect(span, request, blames=False)
+    derive(conf, suite)
+    terminal.show_findings(replace(result, advice=None))
+    terminal.show_conclusion(result)
+    kind = "improvement" if args.invert != getattr(method, "is_rate", False) else "regression"
+    changed = [
+        Finding.of_verdict(one) for one in result.verdicts if one.state == "changed" and one.metric in selection.metrics
+    ]
+    steps = sorted((one for one in changed if one.kind == kind), key=lambda one: one.severity)
+    if method.__name__ == "track_failure_rate":
+        steps = [
+            one for one in result.findings if one.kind == ("recovery" if args.invert else "failure") and one.baseline
+        ]
+    show(f"Greatest {kind} found: {steps[0].to} (since {steps[0].from_})" if steps else f"No {kind} was confirmed.")
+    return 2 if result.obstacles else 0
+
+
+def _require_releases(args: Any, command: str) -> None:
+    if own_interpreters(args):
+        raise UsageError(
+            f"`asv {command}` compares releases; for environments of yours, type jaxscale run --python A,B"
+        )

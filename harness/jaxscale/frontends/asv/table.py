@@ -1,0 +1,128 @@
+"""asv's table of two releases, marked by the judge's verdicts instead of asv's own statistics."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from asv.commands.compare import unroll_result
+from asv.results import Results
+from asv.util import human_value
+from asv_runner.statistics import get_err
+from tabulate import tabulate
+
+from jaxscale.common.progress import one_line, show
+from jaxscale.frontends.asv.suite import Benchmark, Suite
+from jaxscale.judge.findings import outcome_findings
+from jaxscale.judge.summary import ByCase
+from jaxscale.model.cases import CaseId
+from jaxscale.model.comparisons import Comparison
+from jaxscale.model.launches import Launch
+from jaxscale.model.verdicts import Verdict
+
+_TITLES = {
+    "-*": "Benchmarks that have improved:",
+    " ": "Benchmarks that have stayed the same, or that the judge does not mark:",
+    "?": "Benchmarks that are inconclusive:",
+    "+!": "Benchmarks that have got worse:",
+    "x": "Benchmarks that are not comparable:",
+}
+_LEGEND = "+ worse, - better, ! fails now, * runs again, ? inconclusive, x not comparable"
+
+
+class Judged(NamedTuple):
+    """Two releases' cases side by side. A case that only one of them has is compared with one that has no launches."""
+
+    comparisons: Sequence[Comparison]
+    launches: ByCase
+    verdicts: Sequence[Verdict]
+
+
+class _Value(NamedTuple):
+    number: float | None  # None is asv's word for failed, and NaN for not applicable
+    text: str
+
+    @property
+    def is_missing(self) -> bool:
+        return self.number is not None and math.isnan(self.number)
+
+
+class _Row(NamedTuple):
+    mark: str
+    before: str
+    after: str
+    ratio: float | None
+    name: str
+
+
+def show_table(
+    suite: Suite, benchmarks: Iterable[Benchmark], judged: Judged, releases: Sequence[str], args: Any
+) -> None:
+    """`args` has asv's options `only_changed`, `sort` and `split`."""
+    rows = [row for benchmark in benchmarks for row in _rows(suite, benchmark, judged)]
+    rows = sorted((row for row in rows if row.mark in "+-!?" or not args.only_changed), key=lambda row: row.name)
+    if args.sort == "ratio":
+        rows.sort(key=lambda row: -(row.ratio or math.inf))
+    headers = ("Change", f"Before [{releases[0]}]", f"After [{releases[1]}]", "Ratio", "Benchmark (Parameter)")
+    for marks, title in _TITLES.items() if args.split else [("".join(_TITLES), "All benchmarks:")]:
+        if cells := [_cells(row) for row in rows if row.mark in marks]:
+            heading = "" if args.only_changed else f"\n{title}\n\n"
+            show(heading + tabulate(cells, headers, tablefmt="github", disable_numparse=True))
+    if rows:
+        show(f"\n{_LEGEND}")
+
+
+def _cells(row: _Row) -> tuple[str, ...]:
+    ratio = "n/a" if row.ratio is None else f"{'~' if row.mark == '?' else ''}{row.ratio:.2f}"
+    return row.mark, row.before, row.after, ratio, one_line(row.name)
+
+
+def _rows(suite: Suite, benchmark: Benchmark, judged: Judged) -> Iterator[_Row]:
+    family, method = suite.family_of(benchmark), suite.method_of(benchmark)
+    by_point = {family._point(one.other): one for one in judged.comparisons}
+    verdicts = {one.case: one for one in judged.verdicts if one.metric == getattr(method, "metric", None)}
+    before, after = (
+        _values(suite, benchmark, {one.sides[side]: judged.launches[one.sides[side]] for one in judged.comparisons})
+        for side in (0, 1)
+    )
+    for index, name in enumerate(before):
+        old, new = before[name], after[name]
+        if old.is_missing and new.is_missing:
+            continue
+        points = suite.points_behind(benchmark, [index])
+        comparison = by_point.get(points.pop()) if len(points) == 1 else None
+        verdict = verdicts.get(comparison.other) if comparison else None
+        kinds = {one.kind for one in outcome_findings(comparison, judged.launches)} if comparison else set()
+        ratio = (
+            new.number / old.number if old.number and new.number and not (old.is_missing or new.is_missing) else None
+        )
+        if verdict and verdict.ratio:
+            ratio = 1 / verdict.ratio if getattr(method, "is_rate", False) else verdict.ratio
+        counts_failures = benchmark["name"].endswith(".track_failure_rate")
+        if "failure" in kinds and (counts_failures or new.number is None):
+            mark = "+" if counts_failures else "!"
+        elif "recovery" in kinds and (counts_failures or old.number is None):
+            mark = "-" if counts_failures else "*"
+        else:
+            mark = _mark(verdict)
+        yield _Row(mark, old.text, new.text, ratio, name)
+
+
+def _mark(verdict: Verdict | None) -> str:
+    if verdict is None or verdict.state == "same":
+        return " "
+    if verdict.state == "changed":
+        return "+" if verdict.is_worse else "-"
+    return "?" if verdict.state == "inconclusive" else "x"
+
+
+def _values(suite: Suite, benchmark: Benchmark, launches: Mapping[CaseId, Sequence[Launch]]) -> dict[str, _Value]:
+    """Each row's value with its spread, as asv computes and writes them."""
+    results, name, params = Results.unnamed(), benchmark["name"], benchmark["params"]
+    results.add_result(benchmark, suite.result(benchmark, launches), record_samples=True)
+    unrolled = unroll_result(
+        name, params, results.get_result_value(name, params), results.get_result_stats(name, params)
+    )
+    return {
+        row: _Value(value, human_value(value, benchmark["unit"], err=get_err(value, stats) if stats else None))
+        for row, value, stats in unrolled
+    }

@@ -1,0 +1,71 @@
+"""The findings that stand in one machine's history, whether or not any one run was there to see them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from jaxscale.axes import AXES
+from jaxscale.investigate.history.archive import Archive
+from jaxscale.investigate.history.table import Table
+from jaxscale.judge.findings import is_striking, lone_failure, outcome_findings, timing_findings
+from jaxscale.model.comparisons import Comparison
+from jaxscale.model.findings import Finding
+from jaxscale.model.verdicts import Verdict
+
+_EXPLANATION = ("cause", "causes", "cures", "tried", "ruled_out", "package", "package_note", "tied_packages", "notes")
+
+
+class Announced(Struct, frozen=True):
+    """A finding is confirmed unless it is in doubt, or its two sides come from separate runs."""
+
+    finding: Finding
+    confirmed: bool
+
+
+def announce(archive: Archive, table: Table) -> list[Announced]:
+    """Worst first."""
+    reported: dict[object, Finding] = {}
+    for finding in archive.reported:
+        reported[_key(finding)] = _explained(finding, reported.get(_key(finding)))
+    launches = defaultdict(list, archive.series)
+    failing = (
+        replace(lone_failure(each), case=case)
+        for case, each in table.launches.items()
+        if any(one.failed for one in each)
+    )
+    found = {_key(finding): Announced(finding, True) for finding in failing}
+    neighbours = table.neighbours()
+    judged, of_findings = (_comparisons(each, table) for each in (archive.judged_in_runs(), reported.values()))
+    # A failure can have several healthy baselines. The last one wins, and a run's own is the most telling.
+    for comparison in (*judged, *neighbours, *of_findings):
+        found |= {_key(one): Announced(one, True) for one in outcome_findings(comparison, launches)}
+    for comparison in dict.fromkeys([*neighbours, *table.scaling(), *judged, *of_findings]):
+        for verdict in archive.verdicts(comparison):
+            for finding in timing_findings([verdict]):
+                if _key(finding) in reported or is_striking(finding):
+                    found[_key(finding)] = Announced(finding, verdict.is_decided and verdict.alternated)
+    for key in found.keys() & reported.keys():
+        found[key] = replace(found[key], finding=_explained(found[key].finding, reported[key]))
+    return sorted(found.values(), key=lambda one: (one.finding.severity[0], not one.confirmed, one.finding.severity[1]))
+
+
+def _comparisons(conclusions: Iterable[Finding | Verdict], table: Table) -> list[Comparison]:
+    """Those behind some conclusions, where the case is still the one that the table shows."""
+    current = (one for one in conclusions if one.case in table.launches)
+    return [AXES[one.axis].between(one.baseline, one.case) for one in current if one.baseline]
+
+
+def _key(finding: Finding) -> object:
+    return (
+        finding.case if finding.kind == "failure" else (finding.case, finding.baseline, finding.metric or finding.kind)
+    )
+
+
+def _explained(finding: Finding, earlier: Finding | None) -> Finding:
+    """A finding that is seen again keeps what an earlier run learnt about it."""
+    if not earlier or earlier.kind != finding.kind:
+        return finding
+    kept = {name: getattr(finding, name) or getattr(earlier, name) for name in _EXPLANATION}
+    return replace(finding, exact=finding.exact and (earlier.exact or earlier.baseline != finding.baseline), **kept)

@@ -1,0 +1,59 @@
+"""How far a case may be from its baseline before that is a finding. Verdicts and cuts both follow from this."""
+
+from collections.abc import Sequence
+from statistics import median
+
+from jaxscale.judge import thresholds
+from jaxscale.judge.rule import Band, Limits
+from jaxscale.model.comparisons import Comparison
+from jaxscale.model.launches import Context, Launch, Metric
+
+
+def policy_for(comparison: Comparison) -> thresholds.Policy:
+    usual = thresholds.POLICIES[comparison.axis.question]
+    if comparison.threshold is None or comparison.axis.question != "change":
+        return usual
+    return thresholds.Policy(
+        comparison.threshold, max(comparison.threshold, usual.must_exclude), usual.reports_gains, usual.floors
+    )
+
+
+def judged_metrics(comparison: Comparison) -> list[Metric]:
+    return [metric for metric in comparison.metrics if metric in policy_for(comparison).floors]
+
+
+def floor_for(comparison: Comparison, metric: Metric, baseline: Sequence[Launch]) -> float:
+    """The least difference that is worth a finding, in seconds or bytes."""
+    floor = policy_for(comparison).floors[metric]
+    if metric == "run" and comparison.other.is_program:
+        return max(floor, thresholds.PROGRAM_FLOOR_OF_WALL * median(launch.wall_s for launch in baseline))
+    return floor
+
+
+def limits_for(comparison: Comparison, metric: Metric, baseline: Sequence[Launch], other: Context) -> Limits:
+    """`baseline` holds launches with a value for this metric, and `other` says where the other side runs."""
+    policy, axis = policy_for(comparison), comparison.axis
+    fair = axis.fair_ratio(comparison, baseline[0].context, other)
+    shared = axis.shared_ratio(comparison, median(map(_busy_cores, baseline)), other)
+    neutral = max(fair, shared * thresholds.BEYOND_SHARED_CORES / policy.threshold)
+    floor = floor_for(comparison, metric, baseline) / median(launch.value(metric) or 0.0 for launch in baseline)
+
+    def band(factor: float) -> Band:
+        low = max(0.0, min(neutral / factor, fair - floor)) if policy.reports_gains else 0.0
+        return Band(low, max(neutral * factor, fair + floor))
+
+    return Limits(
+        neutral=neutral,
+        unsuspected=band(policy.threshold**thresholds.SUSPECT_SHARE),
+        unchanged=band(policy.threshold),
+        harmless=band(policy.must_exclude),
+        moderate=band(max(thresholds.LARGE, policy.threshold)),
+    )
+
+
+def _busy_cores(launch: Launch) -> float:
+    """How many cores each rank keeps busy while it runs. A program's CPU time includes its imports and compiles."""
+    if not launch.run_s or not launch.cpu_s:
+        return 0.0
+    overhead = (launch.import_s or 0.0) + launch.compile_s if launch.case.is_program else 0.0
+    return min((launch.cpu_s - overhead) / launch.run_s, sum(launch.context.host_cores))

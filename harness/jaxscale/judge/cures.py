@@ -1,0 +1,89 @@
+"""Whether a remedy is a cure, from the judge's verdicts on the launches made with it."""
+
+from collections.abc import Sequence
+from statistics import median
+from typing import NamedTuple
+
+from jaxscale.common.figures import number
+from jaxscale.judge import rule, thresholds
+from jaxscale.judge.pairs import typical
+from jaxscale.judge.schedule import Effort
+from jaxscale.judge.screening import launches_to_see_a_failure
+from jaxscale.model.findings import Finding
+from jaxscale.model.launches import Cut, Launch
+from jaxscale.model.verdicts import Verdict
+
+
+class Effects(NamedTuple):
+    """A remedy's verdicts. Without a healthy baseline there is only the first."""
+
+    gain: Verdict  # the case without the remedy, over the case with it
+    gap: Verdict | None = None  # the case with the remedy, over the baseline without
+    gap_under_remedy: Verdict | None = None  # the case over the baseline, both with the remedy
+    on_baseline: Verdict | None = None  # the baseline with the remedy, over the baseline without
+
+
+def objection(effects: Effects, finding: Finding | None) -> str | None:
+    """Why the remedy is no cure, or None if it is one."""
+    if not effects.gain.ratio:
+        return f"its gain is unknown: {effects.gain.reason}"
+    if not effects.gain.is_worse:
+        return f"{number(1 / effects.gain.ratio)}x, which is no clear gain"
+    if effects.gap and _remains(effects.gap):
+        return f"it helps, but {number(effects.gap.excess or effects.gap.ratio or 1)}x remains"
+    if (both := effects.gap_under_remedy) and finding and (_remains(both) or _keeps_its_size(both, finding)):
+        return f"it speeds up the baseline too, and {number(both.excess or both.ratio or 1)}x remains between them"
+    return None
+
+
+def _remains(gap: Verdict) -> bool:
+    """A gap is closed unless it is confirmed, or in doubt and as wide as a change that must be seen."""
+    policy = thresholds.POLICIES["scaling" if gap.excess else "change"]
+    return gap.is_worse or (gap.suspect and (gap.excess or gap.ratio or 1) >= policy.must_exclude)
+
+
+def _keeps_its_size(gap: Verdict, finding: Finding) -> bool:
+    """Both sides can shrink until their difference is too small to report, with the ratio much as it was."""
+    size = gap.excess or gap.ratio or 1
+    must_exclude = thresholds.POLICIES["scaling" if gap.excess else "change"].must_exclude
+    return size >= must_exclude and not is_promising(size / _size(finding), finding)
+
+
+def is_promising(ratio: float, finding: Finding | None) -> bool:
+    """Whether one launch with a remedy, over those without, makes it worth confirming."""
+    if finding is None:
+        return ratio <= thresholds.PROMISING_WITHOUT_A_FINDING
+    return bool(ratio <= _size(finding) ** -thresholds.PROMISING_SHARE)
+
+
+def helps(ratio: float | None) -> bool:
+    return (ratio or 1) <= 1 / thresholds.POLICIES["change"].threshold
+
+
+def cut_for_screening(launches: Sequence[Launch]) -> Cut:
+    """A remedy that takes longer than the case did without it is out."""
+    slower, floor = thresholds.POLICIES["change"].threshold, thresholds.NEVER_CUT_A_REMEDY_BEFORE_S
+    first_call_s, run_s = typical(launches, "first_call") or 0, typical(launches, "run") or 0
+    return Cut(max(floor, slower * first_call_s), max(floor, slower * run_s))
+
+
+def clean_launches_needed(failing: Sequence[Launch]) -> int:
+    """How many launches must all pass before a failure counts as cured."""
+    least, most = thresholds.CLEAN_LAUNCHES_FOR_A_CURE
+    rate = sum(launch.failed for launch in failing) / (len(failing) + 1)
+    return min(max(launches_to_see_a_failure(rate), least), most)
+
+
+def effort_to_confirm(finding: Finding | None, launches: Sequence[Launch]) -> Effort:
+    """A gain that takes more launches than this to show is too small to be a cure."""
+    large, costly = finding is not None and _size(finding) >= thresholds.LARGE, is_costly(launches)
+    most = thresholds.PAIRS_FOR_A_CHANGE if costly else thresholds.PAIRS_FOR_SAME_WHEN_SUSPECT
+    return Effort(least=rule.pairs_for_a_change(large=large, expensive=costly), most=most)
+
+
+def is_costly(launches: Sequence[Launch]) -> bool:
+    return median(launch.wall_s for launch in launches) >= thresholds.EXPENSIVE_PAIR_S
+
+
+def _size(finding: Finding) -> float:
+    return finding.excess or finding.ratio or 1.0

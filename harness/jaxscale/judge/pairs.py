@@ -1,0 +1,84 @@
+"""Pair the launches of two cases, and read one metric from the pairs."""
+
+from collections.abc import Sequence
+from statistics import median
+from typing import NamedTuple
+
+from jaxscale.judge import thresholds
+from jaxscale.model.launches import Launch, Metric
+
+
+class Pair(NamedTuple):
+    before: Launch
+    after: Launch
+
+
+class Reading(NamedTuple):
+    """One metric in one pair. A side that was stopped gives a lower bound."""
+
+    before: float
+    after: float
+    before_is_bound: bool
+    after_is_bound: bool
+    is_cut: bool
+
+    @property
+    def ratio(self) -> float:
+        return self.after / self.before
+
+
+def timed(launches: Sequence[Launch]) -> list[Launch]:
+    return [launch for launch in launches if launch.first_call_s is not None]
+
+
+def ran(launches: Sequence[Launch]) -> list[Launch]:
+    return [launch for launch in launches if launch.outcome == "ok"]
+
+
+def typical(launches: Sequence[Launch], metric: Metric) -> float | None:
+    values = [value for launch in launches if (value := launch.value(metric))]
+    return median(values) if values else None
+
+
+def pairs_of(baseline: Sequence[Launch], other: Sequence[Launch]) -> list[Pair]:
+    """The timed launches that were neighbours in a round."""
+    before, after = ({launch.context.round: launch for launch in timed(side)} for side in (baseline, other))
+    return [Pair(before[number], launch) for number, launch in after.items() if number in before]
+
+
+def pairs_apart(baseline: Sequence[Launch], other: Sequence[Launch]) -> list[Pair]:
+    """Launches of separate runs, matched in their order."""
+    return list(map(Pair, timed(baseline), timed(other)))
+
+
+def why_incomparable(before: Launch, after: Launch) -> str | None:
+    if before.case.version != after.case.version:
+        return "the workload was edited between the two"
+    if before.context.hardware.cpu != after.context.hardware.cpu:
+        return "the two ran on different hardware"
+    if before.context.ambient != after.context.ambient:
+        return "the two inherited different settings from the shell"
+    return None
+
+
+def readings(pairs: Sequence[Pair], metric: Metric) -> list[Reading]:
+    """Two lower bounds say nothing about their ratio, so such a pair gives no reading."""
+    found = []
+    for before, after in pairs:
+        old, new = _value(before, metric, beside=after), _value(after, metric, beside=before)
+        bounds = before.is_lower_bound(metric), after.is_lower_bound(metric)
+        if old and new and not all(bounds):
+            found.append(Reading(old, new, *bounds, is_cut=any(bounds) and (before.cut_short or after.cut_short)))
+    return found
+
+
+def _value(launch: Launch, metric: Metric, beside: Launch) -> float | None:
+    if metric == "run" and launch.stopped_in_first_call and _warms_up(beside):
+        return None  # what was stopped may have been a longer warm-up, and no slower call
+    return launch.value(metric)
+
+
+def _warms_up(launch: Launch) -> bool:
+    run_s = launch.run_s or 0.0
+    warm_up_s = (launch.first_call_s or 0.0) - launch.compile_s - run_s
+    return warm_up_s > max(thresholds.MOST_WARM_UP_S, thresholds.MOST_WARM_UP_IN_RUNS * run_s)

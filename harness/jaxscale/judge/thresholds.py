@@ -1,0 +1,109 @@
+"""Every number that decides what a comparison means, each with its reason."""
+
+from msgspec import Struct
+
+from jaxscale.model.comparisons import Question
+from jaxscale.model.launches import Metric
+
+
+class Policy(Struct, frozen=True):
+    """What counts as a finding, for one kind of question. Ratios are over the fair one."""
+
+    threshold: float  # a change is reported from here on
+    must_exclude: float  # `same` needs an interval that stays inside this
+    reports_gains: bool
+    floors: dict[Metric, float]  # the least seconds or bytes worth a finding; other metrics are not judged
+
+
+POLICIES: dict[Question, Policy] = {
+    # Whole launches differ by about 25%, so ruling out less than 1.5x would take dozens of pairs. A first call is
+    # paid once, and an allocator's arenas move the peak by some tens of megabytes.
+    "change": Policy(1.2, 1.5, reports_gains=True, floors={"run": 0.0, "first_call": 0.1, "memory": 32e6}),
+    # Sharing caches and memory bandwidth can fairly cost 2x. Dispatch to several devices has a fixed cost, which
+    # would make every tiny call a blow-up.
+    "scaling": Policy(3.0, 3.0, reports_gains=False, floors={"run": 0.010, "first_call": 1.0}),
+}
+# A program's run time is what its imports and compiles leave of its wall time, so it inherits their error.
+PROGRAM_FLOOR_OF_WALL = 0.03
+# A baseline that keeps several cores busy slows down by sharing them. That estimate is already a worst case, so it
+# gets a smaller margin than the fair share does.
+BEYOND_SHARED_CORES = 1.5
+# On a log scale, this much of the threshold is worth a closer look: 1.15x for 1.2x, and 2.3x for 3x.
+SUSPECT_SHARE = 0.75
+
+CONFIDENCE = 0.99  # of every interval that is reported
+# The rule looks again after every pair, so most looks need a stricter test. Only the first, at a change that must
+# not be missed, makes do with the usual one.
+CONFIDENCE_OF_A_CHANGE = 0.999
+# Up to four pairs say next to nothing about their own spread, so they borrow that of a noisy machine, in the log.
+PAIRS_THAT_BORROW_A_SPREAD = 4
+TYPICAL_SPREAD = 0.25
+PAIRS_FOR_SAME = 3
+PAIRS_FOR_SAME_WHEN_SUSPECT = 13  # time for a ratio just under the threshold to cross it
+PAIRS_FOR_A_CHANGE = 7  # some machines have a fast and a slow mode, and fewer pairs can all straddle the two
+MOST_PAIRS = 24
+# Identical launches differ by up to 2.3x, so noise does not put every pair beyond this.
+LARGE = 3.0
+PAIRS_FOR_A_LARGE_CHANGE = 5
+EXPENSIVE_PAIR_S = 10.0  # long launches average out their own noise, and more of them cost minutes
+PAIRS_FOR_A_LARGE_EXPENSIVE_CHANGE = 2
+
+LAUNCHES_ALONE = 3  # for a case that is compared with nothing: the fewest that have a useful median
+LAUNCHES_TO_COUNT_FAILURES = 7
+LAUNCHES_IN_A_HISTORY = 7  # enough for the rule to confirm any change between two releases of one run
+MOST_ROUNDS = 30  # reached only when failures keep breaking up the pairs
+NEVER_CUT_BEFORE_S = 30.0  # below this, the real ratio is worth the wait
+CUT_MARGIN = 1.17  # far enough past a large change that the lower bound alone shows one
+# A stopped first call bounds the later ones only if the healthy side has no warm-up beyond this, in its own runs.
+MOST_WARM_UP_IN_RUNS = 1.0
+MOST_WARM_UP_S = 0.5
+
+LEAST_WORK_S = 0.005  # an empty program takes up to 2 ms beyond its imports
+# BLAS helpers that take this share of the CPU time, while the process queues for this share of it, spin.
+SPINNING_POOL_SHARE = 0.25
+SPINNING_WAIT_SHARE = 0.25
+SPINNING_LEAST_S = 0.010  # each hand-over between spinning threads costs a time slice of the scheduler
+DISTURBING_CORES = 0.4  # of other programs' load; an idle machine's daemons stay under it
+DISTURBED_SHARE = 0.25  # of a run's launches
+# A program has found its own output if its first launch took this much longer than the typical later one, and
+# than every later one. Both lie beyond the slow mode of a noisy machine.
+OWN_OUTPUT_OVER_TYPICAL = 3.0
+OWN_OUTPUT_OVER_ALL = 2.0
+OWN_OUTPUT_LEAST_S = 0.03
+OWN_OUTPUT_LEAST_COMPILE_S = 0.1
+
+# Long sums lose up to half of their digits, and a result near zero keeps this many roundings of its inputs.
+ANSWER_DIGITS_SHARE = 0.5
+ANSWER_ROUNDINGS_OF_INPUTS = 100
+
+# A bisection by halving sees two launches of each release, which tell nothing smaller from noise.
+HALVING_LAUNCHES = 2
+HALVING_FOLLOWS = 2.0
+HALVING_KEEPS_FOLLOWING = 1.5  # once both ends differ, noise can put the middle halfway up the step
+LAUNCHES_AT_A_FAILURE = 4  # to estimate how often it comes
+RISK_OF_MISSING_A_FAILURE = 0.01
+MOST_LAUNCHES_BESIDE_A_FAILURE = 20
+CLEAN_LAUNCHES_FOR_A_CURE = (6, 30)  # the least and the most
+SHARE_THAT_CARRIES_A_STEP = 0.6  # on a log scale; over half, so that only one package can
+SWAP_ROUNDS_FOR_A_CLEAR_STEP = 3
+SWAP_ROUNDS = 8
+CLEAR_STEP = 2.5  # beyond the spread of identical launches
+WORTH_AVOIDING = 1.5  # a smaller slowdown is no reason to pin a release
+WON_BACK_SHARE = (0.5, 0.75)  # on a log scale: this much of a slowdown, or this much if 1.5x still remains
+
+# One launch screens a remedy. It is worth confirming if it wins this share of the finding, on a log scale.
+PROMISING_SHARE = 0.4
+PROMISING_WITHOUT_A_FINDING = 0.85
+NEVER_CUT_A_REMEDY_BEFORE_S = 5.0
+
+# Evidence for a cause. It is only suspected until a cure works, so these lean towards naming it.
+BLAS_LEAST_POOL_SHARE = 0.15  # of the CPU time; helpers spin for a moment whenever BLAS loads
+BLAS_POOL_GROWTH = 1.5  # over the healthy side's; plain sharing leaves CPU time flat
+BLAS_WANTED_SHARE_OF_CORES = 0.75
+MPI_LEAST_SHARE = 0.15  # of a rank's samples; starting MPI takes some too
+MPI_OVER_THE_SLOWEST_RANK = 3.0
+RECOMPILES_PER_CALL = 0.5
+RECOMPILES_IN_A_PROGRAM = 20  # eager operations compile once for each shape, so a few repeats are normal
+COMPILE_SHARE_OF_A_CHANGE = 0.5
+COMPILE_SHARE_ALONE = 0.7
+COMPILE_LEAST_S = 1.0

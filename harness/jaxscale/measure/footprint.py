@@ -1,0 +1,108 @@
+"""The files that a run depends on and writes, so that it resumes only while its code and data are unchanged."""
+
+import contextlib
+import itertools
+import json
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from jaxscale.common.privacy import scrub
+from jaxscale.common.trees import Stamp, own_files, stamp
+from jaxscale.environments.machine import cache_folder
+from jaxscale.model.cases import Case
+
+MOST_FILES = 20_000
+_NAMES_KEPT = 5
+
+
+class Footprint:
+    """Workers report what they open through Python. For native code, the folders in reach are watched as well."""
+
+    def __init__(self, cases: Sequence[Case], results: Path | None, run_id: str) -> None:
+        self._roots = sorted({root for case in cases if not case.workload.family for root in _roots_of(case)})
+        self._ours = (cache_folder(), *([results.absolute()] if results else []))
+        self._path = _record_of(run_id) if results else None
+        nearby = self._before = self._look()
+        self._began_ns = time.time_ns()
+        self._is_complete = nearby is not None
+        self._inputs = {path: known for path, known in (nearby or {}).items() if known}
+        self._read, self._written = set[str](), set[str]()
+        with contextlib.suppress(OSError, ValueError):  # a resumed run has the record of its earlier part
+            earlier = json.loads(_record_of(run_id).read_text())
+            self._read, self._written = set(earlier["read"]), set(earlier["written"])
+        self._inputs |= {path: known for path in self._read if (known := stamp(path))}
+
+    def before_launch(self) -> None:
+        self._before, self._began_ns = self._look(), time.time_ns()
+
+    def after_launch(self, read: set[str], written: set[str]) -> tuple[str, ...]:
+        """Take note of a launch's files, and return public names for some that it has left behind."""
+        written = {path for path in written if not self._is_ours(path)}
+        self._written |= written
+        for path in read - self._read:
+            if not self._is_ours(path) and (known := stamp(path)):
+                self._read.add(path)
+                # If it changed under the launch, there is no telling which state was read.
+                self._inputs.setdefault(path, known if known[1] < self._began_ns else (0, 0))
+        self._save()
+        before, after = self._before or {}, self._look() or {}
+        left = {Path(path) for path in written if os.path.exists(path)}
+        left |= {Path(path) for path, known in after.items() if path not in before or known != before[path]}
+        outermost = sorted(path for path in left if left.isdisjoint(path.parents))
+        return tuple(map(_public_name, outermost[:_NAMES_KEPT]))
+
+    def forget(self) -> None:
+        if self._path:
+            self._path.unlink(missing_ok=True)
+
+    def _look(self) -> dict[str, Stamp | None] | None:
+        """Each file in reach with its stamp, and each folder without one. None if there are too many."""
+        found = (path for root in self._roots for path in (own_files(root) if root.is_dir() else [root]))
+        paths = list(itertools.islice(found, MOST_FILES + 1))
+        logs = {os.path.realpath(f"/proc/self/fd/{number}") for number in (1, 2)}
+        if len(paths) > MOST_FILES:
+            return None
+        kept = (path for path in paths if not self._is_ours(str(path)) and str(path) not in logs)
+        return {str(path): stamp(path) if os.path.isfile(path) else None for path in kept}
+
+    def _is_ours(self, path: str) -> bool:
+        return any(path == str(folder) or path.startswith(f"{folder}/") for folder in self._ours)
+
+    def _save(self) -> None:
+        if self._path and self._is_complete:
+            inputs = {path: known for path, known in self._inputs.items() if path not in self._written}
+            record = {"inputs": inputs, "read": sorted(self._read), "written": sorted(self._written)}
+            with contextlib.suppress(OSError):  # without a whole record, the run starts afresh
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                self._path.write_text(json.dumps(record))
+
+
+def why_stale(run_id: str) -> str | None:
+    """Why an interrupted run's launches may not be of the code and data as they are now."""
+    try:
+        record = json.loads(_record_of(run_id).read_text())
+    except (OSError, ValueError):
+        return f"its files are not known on this machine, or were over {MOST_FILES:,}"
+    for path, known in record["inputs"].items():
+        now = stamp(path)
+        if now != tuple(known) and (now or path in record["read"]):
+            return f"{path} has changed"
+    return None
+
+
+def _record_of(run_id: str) -> Path:
+    return cache_folder() / "resume" / f"{run_id}.json"  # it holds local paths, so it stays out of the results
+
+
+def _roots_of(case: Case) -> list[Path]:
+    """The current folder, the workload's, and whatever its arguments, parameters and variables name."""
+    words = (*case.workload.argv, *(value for _, value in (*case.params, *case.setting.env) if isinstance(value, str)))
+    named = (os.path.expanduser(word.rpartition("=")[2]) for word in words)
+    paths = [case.workload.path.parent, *(Path(os.path.abspath(one)) for one in named if one and os.path.exists(one))]
+    return [Path.cwd(), *(path for path in paths if not path.is_relative_to(Path.cwd()))]
+
+
+def _public_name(path: Path) -> str:
+    return scrub(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))

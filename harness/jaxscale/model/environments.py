@@ -1,0 +1,45 @@
+"""An environment under test, and what one that jaxscale built was asked to hold."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+
+class Addition(Struct, frozen=True, omit_defaults=True):
+    """Something added to a release with `--with`."""
+
+    label: str
+    unpublished: str | None = None  # the package's name, if it came from a folder, file or URL
+
+
+class Recipe(Struct, frozen=True, omit_defaults=True):
+    """A JAX release with the packages of its day, and any additions."""
+
+    jax: str
+    additions: tuple[Addition, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return " ".join((self.jax, *(f"+{addition.label}" for addition in self.additions)))
+
+
+class Environment(Struct, frozen=True):
+    """An interpreter with JAX. It has a recipe if jaxscale built it, and none if it is the user's own."""
+
+    label: str  # as the user typed it
+    python: Path
+    jax: str
+    fingerprint: str
+    bytecode: Path
+    packages: tuple[tuple[str, str], ...]
+    recipe: Recipe | None = None
+    released: str | None = None
+
+    @property
+    def public_name(self) -> str:
+        return self.recipe.name if self.recipe else f"python {self.fingerprint[:6]}"
+
+
+def source_placeholder(package: str) -> str:
+    """Stands for a project's folder or URL. Its bare name would install whatever the index has under that name."""
+    return f"PATH/TO/{package}"

@@ -1,0 +1,63 @@
+"""The judge's answer for one comparison and metric. Field names are the JSON that `--json` prints, so they stay."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from jaxscale.model.cases import CaseId, Value
+from jaxscale.model.comparisons import AxisName
+from jaxscale.model.launches import Hardware, Metric
+
+State = Literal["same", "changed", "inconclusive", "not-measured"]
+
+
+class Conditions(Struct, frozen=True):
+    """What a verdict holds under."""
+
+    hardware: Hardware
+    ambient: dict[str, str]  # the tuning variables that the launches inherited
+    threshold: float  # the least ratio that counts as changed; over the fair one, along a count
+    alternated: bool = True  # false where the two sides come from separate runs, so that drift is not ruled out
+
+
+class Verdict(Struct, frozen=True):
+    """What one metric did between two cases. Ratios are `case` over `baseline`; `from_` is `from` in JSON."""
+
+    workload: str
+    params: dict[str, Value]
+    axis: AxisName
+    from_: str = field(name="from")
+    to: str
+    metric: Metric
+    state: State
+    case: CaseId
+    baseline: CaseId
+    name: str | None = None  # of the parameter or package, on an axis that has one
+    ratio: float | None = None
+    interval: tuple[float, float] | None = None
+    pairs: int = 0
+    at_least: bool = False  # the slower side was stopped, so the change is at least this large
+    excess: float | None = None  # the ratio over the fair one, where scaling is judged
+    cores: float | None = None
+    excludes: float | None = None  # for `same`: the smallest harmful ratio that it rules out
+    reason: str | None = None  # why it is inconclusive or not measured
+    suspect: bool = False  # inconclusive, with a sign of trouble that deserves a finding
+    follows_run: bool = False  # a first call includes one run, and that run accounts for the difference
+    conditions: Conditions | None = None
+
+    @property
+    def is_decided(self) -> bool:
+        return self.state in ("same", "changed")
+
+    @property
+    def alternated(self) -> bool:
+        return self.conditions is None or self.conditions.alternated
+
+    @property
+    def is_worse(self) -> bool:
+        return self.state == "changed" and (self.ratio or 1) > 1
+
+    @property
+    def is_open(self) -> bool:
+        """It leaves a question unanswered that no other verdict takes up."""
+        return not self.is_decided and not self.follows_run

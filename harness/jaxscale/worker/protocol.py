@@ -1,0 +1,148 @@
+"""The job that the controller gives a rank, and the events that the rank sends back. Both travel as JSON arrays."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NamedTuple, Union
+
+Driver = Literal["call", "program"]
+Raised = Literal["unsupported", "error", "silent-exit", "wrong-result"]
+
+
+class Job(NamedTuple):
+    """What every rank of one launch is to run."""
+
+    driver: Driver
+    path: str
+    argv: list[str]
+    entries: list[str]  # for each case, the function that builds its call
+    params: list[dict[str, Any]]  # and that function's keywords
+    declared: dict[str, str]  # what the controller read of `entry.params` and `entry.scaling`, for the rank to check
+    ranks: int
+    devices: int
+    platform: str
+    xla_flags: list[str]
+    config: list[tuple[str, Any]]
+    budget_s: float
+    timeout_s: float
+    summarises_answers: bool
+    samples_libraries: bool
+    tracks_files: bool
+    controller_host: str
+    controller_pid: int
+    cpus: list[int] | None  # those on which other programs' load is counted; None for the rank's whole cpuset
+
+
+class Hello(NamedTuple):
+    """Where a rank has started."""
+
+    node: str
+    hostname: str
+    host: str
+    host_cores: float
+    node_cores: float
+    cpu: str
+    memory_gb: int
+    quota: float | None
+    cpus: list[int]
+
+
+class Phase(NamedTuple):
+    case: int
+    name: str
+
+
+class Waiting(NamedTuple):
+    """The rank waits for its peers, between two timed regions."""
+
+
+class Stuck(NamedTuple):
+    inside: str | None  # "JAX" or "MPI"; None once it has moved again
+
+
+class Stacks(NamedTuple):
+    stack: str
+
+
+class Overhead(NamedTuple):
+    """The seconds of the current call or program that went into importing and compiling."""
+
+    import_s: float = 0.0
+    compile_s: float = 0.0
+
+
+class Ready(NamedTuple):
+    """What the rank really had. The devices are unknown if the program never started a backend."""
+
+    packages: dict[str, str]
+    cpus: list[int]
+    threads: int
+    own_xla_flags: bool
+    devices: int | None = None
+    platform: str = "cpu"
+    device_kind: str = ""
+
+
+class FirstCall(NamedTuple):
+    case: int
+    seconds: float
+
+
+class CpuTime(NamedTuple):
+    """Seconds for each call: on a core, the part of that in BLAS and OpenMP helpers, and waiting for a core."""
+
+    cpu_s: float
+    pool_cpu_s: float
+    core_wait_s: float
+
+
+class Timings(NamedTuple):
+    """A case has ended well."""
+
+    case: int
+    calls: list[float]
+    first_call_s: float
+    overhead: Overhead
+    cpu: CpuTime
+    memory: int
+    compiles: int
+    cache_hits: int
+    recompiles: float
+    recompiled: str = ""
+    is_trivial: bool = False
+    answer: dict[str, Any] | None = None
+
+
+class Problem(NamedTuple):
+    """A case has raised an exception."""
+
+    at: float
+    case: int
+    phase: str
+    outcome: Raised
+    detail: str
+    stack: str
+    variables: dict[str, str]  # those that the program set itself, since some may be secrets to hide
+
+
+class Refusal(NamedTuple):
+    """The workload cannot be measured as it is."""
+
+    reason: str
+    missing_module: str | None = None
+
+
+class Exit(NamedTuple):
+    """The keeper's last word. The status is None if it had to stop the worker."""
+
+    at: float
+    status: int | None
+    out_of_memory: bool
+    output: str
+    stack: str
+    cpu_s: float
+    host_busy_s: float
+    wall_s: float
+    samples: dict[str, int]
+
+
+Event = Union[Hello, Phase, Waiting, Stuck, Stacks, Overhead, Ready, FirstCall, Timings, Problem, Refusal, Exit]
