@@ -128,8 +128,8 @@ def timed(case, seconds, launches=7, **fields):
 def store(launches, comparisons=(), command="run"):
     """Store a finished run in results/, as if it had made these comparisons."""
     recorder = Recorder(RESULTS, Run(f"{len(read_runs(RESULTS)):015}", command), "key")
-    for launch in launches:
-        recorder.add([launch])
+    for one in launches:
+        recorder.add([one])
     grouped = by_case(launches)
     verdicts = verdicts_for(comparisons, grouped)
     recorder.finish(findings_for(list(grouped), comparisons, grouped, verdicts), verdicts)

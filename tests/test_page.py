@@ -327,7 +327,7 @@ def test_a_failure_names_the_release_on_which_it_was_fine():
 
 
 def test_markdown_keeps_text_as_text():
-    assert escaped("<b>|[a](b)\n*x*") == r"\<b\>\|\[a\](b) \*x\*"
+    assert escaped("<b>|[a](b)\n*x*") == r"\<b\>\|\[a\](b)\\n\*x\*"
     assert fenced("```") == "````\n```\n````"
 
 
