@@ -1,12 +1,15 @@
 """Stock asv through the plugin, on a suite made by `jaxscale init`."""
 
 import json
+import os
 import re
 import shutil
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
+from jaxscale.store.runs import read_runs
 
 from support import NEW, OLD, ROOT, command, refusal, write
 
@@ -154,3 +157,67 @@ def test_check_finds_a_missing_function(suite):
 
 def test_the_built_in_suite_checks():
     assert "No problems found" in command("asv check", cwd=ROOT).stdout
+
+
+def test_find_is_not_misled_by_a_release_without_a_result(suite):
+    write(
+        "benchmarks/workloads/app.py",
+        """
+        import time, jax
+        def build():
+            if jax.__version__ == "0.4.26":
+                raise NotImplementedError
+            assert jax.__version__ != "0.4.30"
+            return time.sleep, (0.03 if jax.__version__ == "0.4.33" else 0.003,)
+        """,
+    )
+    found = command("asv find 0.4.25,0.4.26,0.4.30,0.4.31,0.4.33 track_run").stdout
+    assert found.splitlines()[-1] == "Greatest regression found: 0.4.33 (since 0.4.31)"
+
+
+def sleeping(old_s, new_s, family=FAMILY):
+    code = f"import time, jax\ndef build():\n return time.sleep, ({old_s} if jax.__version__ == '{OLD}' else {new_s},)"
+    write("benchmarks/workloads/app.py", code)
+    write("benchmarks/example.py", family)
+
+
+@pytest.mark.parametrize(("new_s", "options", "status"), [(0.0565, "", 0), (0.064, "", 1), (0.064, "--factor 1.5", 0)])
+def test_continuous_and_compare_use_the_judges_threshold(suite, new_s, options, status):
+    sleeping(0.05, new_s)
+    measuring = command(f"asv continuous {OLD} {NEW} -b track_run --no-only-changed {options}", status)
+    for table in (measuring.stdout, command(f"asv compare {OLD} {NEW} {options}").stdout):
+        assert row(table, "track_run", "|").startswith("| +" if status else "|  ")
+
+
+def test_a_better_rate_is_no_regression(suite):
+    rate = "        def track_rate(self, case): return self._samples((case,), lambda run_s: 1 / run_s)\n"
+    sleeping(0.02, 0.002, f"{FAMILY}{rate}        vars(track_rate).update(metric='run', is_rate=True)\n")
+    output = command(f"asv continuous {OLD} {NEW} -b track_rate -a repeat=1").stdout
+    assert (row(output, "track_rate", "|")[:3], "PERFORMANCE INCREASED" in output) == ("| -", True)
+
+
+def test_options_are_honoured_or_said_to_be_ignored(suite, old):
+    sleeping(0.001, 600)
+    cpu = min(os.sched_getaffinity(0))
+    done = command(f"asv run --python={old.python} --cpu-affinity {cpu} -a rounds=2 -a repeat=2 -a number=5")
+    launches = read_runs(Path("results"))[-1].launches
+    assert [(one.context.jax, one.context.placements[0].cpus) for one in launches] == [(OLD, str(cpu))] * 4
+    assert "-a number is ignored" in done.stderr
+    assert "timed out after 3 s" in command(f"asv run {NEW} --quick -a timeout=3").stdout
+    assert "its own Python" in refusal("asv run --python=3.12")
+
+
+def test_compare_does_not_mark_across_settings_of_the_shell(suite):
+    sleeping(0.02, 0.002)
+    shutil.rmtree("results")
+    command(f"asv run {OLD} -b track_run -a repeat=3")
+    command(f"asv run {NEW} -b track_run -a repeat=3", env={"OPENBLAS_NUM_THREADS": "1"})
+    table = command(f"asv compare {OLD} {NEW}").stdout
+    assert (row(table, "track_run", "|")[:3], "different settings" in table) == ("| x", True)
+
+
+def test_gh_pages_has_our_page(suite):
+    identity = {f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+    subprocess.run(["git", "init", "-q"], check=True)
+    command("asv gh-pages --no-push", env=identity)
+    assert "Can I upgrade?" in subprocess.check_output(["git", "show", "gh-pages:report.html"], text=True)

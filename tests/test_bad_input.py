@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from support import NEW, command, refusal, write
+from support import NEW, ROOT, command, refusal, write
 
 FILES = {
     "fine.py": "def build():\n return int, ()",
@@ -75,3 +75,45 @@ def test_help_imports_nothing_heavy():
     imported = command("python -X importtime -m jaxscale --help").stderr
     assert "typer" in imported
     assert not [name for name in ("scipy", "asv", "numpy", "requests", "jinja2") if f" {name}\n" in imported]
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda text: text.replace(",", "", 1), "line 3"),
+        (lambda text: "", "it is empty"),
+        (lambda text: text.replace('"version": 1', '"version": "1"'), "without quotes"),
+        (lambda text: text.replace('"results"', "5"), "results_dir"),
+        (lambda text: f"[{text}]", "No version"),
+    ],
+)
+@pytest.mark.parametrize("line", ["jaxscale run scan", "jaxscale report"])
+def test_a_damaged_asv_configuration(line, damage, words):
+    write("asv.conf.json", damage((ROOT / "asv.conf.json").read_text()))
+    message = refusal(line)
+    assert ("asv.conf.json" in message, words in message) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("params", "options", "words"),
+    [
+        ("{name: list(range(100)) for name in 'abc'}", "", "1,000,000 cases, over the limit of 1,000"),
+        ("{'a': list(range(10**10))}", "", "the limit is 1,000"),
+        ("{'a': ['x' * 20_000]}", "", "10,000 characters"),
+        ("{'a': range(1000)}", "--devices 1,2,3,4 --ranks 1,2,3", "12,000 cases, over the limit of 10,000"),
+        ("{'a': range(1000)}", "--jax 0.4.13..latest", "over the limit of 10,000"),
+        ("{}  #" + "x" * 17_000_000, "", "limit of 16 MB"),
+    ],
+    ids=range(6),
+)
+def test_input_past_a_limit_is_refused_before_anything_is_built(params, options, words):
+    write("app.py", f"def build(**_): pass\nbuild.params = {params}")
+    done = command(f"jaxscale run app.py:build {options}", 2)
+    assert (words in done.stderr, len(done.stderr.splitlines())) == (True, 1)
+
+
+def test_report_needs_a_folder_of_results():
+    assert "no such folder" in refusal("jaxscale report --results missing")
+    write("results/launches/machine/run.jsonl", "")
+    assert "no launches/ folder" in refusal("jaxscale report --results results/launches")
+    assert not list(Path().rglob("*.html"))

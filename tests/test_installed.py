@@ -101,3 +101,16 @@ def test_site_mpi_in_a_release_environment_and_a_mismatch(new):
     assert measured(f"jaxscale run app.py --ranks 2 --mpi openmpi --jax {NEW}")["cases"][0]["outcome"] == "ok"
     launcher = f"--launcher '{new.python.with_name('mpiexec')} -n {{ranks}}' --mpi openmpi"
     assert "separate jobs of size 1" in refusal(f"jaxscale run app.py --ranks 2 {launcher} --jax {NEW}")
+
+
+def test_two_users_and_root_take_turns(unprivileged, public):
+    if os.geteuid() != 0:
+        pytest.skip("only root can be two other users")
+    sticky = public / "sticky"
+    sticky.mkdir()
+    sticky.chmod(0o1777)
+    write(sticky / "app.py", "import time\ntime.sleep(0.02)")
+    for user in (unprivileged["user"], 1, 0, unprivileged["user"]):
+        own = {"JAXSCALE_LOCK": str(sticky / "lock"), "JAXSCALE_CACHE": str(sticky / f"cache-{user}")}
+        options = unprivileged | {"user": user, "cwd": sticky, "umask": 0o077, "env": unprivileged["env"] | own}
+        assert measured(f"jaxscale run app.py --results results-{user}", **options)["cases"][0]["outcome"] == "ok"

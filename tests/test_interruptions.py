@@ -1,6 +1,7 @@
 """Whatever ends a measurement, no process stays and no finished launch is lost."""
 
 import json
+import os
 import signal
 import subprocess
 from pathlib import Path
@@ -69,3 +70,50 @@ def test_two_measurements_wait_for_each_other(new):
     mine = measured(f"jaxscale run app.py --jax {NEW}")
     assert mine["cases"][0]["outcome"] == json.loads(other.communicate()[0])["cases"][0]["outcome"] == "ok"
     assert [len(run.launches) for run in read_runs(Path(".jaxscale/results"))] == [3, 3]
+
+
+def test_sigkill_leaves_no_folder(new, tmp_path_factory):
+    write("app.py", "import time\nopen('started', 'w')\ntime.sleep(600)")
+    temporary = tmp_path_factory.mktemp("tmp")
+    process = subprocess.Popen(
+        [BIN / "jaxscale", "run", "app.py", "--jax", NEW], env=os.environ | {"TMPDIR": temporary}
+    )
+    wait_until(Path("started").exists)
+    assert list(temporary.glob("jaxscale-*"))
+    process.kill()
+    process.wait()
+    wait_until(lambda: not list(temporary.iterdir()), 20)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize(
+    "where",
+    [
+        "os.register_at_fork(after_in_parent=send)",
+        "sys.addaudithook(lambda event, args: event == 'import' and args[0] == 'typer' and send())",
+    ],
+    ids=["between launches, where Python drops exceptions", "while it imports"],
+)
+def test_a_signal_is_never_lost(where, ending, new):
+    write("app.py", "")
+    write(
+        "controller.py",
+        f"""
+        import os, signal, sys
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        send = lambda: signal.raise_signal({ending:d})
+        {where}
+        from jaxscale.__main__ import main
+        main()
+        """,
+    )
+    assert "Traceback" not in command(f"python controller.py run app.py --jax {NEW}", 130).stderr
+
+
+@pytest.mark.parametrize(("code", "status"), [("import time; time.sleep(0.02)", 0), ("1 / 0", 1)])
+@pytest.mark.parametrize("streams", ["", "--json", "2>&1"])
+def test_a_closed_pipe_changes_neither_the_status_nor_the_summary(code, status, streams, new):
+    write("app.py", code)
+    line = f"{BIN}/jaxscale run app.py --jax {NEW} --markdown summary.md {streams} | true; exit ${{PIPESTATUS[0]}}"
+    done = subprocess.run(["bash", "-c", line], capture_output=True, text=True)
+    assert (done.returncode, "Broken" in done.stderr, Path("summary.md").exists()) == (status, False, True)

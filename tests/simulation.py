@@ -1,0 +1,82 @@
+"""A simulated machine behind the real scheduler: it answers each launch from a model, with recorded noise."""
+
+import itertools
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+from unittest import mock
+
+from jaxscale.axes import JAX, RANKS
+from jaxscale.axes.grid import cross
+from jaxscale.judge.result import result_of
+from jaxscale.measure.sweep import Stages
+from jaxscale.model.cases import Case, Workload
+from jaxscale.model.environments import Environment, Recipe
+from jaxscale.model.launches import Failure
+from jaxscale.store.runs import Recorder, Run
+from msgspec.structs import replace
+
+from support import HARDWARE, NOISE, record
+
+OLDER, NEWER = "0.5.0", "0.6.0"
+
+
+def release(version):
+    return Environment(version, Path(version), version, "f", Path(), (), Recipe(version))
+
+
+def plan_of(ranks=(1,), releases=(OLDER,), workload=None, params=()):
+    start = Case(workload or Workload("app.py:build", Path("app.py"), "v1", "call", "build"), release(OLDER), params)
+    return cross(start, {RANKS: ranks, JAX: [release(one) for one in releases]}, lambda case: case)
+
+
+@dataclass
+class Machine:
+    """Each rank needs `busy_cores` for `seconds`, and they share the cores. `planted` multiplies some cases' times."""
+
+    cores: int = 2
+    busy_cores: float = 1
+    seconds: float = 0.1
+    compile_s: float = 0.0
+    planted: dict = field(default_factory=dict)  # by ranks or by release
+    noise: int | None = None  # a seed that chooses a stretch of the recorded launches
+    obeys_cuts: bool = True
+
+    def __post_init__(self):
+        times = [1.0] if self.noise is None else NOISE[self.noise % len(NOISE)]
+        self._factors = itertools.cycle([one / median(times) for one in times])
+        for _ in range((self.noise or 0) % len(times)):
+            next(self._factors)
+        self.spent_s = 0.0
+
+    def fair_seconds(self, ranks):
+        return self.seconds * max(1, ranks * min(self.busy_cores, self.cores) / self.cores)
+
+    def launch(self, cases, keep, *, round_number, cuts, footprint):
+        (case,) = (one.id for one in cases)
+        factor = next(self._factors)
+        run_s = self.fair_seconds(case.ranks) * self.planted.get(case.ranks, 1) * factor
+        run_s *= self.planted.get(case.environment, 1)
+        first_s, cpu_s = self.compile_s + run_s, run_s * min(self.busy_cores, self.cores / case.ranks)
+        fields = {"first_call_s": first_s, "cpu_s": cpu_s, "wall_s": 1 + first_s + run_s, "memory": 10**8}
+        if self.obeys_cuts and case in cuts and first_s > (limit := cuts[case].first_call_s):
+            stopped = {"outcome": "timeout", "cut_short": True, "failure": Failure("cut short", "first call")}
+            run_s, fields = limit - self.compile_s, {"first_call_s": limit, "wall_s": 1 + limit, **stopped}
+        elif self.obeys_cuts and case in cuts and run_s > (limit := cuts[case].run_s):
+            stopped = {"outcome": "timeout", "cut_short": True, "failure": Failure("cut short", "timed calls")}
+            run_s, fields = limit, {"first_call_s": first_s, "wall_s": 1 + first_s + limit, **stopped}
+        self.spent_s += fields["wall_s"]
+        hardware = replace(HARDWARE, cores=float(self.cores))
+        keep([record(case, round_number, run_s, hardware=hardware, compile_s=self.compile_s, **fields)])
+
+    def run(self, plan, results=None):
+        stages = Stages(Recorder(results, Run.new("run"), "key"), footprint=None)
+        with mock.patch("jaxscale.measure.sweep.launch", self.launch), mock.patch("jaxscale.measure.sweep.say"):
+            result = result_of(plan, stages.compare(plan))
+        stages.finish(result)
+        return result
+
+
+def verdict_on(result, metric="run"):
+    (verdict,) = (one for one in result.verdicts if one.metric == metric)
+    return verdict

@@ -1,0 +1,70 @@
+"""Secrets are hidden everywhere, and a user's text stays text."""
+
+from pathlib import Path
+
+import pytest
+from jaxscale.common.secrets import is_secret_name
+
+from support import NEW, command, write
+
+SECRETS = ("hf_0123456789", "s3cr3t-pw", "wandb0123456789", "launch-0123", "arg-0123456", "dotenv-0123", "cure-01234")
+LEAKS = """
+    import os, sys
+    os.environ["LOADED_API_KEY"] = "dotenv-" + "0123"
+    print(os.environ["WANDB_API_KEY"], os.environ["DB"], os.environ["LAUNCH_TOKEN"], sys.argv)
+    print("connecting with", os.environ["DB"].split(":")[2].partition("@")[0], os.environ["LOADED_API_KEY"])
+    raise RuntimeError("x" * 352 + os.environ["HF_TOKEN"] * 9)
+"""
+
+
+def test_no_secret_reaches_any_output(new):
+    write("app.py", LEAKS)
+    launcher = f"env LAUNCH_TOKEN=launch-0123 {new.python.with_name('mpiexec')} -n {{ranks}}"
+    line = (
+        f"app.py --jax {NEW} --env HF_TOKEN=hf_0123456789 --env DB=postgres://u:s3cr3t-pw@db/x --launcher '{launcher}'"
+        " --results out --markdown out/summary.md {} -- --api-key arg-0123456"
+    ).replace("{} --", "OPTIONS --")
+    Path("out").mkdir()
+    shell = {"env": {"WANDB_API_KEY": "wandb0123456789"}}
+    printed = [
+        command(f"jaxscale run {line.replace('OPTIONS', '--json')}", 1, **shell),
+        command(
+            f"jaxscale explain {line.replace('OPTIONS', '--upstream out/up --cure MY_PASS=cure-01234')}", 1, **shell
+        ),
+        command("jaxscale report --results out"),
+    ]
+    texts = [text for done in printed for text in (done.stdout, done.stderr)]
+    everything = "".join([*texts, *(path.read_text() for path in Path("out").rglob("*") if path.is_file())])
+    assert "connecting with <hidden> <hidden>" in printed[1].stdout
+    assert [secret for secret in (*SECRETS, "hf_01") if secret in everything] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "is_secret"),
+    [
+        *((name, True) for name in ("HF_TOKEN", "PGPASSWORD", "AWS_SECRET_ACCESS_KEY", "--api-key", "MYSQL_PWD")),
+        *((name, False) for name in ("TOKENIZERS_PARALLELISM", "GIT_AUTHOR_NAME", "PWD", "PATH", "SSH_AUTH_SOCK")),
+    ],
+)
+def test_which_names_are_secret(name, is_secret):
+    assert is_secret_name(name) == is_secret
+
+
+def test_control_characters_are_spelled_out():
+    write(
+        "app.py",
+        r"""
+        def build(name):
+            print("\x1b[2J said \u202e")
+            raise ValueError("\x1b[31m \u202e message")
+        build.params = {"name": ["a\nb\x1b[0m\u202e"]}
+        """,
+    )
+    done = command(f"jaxscale run app.py:build --jax {NEW} --markdown summary.md", 1)
+    command("jaxscale report")
+    for text in (done.stdout, done.stderr, Path("summary.md").read_text()):
+        assert "\x1b" not in text
+        assert "\u202e" not in text
+        assert not [line for line in text.splitlines() if line.strip().startswith("b")]
+    assert r"app.py:build(name=a\nb\x1b[0m\u202e)" in done.stdout
+    assert r"name=a\\nb\\x1b[0m\\u202e" in Path(".jaxscale/report.html").read_text()
