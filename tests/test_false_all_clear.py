@@ -124,7 +124,7 @@ def test_each_parameter_set_has_its_own_baseline(lost_on, status, position):
     ],
 )
 def test_a_file_that_would_do_nothing_is_refused(name, text, advice):
-    assert advice in refusal(f"jaxscale run {write(name, text)} --ranks 1,2")
+    assert advice in refusal(f"jaxscale run {write(name, text)} --ranks 1,2 --jax {NEW}")
 
 
 def test_a_program_that_does_no_work_is_not_measured_and_a_gate_can_say_so():

@@ -78,6 +78,10 @@ def decide_apart(ratios: Sequence[float], limits: Limits) -> Decision:
 
 
 def _is_clear(ratios: Sequence[float], limits: Limits) -> bool:
-    is_first_look = len(ratios) == thresholds.PAIRS_FOR_A_CHANGE and not limits.harmless.holds(estimate(ratios)[0])
-    low, high = estimate(ratios, thresholds.CONFIDENCE if is_first_look else thresholds.CONFIDENCE_OF_A_CHANGE)[1]
+    if limits.harmless.holds(estimate(ratios)[0]):
+        confidence = thresholds.CONFIDENCE_OF_A_SMALL_CHANGE
+    else:
+        is_first_look = len(ratios) == thresholds.PAIRS_FOR_A_CHANGE
+        confidence = thresholds.CONFIDENCE if is_first_look else thresholds.CONFIDENCE_OF_A_CHANGE
+    low, high = estimate(ratios, confidence)[1]
     return not low <= limits.neutral <= high

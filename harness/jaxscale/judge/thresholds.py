@@ -33,8 +33,10 @@ SUSPECT_SHARE = 0.75
 
 CONFIDENCE = 0.99  # of every interval that is reported
 # The rule looks again after every pair, so most looks need a stricter test. Only the first, at a change that must
-# not be missed, makes do with the usual one.
+# not be missed, makes do with the usual one. A small change needs the strictest: a slow swing in the machine's speed
+# can fall in step with the rounds for a dozen pairs.
 CONFIDENCE_OF_A_CHANGE = 0.999
+CONFIDENCE_OF_A_SMALL_CHANGE = 0.9999
 # Up to four pairs say next to nothing about their own spread, so they borrow that of a noisy machine, in the log.
 PAIRS_THAT_BORROW_A_SPREAD = 4
 TYPICAL_SPREAD = 0.25

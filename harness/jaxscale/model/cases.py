@@ -39,6 +39,7 @@ class Workload(Struct, frozen=True):
     timeout_s: float = 1800.0
     hang_after_s: float = 4.0
     prepare: str | None = None  # a shell command to run before each launch
+    why_idle: str | None = None  # what to tell the user, if the file's text shows that it only defines things
 
     @property
     def public_args(self) -> tuple[str, ...]:

@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-from jaxscale.common.errors import UsageError
 from jaxscale.model.cases import Workload
 from jaxscale.targets import declarations, source
 from jaxscale.targets.subjects import Subject
@@ -15,24 +14,25 @@ _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 def program_subject(name: str, path: Path, argv: tuple[str, ...], scaling: Any = None) -> Subject:
     source.require_python(name, path)
-    _refuse_definitions_alone(name, source.parse(path))
-    split = declarations.split_axes(scaling, name)
-    return Subject(Workload(name, path, source.version_of(path, argv), "program", argv=argv, split=split))
+    version, split = source.version_of(path, argv), declarations.split_axes(scaling, name)
+    why_idle = _why_idle(name, source.parse(path))
+    return Subject(Workload(name, path, version, "program", argv=argv, split=split, why_idle=why_idle))
 
 
-def _refuse_definitions_alone(name: str, tree: ast.Module) -> None:
-    """A file of tests, benchmarks or workloads that nothing in it calls would end at once, and seem to pass."""
+def _why_idle(name: str, tree: ast.Module) -> str | None:
+    """What to say of a file of tests, benchmarks or workloads that nothing in it calls, which would seem to pass."""
     definitions = [node for node in tree.body if isinstance(node, _Definition)]
     statements = [node for node in tree.body if not isinstance(node, _Definition)]
     if any(_may_run_them(statement, {one.name for one in definitions}) for statement in statements):
-        return
+        return None
     if workload := next(filter(_returns_a_call, definitions), None):
-        raise UsageError(f"{name} defines {workload.name}() and never calls it; type {name}:{workload.name}")
+        return f"{name} defines {workload.name}() and never calls it; type {name}:{workload.name}"
     if benchmark := next(filter(_is_for_another_runner, definitions), None):
-        raise UsageError(
+        return (
             f"{name} holds tests or benchmarks, such as {benchmark.name}, which do nothing when it is run as a program "
             f"and cannot be measured yet; add a function that returns (fn, args), and type {name}:FUNCTION"
         )
+    return None
 
 
 def _may_run_them(statement: ast.stmt, defined: set[str]) -> bool:

@@ -30,6 +30,8 @@ def refuse_bad_input(case: Case, transcript: Transcript, folder: Path, output: s
         raise UsageError(
             f"the disk under {folder.parent} is full, so the ranks could not report; earlier launches are kept"
         )
+    if case.workload.why_idle and transcript.hellos:
+        raise UsageError(case.workload.why_idle)
     for rank in transcript.ranks:
         if rank.refusal:
             advice = _how_to_add(rank.refusal.missing_module, case) if rank.refusal.missing_module else ""
