@@ -5,7 +5,7 @@ PROFILE := -b "Callback.track_.*pmap\(vmap\),host=square.*, [12]\)" \
 	-b "SegmentSum.track_.*(size=2048|all_reduce).*, [12]\)" -b "bus_bandwidth\(2\)" \
 	-b "Scan.track_.*size=128,mode=jit.*, [12]\)" \
 	-b "Multihost.track_.*mode=jit.*, 1, [12]\)" \
-	-b "Diffrax.track_.*'(robertson|stiff|stiff_bound)', 1, [13]\)"
+	-b "Diffrax.track_.*'robertson', 1, [13]\)" -b "HostLu.track_.*, [13]\)"
 
 .PHONY: setup bench test lint
 
@@ -17,8 +17,8 @@ setup: .venv/.installed
 	touch $@
 
 bench: setup
-	$(BIN)/asv run --attribute repeat=3 $(PROFILE)
-	$(BIN)/asv publish
+	@$(BIN)/asv run --attribute repeat=3 $(PROFILE)
+	@$(BIN)/asv publish
 
 test: setup
 	$(BIN)/pytest

@@ -8,7 +8,6 @@ from unittest import mock
 
 from jaxscale.axes import JAX, RANKS
 from jaxscale.axes.grid import cross
-from jaxscale.judge.result import result_of
 from jaxscale.measure.sweep import Stages
 from jaxscale.model.cases import Case, Workload
 from jaxscale.model.environments import Environment, Recipe
@@ -41,6 +40,7 @@ class Machine:
     planted: dict = field(default_factory=dict)  # by ranks or by release
     noise: int | None = None  # a seed that chooses a stretch of the recorded launches
     obeys_cuts: bool = True
+    interleaves: bool = False
 
     def __post_init__(self):
         times = [1.0] if self.noise is None else NOISE[self.noise % len(NOISE)]
@@ -52,27 +52,44 @@ class Machine:
     def fair_seconds(self, ranks):
         return self.seconds * max(1, ranks * min(self.busy_cores, self.cores) / self.cores)
 
-    def launch(self, cases, keep, *, round_number, cuts, footprint):
-        (case,) = (one.id for one in cases)
-        factor = next(self._factors)
+    def launch(self, cases, keep, orders):
+        keep([self._record(*cases, orders, next(self._factors), [])])
+
+    def launch_together(self, groups, keep, orders, known_to_fit):
+        """The machine's drift falls on all sides alike, and a tenth of it, in the log, is each side's own."""
+        drift, ended = next(self._factors), []
+        for (case,) in groups:
+            launch = self._record(case, orders, drift * next(self._factors) ** 0.1, ended)
+            bursts = (launch.run_s,) if launch.outcome == "ok" else ()
+            ended.append(replace(launch, bursts=bursts, context=replace(launch.context, party=1)))
+        for launch in ended:
+            keep([launch])
+        return True
+
+    def _record(self, case, orders, factor, beside):
+        case = case.id
+        cut = orders.cut(case, beside) if self.obeys_cuts else None
         run_s = self.fair_seconds(case.ranks) * self.planted.get(case.ranks, 1) * factor
         run_s *= self.planted.get(case.environment, 1)
         first_s, cpu_s = self.compile_s + run_s, run_s * min(self.busy_cores, self.cores / case.ranks)
         fields = {"first_call_s": first_s, "cpu_s": cpu_s, "wall_s": 1 + first_s + run_s, "memory": 10**8}
-        if self.obeys_cuts and case in cuts and first_s > (limit := cuts[case].first_call_s):
-            stopped = {"outcome": "timeout", "cut_short": True, "failure": Failure("cut short", "first call")}
-            run_s, fields = limit - self.compile_s, {"first_call_s": limit, "wall_s": 1 + limit, **stopped}
-        elif self.obeys_cuts and case in cuts and run_s > (limit := cuts[case].run_s):
-            stopped = {"outcome": "timeout", "cut_short": True, "failure": Failure("cut short", "timed calls")}
-            run_s, fields = limit, {"first_call_s": first_s, "wall_s": 1 + first_s + limit, **stopped}
+        stopped = {"outcome": "timeout", "cut_short": True}
+        if cut and first_s > cut.first_call_s:
+            run_s, first_s = cut.first_call_s - self.compile_s, cut.first_call_s
+            fields = {"first_call_s": first_s, "wall_s": 1 + first_s, "failure": Failure("", "first call"), **stopped}
+        elif cut and run_s > cut.run_s:
+            run_s, failure = cut.run_s, Failure("", "timed calls")
+            fields = {"first_call_s": first_s, "wall_s": 1 + first_s + run_s, "failure": failure, **stopped}
         self.spent_s += fields["wall_s"]
         hardware = replace(HARDWARE, cores=float(self.cores))
-        keep([record(case, round_number, run_s, hardware=hardware, compile_s=self.compile_s, **fields)])
+        return record(case, orders.round, run_s, hardware=hardware, compile_s=self.compile_s, **fields)
 
     def run(self, plan, results=None):
-        stages = Stages(Recorder(results, Run.new("run"), "key"), footprint=None)
-        with mock.patch("jaxscale.measure.sweep.launch", self.launch), mock.patch("jaxscale.measure.sweep.say"):
-            result = result_of(plan, stages.compare(plan))
+        stages = Stages(Recorder(results, Run.new("run"), "key"))
+        stand_ins = {"launch": self.launch, "launch_together": self.launch_together, "say": lambda message: None}
+        stand_ins["why_not_interleaved"] = lambda case: None if self.interleaves else "it is told so"
+        with mock.patch.multiple("jaxscale.measure.sweep", **stand_ins):
+            result, _ = stages.conclude(plan)
         stages.finish(result)
         return result
 

@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from jaxscale.judge.summary import by_case
 from jaxscale.store.runs import read_runs
 
 from support import NEW, OLD, ROOT, command, refusal, write
@@ -62,11 +63,18 @@ def test_compare_shows_the_failure_rate(suite):
     assert row(command(f"asv compare v{OLD} {NEW}").stdout, "failure_rate", "crashes").startswith("| +")
 
 
-def test_imported_versions_and_seven_samples_are_stored_without_a_host_name(suite):
+def test_imported_versions_and_a_sample_for_each_launch_are_stored_without_a_host_name(suite):
     results = stored(OLD)
     assert (results["requirements"]["jax"], results["requirements"]["jaxlib"]) == (OLD, OLD)
+    cases = sorted(
+        {one.case for one in read_runs(Path("results"))[0].launches if one.case.environment == OLD},
+        key=str,
+        reverse=True,
+    )
     samples = results["results"]["example.App.track_run"][results["result_columns"].index("samples")]
-    assert [len(launches) for launches in samples] == [7, 7]
+    assert [len(launches) for launches in samples] == [
+        len(by_case(read_runs(Path("results"))[0].launches)[case]) for case in cases
+    ]
     assert f'"{socket.gethostname()}"' not in json.dumps(results)
 
 
@@ -118,7 +126,7 @@ def test_editing_a_helper_changes_the_version(suite):
 
 
 def test_releases_in_a_list_alternate(suite):
-    progress = command("asv run 0.4.30,0.4.31,0.4.33 -b track_run.*slows -a repeat=2").stderr
+    progress = command("asv run 0.4.30,0.4.31,0.4.33 -b track_run.*slows -a repeat=2 -v").stderr
     assert re.findall(r"round [12]: .*jax 0\.4\.(\d+)", progress) == ["30", "31", "33", "33", "31", "30"]
 
 

@@ -62,7 +62,7 @@ class Simulated:
             for case in filter(wanted.__contains__, cases[:: (-1) ** round]):
                 fresh[case].append(self.launch(case.environment, round))
                 self.known[case.environment].append(fresh[case][-1])
-        found = search.steps(comparisons, timing_findings(verdicts_for(comparisons, fresh)))
+        found = search.placed([*timing_findings(verdicts_for(comparisons, fresh)), *search.failure_steps()])
         return [step for step in found if step.kind != "inconclusive"]
 
 

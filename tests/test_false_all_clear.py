@@ -131,7 +131,7 @@ def test_a_program_that_does_no_work_is_not_measured_and_a_gate_can_say_so():
     write("app.py", "def main():\n print('never called')")
     done = command(f"jaxscale run app.py --jax {NEW},{NEW}")
     assert ("no work worth timing" in done.stderr, "app.py:FUNCTION" in done.stderr) == (True, True)
-    assert done.stdout.splitlines()[-1] == "no problem shown; 1 comparison: 1 not measured"
+    assert done.stdout.splitlines()[-1] == f"no problem shown; 1 comparison (jax {NEW}, {NEW}): 1 not measured"
     assert jaxscale.run("app.py", jax=[NEW, NEW], fail_on="not-measured").status == 1
 
 

@@ -13,6 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jaxscale.frontends.asv import comparing
 from jaxscale.frontends.asv.suite import Suite
+from jaxscale.measure.planning import as_asked
+from jaxscale.model.request import Request
 from jaxscale.output import json as json_output
 from jaxscale.output import markdown, terminal
 from jaxscale.output.page.data import page_data
@@ -28,6 +30,7 @@ machines = st.builds(
     seconds=st.sampled_from([0.02, 0.5, 40, 600]),
     compile_s=st.sampled_from([0, 0.3, 20]),
     noise=st.integers(0, 719),
+    interleaves=st.booleans(),
 )
 rank_counts = st.sampled_from([2, 3, 4, 8, 32, 256])
 many = settings(max_examples=300)
@@ -86,7 +89,18 @@ def test_same_always_has_its_evidence(machine, factor, ranks):
         if verdict.state == "same":
             assert (verdict.pairs >= 3, verdict.at_least) == (True, False)
             assert verdict.interval[1] <= verdict.excludes
-            assert ranks or verdict.metric != "run" or verdict.excludes == 1.5
+            assert ranks or verdict.metric != "run" or verdict.excludes == (1.2 if machine.interleaves else 1.5)
+
+
+@pytest.mark.parametrize(
+    ("factor", "threshold", "state", "least"),
+    [(1, None, "same", 100), (1.3, None, "changed", 95), (1.05, 1.02, "changed", 90)],
+)
+def test_what_interleaved_pairs_can_tell(factor, threshold, state, least):
+    plan = plan_of(releases=(OLDER, NEWER))
+    plan = type(plan)(plan.cases, tuple(as_asked(one, Request(threshold=threshold)) for one in plan.comparisons))
+    results = (Machine(planted={NEWER: factor}, noise=seed, interleaves=True).run(plan) for seed in range(100))
+    assert sum(verdict_on(result).state == state for result in results) >= least
 
 
 def printed(show, *args):

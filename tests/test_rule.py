@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from jaxscale.axes import JAX, RANKS
 from jaxscale.judge.allowance import limits_for
 from jaxscale.judge.rule import decide, estimate
-from jaxscale.judge.thresholds import MOST_PAIRS
+from jaxscale.judge.thresholds import BY_LAUNCH
 
 from support import NOISE, case_id, record
 
@@ -21,7 +21,9 @@ CHANGE, SCALING = limits(JAX, case_id("0.6.0")), limits(RANKS, case_id(ranks=2))
 def replayed_ratios(factor):
     for times in NOISE:
         for start in range(len(times)):
-            pairs = [(times[(start + 2 * n) % 60], times[(start + 2 * n + 1) % 60]) for n in range(MOST_PAIRS)]
+            pairs = [
+                (times[(start + 2 * n) % 60], times[(start + 2 * n + 1) % 60]) for n in range(BY_LAUNCH.most_pairs)
+            ]
             yield [factor * (second / first) ** (-1) ** n for n, (first, second) in enumerate(pairs)]
 
 
@@ -68,10 +70,10 @@ def test_two_large_pairs_suffice_only_when_expensive():
 
 
 def test_wild_noise_is_never_decided():
-    assert in_sequence([1.35 * 4.5 ** (-1) ** n for n in range(MOST_PAIRS)])[0] == "pending"
+    assert in_sequence([1.35 * 4.5 ** (-1) ** n for n in range(BY_LAUNCH.most_pairs)])[0] == "pending"
 
 
-series = st.lists(st.floats(0.5, 2), min_size=1, max_size=MOST_PAIRS)
+series = st.lists(st.floats(0.5, 2), min_size=1, max_size=BY_LAUNCH.most_pairs)
 
 
 @given(series)

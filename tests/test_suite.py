@@ -21,13 +21,21 @@ def test_the_suite_has_the_designed_counts(new):
         assert counts[name] == {(1, 1), (2, 1), (4, 1), (8, 1)}
     assert counts["multihost.last_element"] == counts["multihost.psum"] == {(1, 1), (1, 2), (2, 1), (2, 2)}
     assert counts["diffrax.vlasov"] == counts["diffrax.stiff_bound"] == {(1, ranks) for ranks in (1, 2, 3, 4)}
+    assert counts["host_lu.solve"] == counts["host_lu.solve_bound"] == counts["diffrax.vlasov"]
     assert all(counts[name] == {(2, 1)} for name in DEADLOCKS)
 
 
 @pytest.mark.parametrize("release", [OLD, NEW])
 @pytest.mark.parametrize(
     ("glob", "devices", "ranks"),
-    [("callback*", 2, 1), ("segment_sum*", 4, 1), ("scan*", 8, 1), ("multihost*", 2, 1), ("diffrax.*_bound", 1, 1)],
+    [
+        ("callback*", 2, 1),
+        ("segment_sum*", 4, 1),
+        ("scan*", 8, 1),
+        ("multihost*", 2, 1),
+        ("diffrax.*_bound", 1, 1),
+        ("host_lu.*_bound", 1, 1),
+    ],
 )
 def test_every_case_passes_its_check(glob, devices, ranks, release):
     cases = resolve(Request(target=glob, jax=release, devices=(devices,), ranks=(ranks,))).cases
@@ -60,9 +68,13 @@ def test_the_deadlocks_are_real(name):
 
 
 @pytest.mark.skipif(hardware().cores < 2, reason="one core starts one BLAS thread")
+@pytest.mark.long
 def test_the_blow_up_is_reported_and_the_bound_variant_is_not():
     ranks = f"--ranks 1,{int(hardware().cores) + 1} --jax {NEW}"
-    (finding,) = measured(f"jaxscale run diffrax.stiff {ranks}", 1)["findings"]
+    result = measured(f"jaxscale run diffrax.stiff {ranks}", None)
+    (finding,) = result["findings"]
+    if finding["kind"] == "inconclusive" and any("other programs" in warning for warning in result["warnings"]):
+        pytest.skip("other programs made the baseline spin too, which the result says")
     assert (finding["kind"], finding["axis"], finding["metric"], finding["from"]) == ("blowup", "ranks", "run", "1")
     assert finding["interval"][0] < finding["ratio"] < finding["interval"][1]
     assert measured(f"jaxscale run diffrax.stiff_bound {ranks}")["findings"] == []

@@ -32,15 +32,16 @@ def tried(monkeypatch, with_remedy, baseline_fails=False):
         seconds = (with_remedy if case.setting else without)[case.environment]
         return record(case, round, outcome="crash") if fails else record(case, round, 0.001, first_call_s=seconds)
 
-    def launch(cases, keep, round_number, **_):
-        keep([one(cases[0].id, round_number, baseline_fails and cases[0].id.environment == OLDER)])
+    def launch(cases, keep, orders):
+        keep([one(cases[0].id, orders.round, baseline_fails and cases[0].id.environment == OLDER)])
 
     monkeypatch.setattr("jaxscale.measure.sweep.launch", launch)
+    monkeypatch.setattr("jaxscale.measure.sweep.why_not_interleaved", lambda case: "it is made up")
     launches = by_case(one(case.id, n) for case in plan.cases for n in range(7))
     (finding,) = result_of(plan, launches).findings
     baseline, side = (Side(case, launches[case.id]) for case in plan.cases)
     evidence, remedy = Evidence(side, baseline, JAX.between(finding.baseline, finding.case), finding), variables("A=1")
-    return Trial(evidence, Stages(Recorder(None, Run.new("explain"), ""), None)).run([remedy])[remedy], evidence
+    return Trial(evidence, Stages(Recorder(None, Run.new("explain"), ""))).run([remedy])[remedy], evidence
 
 
 @pytest.mark.parametrize(

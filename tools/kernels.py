@@ -22,8 +22,8 @@ STEPS: dict[str, tuple[Any, int]] = {
 }
 
 
-def build(kernel: str, seed: int = 0) -> Any:
+def build(kernel: str, seed: int = 0, work: float = 1) -> Any:
     step, count = STEPS[kernel]
-    steps = round(count * float(os.environ.get("WORK", "1")))
+    steps = round(count * work * float(os.environ.get("WORK", "1")))
     start = jnp.asarray(np.random.default_rng(seed).random((96, 96), dtype=np.float32))
     return jax.jit(lambda x: jax.lax.fori_loop(0, steps, lambda _, state: step(state), x)), (start,)

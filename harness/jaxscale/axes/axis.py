@@ -15,8 +15,8 @@ class Change:
 
     question: Question = "change"
 
-    def __init__(self, name: AxisName) -> None:
-        self.name = name
+    def __init__(self, name: AxisName, parameter: str | None = None) -> None:
+        self.name, self.parameter = name, parameter
 
     def fair_ratio(self, comparison: Comparison, baseline: Context, other: Context) -> float:
         return 1.0

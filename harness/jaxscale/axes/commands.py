@@ -3,8 +3,11 @@
 import re
 import shlex
 from collections.abc import Mapping
+from pathlib import Path
 
-from jaxscale.axes import AXES
+from msgspec.structs import replace
+
+from jaxscale.axes import axes_of, axis_of
 from jaxscale.common.secrets import hide_secrets, is_secret_name
 from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.findings import Finding
@@ -13,12 +16,21 @@ from jaxscale.model.request import Request
 FILL_IN = "FILL_IN"
 
 
+def with_next_command(finding: Finding, request: Request, cases: Mapping[CaseId, Case]) -> Finding:
+    """A problem, with the command that explains it."""
+    return (
+        replace(finding, command=pasteable_command("explain", finding, request, cases))
+        if finding.is_problem
+        else finding
+    )
+
+
 def pasteable_command(verb: str, finding: Finding, request: Request, cases: Mapping[CaseId, Case]) -> str:
     """It works as it stands, in the folder and shell of the request. A secret is taken from that shell."""
     case, sides = cases[finding.case], [cases[side] for side in _sides(finding)]
-    words = ["jaxscale", verb, case.id.label if case.workload.family else str(request.target)]
-    for axis in AXES.values():
-        words += axis.arguments(sides if axis.name == finding.axis else [case])
+    words = ["jaxscale", verb, _target(case.id) if case.workload.family else _file_target(case)]
+    for axis in axes_of(case.id):
+        words += axis.arguments(sides if axis is axis_of(finding) else [case])
     words += (word for extra in request.extras for word in ("--with", extra))
     options = {
         "--platform": request.platform if request.platform != "cpu" else None,
@@ -26,7 +38,9 @@ def pasteable_command(verb: str, finding: Finding, request: Request, cases: Mapp
         "--launcher": request.launcher,
         "--timeout": request.timeout_s and f"{request.timeout_s:g}",
         "--hang-after": request.hang_after_s and f"{request.hang_after_s:g}",
-        "--prepare": request.prepare,
+        "--prepare": case.workload.prepare,
+        "--threshold": request.threshold and f"{request.threshold:g}",
+        "--metric": ",".join(request.metrics),
     }
     words += (word for option, value in options.items() if value for word in (option, value))
     variables = [f"--env {_assignment(name, value)}" for name, value in case.setting.env]
@@ -37,13 +51,24 @@ def pasteable_command(verb: str, finding: Finding, request: Request, cases: Mapp
 def published_command(verb: str, finding: Finding) -> str:
     """It holds nothing private: a path reads PATH/TO/..., and any other hidden value FILL_IN."""
     case = finding.case
-    words = ["jaxscale", verb, case.label if case.family else case.workload]
-    for axis in AXES.values():
-        words += axis.published_arguments(_sides(finding) if axis.name == finding.axis else [case])
+    words = ["jaxscale", verb, _target(case)]
+    for axis in axes_of(case):
+        words += axis.published_arguments(_sides(finding) if axis is axis_of(finding) else [case])
     for part in case.setting:
         words += part.split() if part.startswith("--mpi ") else ["--launcher" if "{ranks}" in part else "--env", part]
     words += ["--platform", case.platform] if case.platform != "cpu" else []
     return " ".join(map(_quoted, [*words, *(["--", *case.args] if case.args else [])]))
+
+
+def _file_target(case: Case) -> str:
+    path, entry = case.workload.path, case.workload.entry
+    shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    return f"{shown}:{entry}" if entry else str(shown)
+
+
+def _target(case: CaseId) -> str:
+    """In the suite a case's label selects it, unless `--vary` has changed its parameters."""
+    return case.label if case.family and not case.variants else case.workload
 
 
 def _sides(finding: Finding) -> list[CaseId]:

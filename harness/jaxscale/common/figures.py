@@ -16,8 +16,16 @@ def number(value: float) -> str:
     return f"{value:.3g}" if value >= 1 else f"{value:.2g}"
 
 
+def duration(value: float) -> str:
+    """A rough length of time."""
+    if value < 90:
+        return f"{max(value, 1):.0f} s"
+    return f"{value / 60:.0f} min" if value < 90 * 60 else f"{value / 3600:.1f} h"
+
+
 def counted(count: float, plural: str) -> str:
-    return f"{count:g} {plural.removesuffix('s') if count == 1 else plural}"
+    singular = plural.removesuffix("es" if plural.endswith("ches") else "s")
+    return f"{count:g} {singular if count == 1 else plural}"
 
 
 def rounded(value: float, digits: int = 4) -> float:

@@ -2,21 +2,71 @@
 
 import os
 import sys
+import time
+from dataclasses import dataclass, field
 from typing import TextIO
 
 from jaxscale.common.secrets import hide_secrets
 
+_REDRAW_EVERY_S = 0.25
+_LINE_EVERY_S = 20.0
+_BAR_WIDTH = 10
+_ERASE_LINE = "\r\x1b[K"
+
+
+@dataclass
+class _Screen:
+    is_verbose: bool = False
+    shows_a_bar: bool = False
+    last_written: float = field(default_factory=time.monotonic)
+
+
+_screen = _Screen()
+
+
+def set_verbose(is_verbose: bool) -> None:
+    _screen.is_verbose = is_verbose
+
+
+def is_verbose() -> bool:
+    return _screen.is_verbose
+
 
 def show(text: str) -> None:
-    _write(sys.stdout, text)
+    clear_status()
+    _write(sys.stdout, f"{text}\n")
 
 
 def say(message: str) -> None:
-    _write(sys.stderr, one_line(message))
+    clear_status()
+    _write(sys.stderr, f"{one_line(message)}\n")
 
 
 def warn(message: str) -> None:
     say(f"warning: {message}")
+
+
+def detail(message: str) -> None:
+    if _screen.is_verbose:
+        say(message)
+
+
+def status(share: float, tally: str, activity: str) -> None:
+    """On a terminal, one live line with a bar. Elsewhere, a line now and then."""
+    quiet_s = time.monotonic() - _screen.last_written
+    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+        if quiet_s >= _LINE_EVERY_S:
+            say(f"{tally}; {activity}")
+    elif quiet_s >= _REDRAW_EVERY_S or not _screen.shows_a_bar:
+        line = f"[{'#' * round(share * _BAR_WIDTH):<{_BAR_WIDTH}}] {tally}; {one_line(activity)}"
+        _write(sys.stderr, _ERASE_LINE + line[: (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1])
+        _screen.shows_a_bar = True
+
+
+def clear_status() -> None:
+    if _screen.shows_a_bar:
+        _screen.shows_a_bar = False
+        _write(sys.stderr, _ERASE_LINE)
 
 
 def one_line(text: str) -> str:
@@ -30,9 +80,10 @@ def printable_lines(text: str) -> list[str]:
     return [one_line(line.expandtabs()) for line in text.replace("\r\n", "\n").split("\n")] if text else []
 
 
-def _write(stream: TextIO, line: str) -> None:
+def _write(stream: TextIO, text: str) -> None:
+    _screen.last_written = time.monotonic()
     try:
-        print(line, file=stream, flush=True)
+        print(text, end="", file=stream, flush=True)
     except BrokenPipeError:
         # The reader has seen enough, as `head` does. That changes neither the work nor the exit status.
         with open(os.devnull, "w") as nowhere:

@@ -4,7 +4,10 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from jaxscale.axes.variant import spelled
 from jaxscale.frontends import operations
+from jaxscale.frontends.planning import parse_metrics
+from jaxscale.model.cases import Value
 from jaxscale.model.request import Request
 from jaxscale.model.results import Result
 
@@ -31,6 +34,10 @@ def run(
     prepare: str | None = None,
     fresh: bool = False,
     fail_on: str | Sequence[str] = (),
+    vary: Mapping[str, Sequence[Value]] | None = None,
+    threshold: float | None = None,
+    metric: str | Sequence[str] = (),
+    budget: float | None = None,
 ) -> Result:
     """Measure `target` along the axes given, and judge it. The arguments are the options of `jaxscale run`.
 
@@ -56,5 +63,9 @@ def run(
         prepare=prepare,
         fresh=fresh,
         fail_on=(fail_on,) if isinstance(fail_on, str) else tuple(fail_on),
+        vary=tuple((name, tuple(map(spelled, values))) for name, values in (vary or {}).items()),
+        threshold=threshold,
+        metrics=parse_metrics([metric] if isinstance(metric, str) else metric),
+        budget_s=budget,
     )
     return operations.run(request)

@@ -6,23 +6,27 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from jaxscale.axes.commands import with_next_command
 from jaxscale.frontends.planning import failing_kinds, resolve, resolve_span, subjects_of
 from jaxscale.investigate.bisect import command as bisecting
 from jaxscale.investigate.explain import command as explaining
 from jaxscale.investigate.explain.remedies import parse_remedy
-from jaxscale.judge.result import result_of
 from jaxscale.measure.session import measuring
 from jaxscale.model.request import Request
 from jaxscale.model.results import Result
-from jaxscale.output import upstream
+from jaxscale.output import terminal, upstream
 
 
 def run(request: Request) -> Result:
     plan = resolve(request)
-    with measuring(request.results, "run", plan.cases, fresh=request.fresh) as stages:
-        result = result_of(plan, stages.compare(plan))
+    details, cases = (request.threshold, request.metrics), {case.id: case for case in plan.cases}
+    with measuring(
+        request.results, "run", plan.cases, details, fresh=request.fresh, deadline=request.deadline
+    ) as stages:
+        result, _ = stages.conclude(plan)
         stages.finish(result)
-    return replace(result, fail_on=failing_kinds(request))
+    findings = tuple(with_next_command(finding, request, cases) for finding in result.findings)
+    return replace(result, findings=findings, fail_on=failing_kinds(request))
 
 
 def explain(request: Request, own_cures: Sequence[str] = (), report_folder: Path | None = None) -> Result:
@@ -30,9 +34,11 @@ def explain(request: Request, own_cures: Sequence[str] = (), report_folder: Path
     if report_folder:
         upstream.check_folder(report_folder)
     report = functools.partial(upstream.write_report, report_folder) if report_folder else None
-    return replace(explaining.explain(resolve(request), request, own, report), fail_on=failing_kinds(request))
+    return replace(
+        explaining.explain(resolve(request), request, own, terminal.tell, report), fail_on=failing_kinds(request)
+    )
 
 
 def bisect(request: Request, *, halving: bool = False) -> Result:
     span = resolve_span(request, subjects_of(request))
-    return replace(bisecting.bisect(span, request, halving=halving), fail_on=failing_kinds(request))
+    return replace(bisecting.bisect(span, request, terminal.tell, halving=halving), fail_on=failing_kinds(request))

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,6 +24,7 @@ from jaxscale.measure.planning import check_size, plan_for, setting_from
 from jaxscale.model.comparisons import Plan
 from jaxscale.model.environments import Environment
 from jaxscale.model.findings import KINDS, Kind
+from jaxscale.model.launches import METRICS
 from jaxscale.model.request import Request
 from jaxscale.targets.files import file_subjects, names_a_file
 from jaxscale.targets.subjects import Subject
@@ -31,7 +33,10 @@ from jaxscale.targets.suite import built_in_subjects
 
 def resolve(request: Request) -> Plan:
     subjects = subjects_of(request)
-    return plan_for(subjects, _environments(request, subjects), request)
+    plan = plan_for(subjects, _environments(request, subjects), request)
+    if request.threshold and not any(one.axis.question == "change" for one in plan.comparisons):
+        warn("--threshold applies to changes between environments or variants, and there is none to judge here")
+    return plan
 
 
 def resolve_span(request: Request, subjects: Sequence[Subject]) -> Span:
@@ -67,8 +72,16 @@ def failing_kinds(request: Request) -> tuple[Kind, ...]:
     return tuple(known[plain[name]] for name in names)
 
 
+def parse_metrics(texts: Sequence[str]) -> tuple[str, ...]:
+    """Names with commas between them, which may be written as the terminal prints them."""
+    return tuple(
+        re.sub(r"[ -]", "_", name.strip().lower()) for text in texts for name in text.split(",") if name.strip()
+    )
+
+
 def _note_secrets(request: Request) -> None:
     note_variables(os.environ.items())  # a caller in Python may have set one since our import
+    note_variables((name, value) for name, values in request.vary for value in values)
     note_words([*request.args, *request.extras])
     for command in (request.launcher or "", request.prepare or ""):
         note_words(command.split())
@@ -82,9 +95,19 @@ def _check_options(request: Request) -> None:
     failing_kinds(request)
     for axis in COUNTS:
         axis.check(getattr(request, axis.name))
-    for option, seconds in (("--timeout", request.timeout_s), ("--hang-after", request.hang_after_s)):
+    for option, seconds in (
+        ("--timeout", request.timeout_s),
+        ("--hang-after", request.hang_after_s),
+        ("--budget", request.budget_s),
+    ):
         if seconds is not None and not 0 < seconds < math.inf:
             raise UsageError(f"{option} {seconds:g}: give a positive number of seconds")
+    if request.threshold is not None and not 1 < request.threshold < math.inf:
+        raise UsageError(f"--threshold {request.threshold:g}: give a ratio above 1, such as 1.05 for 5%")
+    if unknown := [metric for metric in request.metrics if metric not in METRICS]:
+        raise UsageError(f"--metric {unknown[0]}: choose from {', '.join(METRICS)}")
+    if empty := [name for name, values in request.vary if not values]:
+        raise UsageError(f"--vary {empty[0]}: give it at least one value")
     if request.platform not in ("cpu", "gpu", "tpu"):
         raise UsageError(f"--platform {request.platform}: choose cpu, gpu or tpu")
     if request.python and request.jax is not None:

@@ -30,7 +30,9 @@ def floor_for(comparison: Comparison, metric: Metric, baseline: Sequence[Launch]
     return floor
 
 
-def limits_for(comparison: Comparison, metric: Metric, baseline: Sequence[Launch], other: Context) -> Limits:
+def limits_for(
+    comparison: Comparison, metric: Metric, baseline: Sequence[Launch], other: Context, *, interleaved: bool = False
+) -> Limits:
     """`baseline` holds launches with a value for this metric, and `other` says where the other side runs."""
     policy, axis = policy_for(comparison), comparison.axis
     fair = axis.fair_ratio(comparison, baseline[0].context, other)
@@ -42,12 +44,15 @@ def limits_for(comparison: Comparison, metric: Metric, baseline: Sequence[Launch
         low = max(0.0, min(neutral / factor, fair - floor)) if policy.reports_gains else 0.0
         return Band(low, max(neutral * factor, fair + floor))
 
+    pacing = thresholds.BY_BURST if interleaved else thresholds.BY_LAUNCH
     return Limits(
+        pacing=pacing,
         neutral=neutral,
         unsuspected=band(policy.threshold**thresholds.SUSPECT_SHARE),
         unchanged=band(policy.threshold),
-        harmless=band(policy.must_exclude),
-        moderate=band(max(thresholds.LARGE, policy.threshold)),
+        harmless=band(policy.threshold if interleaved else policy.must_exclude),
+        small=band(max(thresholds.SMALL_CHANGE, policy.threshold)),
+        moderate=band(max(pacing.large, policy.threshold)),
     )
 
 

@@ -60,11 +60,28 @@ def helps(ratio: float | None) -> bool:
     return (ratio or 1) <= 1 / thresholds.POLICIES["change"].threshold
 
 
-def cut_for_screening(launches: Sequence[Launch]) -> Cut:
-    """A remedy that takes longer than the case did without it is out."""
-    slower, floor = thresholds.POLICIES["change"].threshold, thresholds.NEVER_CUT_A_REMEDY_BEFORE_S
-    first_call_s, run_s = typical(launches, "first_call") or 0, typical(launches, "run") or 0
-    return Cut(max(floor, slower * first_call_s), max(floor, slower * run_s))
+def harms(ratio: float) -> bool:
+    """Whether a group of remedies does so much worse that one of them may hide another's gain."""
+    return ratio >= thresholds.POLICIES["change"].must_exclude
+
+
+def cut_for_screening(launches: Sequence[Launch], finding: Finding | None) -> Cut:
+    """The times beyond which a remedy can no longer be promising."""
+    first_call_s, run_s = typical(launches, "first_call") or 0.0, typical(launches, "run") or 0.0
+    if finding and finding.metric == "run":
+        promising_s = run_s * _size(finding) ** -thresholds.PROMISING_SHARE
+        first_call_s, run_s = max(first_call_s - run_s, 0.0) + promising_s, promising_s
+    margin, slack_s = thresholds.REMEDY_CUT_MARGIN, thresholds.REMEDY_CUT_SLACK_S
+    return Cut(margin * first_call_s + slack_s, margin * run_s + slack_s)
+
+
+def timeout_for_screening(timeout_s: float, healthy: Sequence[Launch]) -> float:
+    """The timeout for a remedy for a case that has timed out. `healthy` are its baseline's launches, if any."""
+    limits = [thresholds.REMEDY_SHARE_OF_A_TIMEOUT * timeout_s]
+    if walls := [launch.wall_s for launch in healthy if launch.outcome == "ok"]:
+        limits.append(max(thresholds.NEVER_CUT_BEFORE_S, thresholds.BY_LAUNCH.large * max(walls)))
+        return max(min(limits), min(timeout_s, thresholds.REMEDY_CUT_MARGIN * max(walls)))
+    return limits[0]
 
 
 def clean_launches_needed(failing: Sequence[Launch]) -> int:
@@ -74,11 +91,17 @@ def clean_launches_needed(failing: Sequence[Launch]) -> int:
     return min(max(launches_to_see_a_failure(rate), least), most)
 
 
+def is_large(finding: Finding | None) -> bool:
+    """Whether it is so far beyond any drift that the slow case need not be launched again."""
+    return finding is not None and _size(finding) >= thresholds.BY_LAUNCH.large
+
+
 def effort_to_confirm(finding: Finding | None, launches: Sequence[Launch]) -> Effort:
     """A gain that takes more launches than this to show is too small to be a cure."""
-    large, costly = finding is not None and _size(finding) >= thresholds.LARGE, is_costly(launches)
-    most = thresholds.PAIRS_FOR_A_CHANGE if costly else thresholds.PAIRS_FOR_SAME_WHEN_SUSPECT
-    return Effort(least=rule.pairs_for_a_change(large=large, expensive=costly), most=most)
+    pacing = thresholds.BY_BURST if any(launch.bursts for launch in launches) else thresholds.BY_LAUNCH
+    costly = is_costly(launches)
+    most = thresholds.BY_LAUNCH.pairs_for_a_change if costly else thresholds.PAIRS_FOR_SAME_WHEN_SUSPECT
+    return Effort(least=rule.pairs_for_a_change(pacing, large=is_large(finding), expensive=costly), most=most)
 
 
 def is_costly(launches: Sequence[Launch]) -> bool:

@@ -72,7 +72,15 @@ def answer_findings(comparison: Comparison, baseline: Sequence[Launch], other: S
 def finding_of(kind: Kind, comparison: Comparison, **fields: Any) -> Finding:
     case, values = comparison.other, (comparison.start, comparison.end)
     return Finding(
-        kind, case.workload, dict(case.params), comparison.axis.name, *values, case, comparison.baseline, **fields
+        kind,
+        case.workload,
+        dict(case.params),
+        comparison.axis.name,
+        *values,
+        case,
+        comparison.baseline,
+        name=comparison.axis.parameter,
+        **fields,
     )
 
 
@@ -88,12 +96,14 @@ def lone_failure(launches: Sequence[Launch], changes: Sequence[Comparison] = ())
 def lone_finding(kind: Kind, launches: Sequence[Launch], changes: Sequence[Comparison], detail: str | None) -> Finding:
     """A finding on one case. It is placed at its value in one of `changes`, or else at its JAX release."""
     case = launches[0].case
-    place: tuple[AxisName, str] = ("jax", case.environment if case.recipe else launches[0].context.jax)
+    axis: AxisName = "jax"
+    name, value = None, case.environment if case.recipe else launches[0].context.jax
     if own := next((one for one in changes if case in one.sides), None):
-        place = (own.axis.name, own.start if case == own.baseline else own.end)
-    axis, value = place
+        axis, name, value = own.axis.name, own.axis.parameter, own.start if case == own.baseline else own.end
     outcome = summarise(launches).outcome
-    return Finding(kind, case.workload, dict(case.params), axis, value, value, case, outcome=outcome, detail=detail)
+    return Finding(
+        kind, case.workload, dict(case.params), axis, value, value, case, outcome=outcome, detail=detail, name=name
+    )
 
 
 def _share_that_failed(launches: Sequence[Launch]) -> str:

@@ -1,5 +1,6 @@
 """Pair the launches of two cases, and read one metric from the pairs."""
 
+import math
 from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
@@ -11,6 +12,10 @@ from jaxscale.model.launches import Launch, Metric
 class Pair(NamedTuple):
     before: Launch
     after: Launch
+
+    @property
+    def is_interleaved(self) -> bool:
+        return bool(self.before.bursts and self.after.bursts) and self.before.context.party == self.after.context.party
 
 
 class Reading(NamedTuple):
@@ -59,6 +64,21 @@ def why_incomparable(before: Launch, after: Launch) -> str | None:
     if before.context.ambient != after.context.ambient:
         return "the two inherited different settings from the shell"
     return None
+
+
+def interleaved_readings(pairs: Sequence[Pair]) -> list[Reading]:
+    """The steady time of the pairs that took turns, by the median ratio of neighbouring bursts.
+
+    There are none if most pairs did not take turns, or if a launch was stopped, since a lower bound must count.
+    """
+    fine = [pair for pair in pairs if pair.is_interleaved]
+    if 2 * len(fine) < len(pairs) or any(launch.outcome != "ok" for pair in pairs for launch in pair):
+        return []
+    found = []
+    for before, after in fine:
+        ratio = math.exp(median(math.log(new / old) for old, new in zip(before.bursts, after.bursts, strict=False)))
+        found.append(Reading(median(before.bursts), median(before.bursts) * ratio, False, False, is_cut=False))
+    return found
 
 
 def readings(pairs: Sequence[Pair], metric: Metric) -> list[Reading]:

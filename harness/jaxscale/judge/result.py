@@ -5,22 +5,22 @@ from collections.abc import Sequence
 from jaxscale.judge import validity
 from jaxscale.judge.findings import finding_of, findings_for, lone_finding, loses_support
 from jaxscale.judge.summary import ByCase, is_unsupported, summarise
-from jaxscale.judge.verdicts import verdicts_for
-from jaxscale.judge.warnings import describe_own_output, warnings_for
+from jaxscale.judge.verdicts import verdicts_for, verdicts_out_of_time
+from jaxscale.judge.warnings import BUDGET_WARNING, describe_own_output, warnings_for
 from jaxscale.model.comparisons import Comparison, Plan
 from jaxscale.model.findings import Finding
 from jaxscale.model.results import Result
 
 
-def result_of(plan: Plan, launches: ByCase) -> Result:
-    verdicts = verdicts_for(plan.comparisons, launches)
+def result_of(plan: Plan, launches: ByCase, *, out_of_time: bool = False) -> Result:
+    verdicts = (verdicts_out_of_time if out_of_time else verdicts_for)(plan.comparisons, launches)
     findings = findings_for([case.id for case in plan.cases], plan.comparisons, launches, verdicts)
     return Result(
-        cases=tuple(summarise(launches[case.id], case.environment.label) for case in plan.cases),
+        cases=tuple(summarise(launches[case.id], case.environment.label) for case in plan.cases if launches[case.id]),
         findings=tuple(without_self_inflicted(findings, launches)),
-        warnings=tuple(warnings_for(launches)),
+        warnings=(*warnings_for(launches), *[BUDGET_WARNING] * out_of_time),
         verdicts=tuple(verdicts),
-        obstacles=(*obstacles_for(launches), *_lost_by_a_change(plan.comparisons, launches)),
+        obstacles=(*([] if out_of_time else obstacles_for(launches)), *_lost_by_a_change(plan.comparisons, launches)),
     )
 
 

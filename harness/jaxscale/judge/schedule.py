@@ -20,13 +20,14 @@ class Effort(Struct, frozen=True):
 
     least: int = 1
     most: int = thresholds.MOST_ROUNDS
+    repeats_a_timeout: bool = True  # to learn whether it comes every time
 
 
 def due(cases: Sequence[CaseId], comparisons: Sequence[Comparison], launches: ByCase, effort: Effort) -> set[CaseId]:
     """The cases to launch in the next round."""
     wanted, compared = set[CaseId](), set[CaseId]()
     for ruling in judge(comparisons, launches):
-        if ruling.wants_more and all(len(launches[side]) < effort.most for side in ruling.comparison.sides):
+        if ruling.wants_more and not any(_is_done(launches[side], effort) for side in ruling.comparison.sides):
             wanted.update(ruling.comparison.sides)
         if any(verdict.pairs for verdict in ruling.verdicts):
             compared.update(ruling.comparison.sides)
@@ -36,7 +37,19 @@ def due(cases: Sequence[CaseId], comparisons: Sequence[Comparison], launches: By
             least = thresholds.LAUNCHES_TO_COUNT_FAILURES
         if len(launches[case]) < max(least, effort.least):
             wanted.add(case)
-    return {case for case in wanted if len(launches[case]) < effort.most and not is_settled(launches[case])}
+    return {case for case in wanted if not _is_done(launches[case], effort)}
+
+
+def _is_done(launches: Sequence[Launch], effort: Effort) -> bool:
+    has_timed_out = any(launch.failed and launch.outcome == "timeout" for launch in launches)
+    return len(launches) >= effort.most or is_settled(launches) or (has_timed_out and not effort.repeats_a_timeout)
+
+
+def likely_rounds(comparisons: Sequence[Comparison], effort: Effort) -> int:
+    """How many rounds to expect, for an estimate of the time."""
+    is_a_change = any(one.axis.question == "change" for one in comparisons)
+    usual = thresholds.PAIRS_THAT_BORROW_A_SPREAD if is_a_change else thresholds.LAUNCHES_ALONE
+    return min(max(usual, effort.least), effort.most)
 
 
 def cut_for(case: CaseId, comparisons: Sequence[Comparison], launches: ByCase) -> Cut | None:

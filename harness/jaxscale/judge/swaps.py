@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from jaxscale.judge import rule, thresholds
 from jaxscale.judge.answers import changed_answer
-from jaxscale.judge.pairs import pairs_of
+from jaxscale.judge.pairs import interleaved_readings, pairs_of, readings
 from jaxscale.model.comparisons import JudgedAxis
 from jaxscale.model.findings import Finding
 from jaxscale.model.launches import Launch
@@ -28,8 +28,11 @@ def moves_the_step(
         return endings(swapped).isdisjoint(endings(own))
     if step.metric is None or not step.ratio:
         return bool(changed_answer(axis, own, swapped))
-    values = [(one.value(step.metric), other.value(step.metric)) for one, other in pairs_of(own, swapped)]
-    if not (ratios := [new / old if is_forward else old / new for old, new in values if old and new]):
+    pairs = pairs_of(own, swapped)
+    seen = (interleaved_readings(pairs) if step.metric == "run" else []) or readings(pairs, step.metric)
+    if pairs and all(launch.cut_short for pair in pairs for launch in pair):
+        return False  # it is as slow with the swap as without
+    if not (ratios := [one.ratio if is_forward else 1 / one.ratio for one in seen]):
         return None
     return math.log(rule.estimate(ratios)[0]) / math.log(step.ratio) >= thresholds.SHARE_THAT_CARRIES_A_STEP
 

@@ -10,7 +10,7 @@ class Policy(Struct, frozen=True):
     """What counts as a finding, for one kind of question. Ratios are over the fair one."""
 
     threshold: float  # a change is reported from here on
-    must_exclude: float  # `same` needs an interval that stays inside this
+    must_exclude: float  # where whole launches alternate, `same` needs an interval that stays inside this
     reports_gains: bool
     floors: dict[Metric, float]  # the least seconds or bytes worth a finding; other metrics are not judged
 
@@ -32,28 +32,42 @@ BEYOND_SHARED_CORES = 1.5
 SUSPECT_SHARE = 0.75
 
 CONFIDENCE = 0.99  # of every interval that is reported
-# The rule looks again after every pair, so most looks need a stricter test. Only the first, at a change that must
-# not be missed, makes do with the usual one. A small change needs the strictest: a slow swing in the machine's speed
-# can fall in step with the rounds for a dozen pairs.
+# The rule looks again after every pair, so `changed` needs a stricter test. A small change needs the strictest: a
+# slow swing in the machine's speed can fall in step with the rounds for a dozen pairs.
 CONFIDENCE_OF_A_CHANGE = 0.999
 CONFIDENCE_OF_A_SMALL_CHANGE = 0.9999
-# Up to four pairs say next to nothing about their own spread, so they borrow that of a noisy machine, in the log.
-PAIRS_THAT_BORROW_A_SPREAD = 4
-TYPICAL_SPREAD = 0.25
+SMALL_CHANGE = 1.5
+
+
+class Pacing(Struct, frozen=True):
+    """How many pairs a verdict takes, which depends on how finely the two sides alternate."""
+
+    typical_spread: float  # of the log ratio, on a noisy machine; the first few pairs borrow it
+    large: float  # noise does not put every pair beyond this
+    pairs_for_a_large_change: int
+    pairs_for_a_change: int
+    confidence_at_that_look: float  # for a change that is not small
+    most_pairs: int
+
+
+# Identical launches differ by up to 2.3x. Some machines have a fast and a slow mode, and fewer than seven pairs can
+# all straddle the two.
+BY_LAUNCH = Pacing(0.25, 3.0, 5, 7, CONFIDENCE, most_pairs=24)
+# What is left is the difference between two processes: 2% on an idle machine, and 16% under heavy load.
+BY_BURST = Pacing(0.08, 2.0, 3, 4, CONFIDENCE_OF_A_CHANGE, most_pairs=40)
+FINE_THRESHOLD = 1.1  # below it, the noise inside a pair matters too, so each pair is timed for longer
+PAIRS_THAT_BORROW_A_SPREAD = 4  # so few say next to nothing about their own
 PAIRS_FOR_SAME = 3
 PAIRS_FOR_SAME_WHEN_SUSPECT = 13  # time for a ratio just under the threshold to cross it
-PAIRS_FOR_A_CHANGE = 7  # some machines have a fast and a slow mode, and fewer pairs can all straddle the two
-MOST_PAIRS = 24
-# Identical launches differ by up to 2.3x, so noise does not put every pair beyond this.
-LARGE = 3.0
-PAIRS_FOR_A_LARGE_CHANGE = 5
+PAIRS_BEFORE_GIVING_UP = 12  # enough to know their spread, and so whether all the rest could decide
 EXPENSIVE_PAIR_S = 10.0  # long launches average out their own noise, and more of them cost minutes
 PAIRS_FOR_A_LARGE_EXPENSIVE_CHANGE = 2
 
 LAUNCHES_ALONE = 3  # for a case that is compared with nothing: the fewest that have a useful median
 LAUNCHES_TO_COUNT_FAILURES = 7
-LAUNCHES_IN_A_HISTORY = 7  # enough for the rule to confirm any change between two releases of one run
-MOST_ROUNDS = 30  # reached only when failures keep breaking up the pairs
+LAUNCHES_IN_A_HISTORY = 7  # of a release that is measured by itself, and so compared by its median alone
+LAUNCHES_SIDE_BY_SIDE = 4  # of releases that are interleaved, which get more where the judge needs them
+MOST_ROUNDS = 45  # reached only when failures keep breaking up the pairs
 NEVER_CUT_BEFORE_S = 30.0  # below this, the real ratio is worth the wait
 CUT_MARGIN = 1.17  # far enough past a large change that the lower bound alone shows one
 # A stopped first call bounds the later ones only if the healthy side has no warm-up beyond this, in its own runs.
@@ -96,7 +110,10 @@ WON_BACK_SHARE = (0.5, 0.75)  # on a log scale: this much of a slowdown, or this
 # One launch screens a remedy. It is worth confirming if it wins this share of the finding, on a log scale.
 PROMISING_SHARE = 0.4
 PROMISING_WITHOUT_A_FINDING = 0.85
-NEVER_CUT_A_REMEDY_BEFORE_S = 5.0
+# A remedy's launch is stopped once it can no longer be promising, with this much to spare for a busy machine.
+REMEDY_CUT_MARGIN = 2.0
+REMEDY_CUT_SLACK_S = 0.5
+REMEDY_SHARE_OF_A_TIMEOUT = 0.5  # a setting that needs more of it is not worth the same wait again
 
 # Evidence for a cause. It is only suspected until a cure works, so these lean towards naming it.
 BLAS_LEAST_POOL_SHARE = 0.15  # of the CPU time; helpers spin for a moment whenever BLAS loads

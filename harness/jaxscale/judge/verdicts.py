@@ -10,13 +10,24 @@ from msgspec.structs import replace
 from jaxscale.common.figures import counted, rounded
 from jaxscale.judge import rule, thresholds, validity
 from jaxscale.judge.allowance import floor_for, judged_metrics, limits_for, policy_for
-from jaxscale.judge.pairs import Pair, Reading, pairs_apart, pairs_of, ran, readings, typical, why_incomparable
+from jaxscale.judge.pairs import (
+    Pair,
+    Reading,
+    interleaved_readings,
+    pairs_apart,
+    pairs_of,
+    ran,
+    readings,
+    typical,
+    why_incomparable,
+)
 from jaxscale.judge.summary import ByCase, is_settled, summarise
 from jaxscale.model.comparisons import Comparison
 from jaxscale.model.launches import Launch, Metric
 from jaxscale.model.verdicts import Conditions, State, Verdict
 
 SPINNING_BASELINE = "the baseline's BLAS threads already spin for want of cores, which would hide a slowdown"
+OUT_OF_TIME = "the budget ran out"
 STOPPED = "it was stopped before this was known"
 
 
@@ -36,6 +47,15 @@ def judge(comparisons: Iterable[Comparison], launches: ByCase, *, alternated: bo
 
 def verdicts_for(comparisons: Iterable[Comparison], launches: ByCase, *, alternated: bool = True) -> list[Verdict]:
     return [verdict for ruling in judge(comparisons, launches, alternated=alternated) for verdict in ruling.verdicts]
+
+
+def verdicts_out_of_time(comparisons: Iterable[Comparison], launches: ByCase) -> list[Verdict]:
+    """The verdicts once a budget has run out: whatever more launches might have decided is inconclusive."""
+    return [
+        replace(one, state="inconclusive", reason=OUT_OF_TIME) if ruling.wants_more and not one.is_decided else one
+        for ruling in judge(comparisons, launches)
+        for one in ruling.verdicts
+    ]
 
 
 def is_expensive(pairs: Sequence[Pair]) -> bool:
@@ -59,6 +79,10 @@ class _Hearing:
 
     def ruling(self) -> Ruling:
         metrics = judged_metrics(self._comparison)
+        if not metrics:
+            reason = f"it is not judged along {self._comparison.axis.name}"
+            verdicts = [self._verdict(metric, "not-measured", reason=reason) for metric in self._comparison.metrics]
+            return Ruling(self._comparison, verdicts, wants_more=False)
         if obstacle := self._obstacle():
             verdicts = [self._verdict(metric, "not-measured", reason=obstacle) for metric in metrics]
             return Ruling(self._comparison, verdicts, wants_more=not self._pairs and not self._is_closed)
@@ -84,22 +108,24 @@ class _Hearing:
 
     def _judge(self, metric: Metric) -> Verdict | None:
         is_stopped = any(launch.is_lower_bound(metric) for pair in self._pairs for launch in pair)
-        if not (seen := readings(self._pairs, metric)):
+        fine = interleaved_readings(self._pairs) if metric == "run" and self._alternated else []
+        if not (seen := fine or readings(self._pairs, metric)):
             if not is_stopped and metric == "memory":
                 return None  # this kernel does not report it
             return self._verdict(metric, "not-measured", reason=STOPPED if is_stopped else "no second call had time")
         baseline, context = [one for one, _ in self._pairs if one.value(metric)], self._pairs[0].after.context
-        limits = limits_for(self._comparison, metric, baseline, context)
+        limits = limits_for(self._comparison, metric, baseline, context, interleaved=bool(fine))
         # A cut is meant to show a large change. One that does not is of no use, and the next comes later.
         if not (telling := [one for one in seen if not (one.is_cut and limits.moderate.holds(one.ratio))]):
             self._pending.add(metric)
             return self._verdict(metric, "not-measured", reason=STOPPED)
-        ratio, (low, high) = rule.estimate([one.ratio for one in telling])
+        ratio, (low, high) = rule.estimate([one.ratio for one in telling], limits.pacing)
         fair = self._comparison.axis.fair_ratio(self._comparison, baseline[0].context, context)
         scales = self._comparison.axis.question == "scaling"
         measured = self._verdict(
             metric,
             "inconclusive",
+            interleaved=bool(fine),
             ratio=rounded(ratio),
             interval=(rounded(low), rounded(high)),
             pairs=len(telling),
@@ -115,7 +141,7 @@ class _Hearing:
         if self._alternated:
             decision = rule.decide(ratios, limits, expensive=self._expensive)
         else:
-            decision = rule.decide_apart(ratios, limits)
+            decision = rule.decide_apart(ratios, limits, expensive=self._expensive)
         # A lower bound can show that its own side is slower, and nothing else.
         against = any(one.before_is_bound if ratio > limits.neutral else one.after_is_bound for one in seen)
         if decision == "changed" and not against:
@@ -133,10 +159,11 @@ class _Hearing:
             return replace(measured, state="same", excludes=rounded(limits.harmless.high))
         if not self._alternated:
             return replace(measured, reason="the two were measured in separate runs")
-        is_exhausted = len(seen) >= thresholds.MOST_PAIRS
+        is_exhausted = rule.is_exhausted(ratios, limits)
         if not is_exhausted:
             self._pending.add(measured.metric)
-        suspect = is_exhausted or not (limits.unsuspected.holds(ratio) or self._is_closed)
+        may_hide_much = is_exhausted and not limits.small.holds(*measured.interval or ())
+        suspect = may_hide_much or not (limits.unsuspected.holds(ratio) or self._is_closed)
         return replace(measured, reason=f"{counted(len(seen), 'pairs')} cannot tell", suspect=suspect)
 
     def _why_unmeasured(self, metric: Metric) -> str | None:
@@ -163,13 +190,16 @@ class _Hearing:
         fair = ratio / verdict.excess if verdict.excess else 1.0
         return (typical(self._baseline, verdict.metric) or math.nan) * (ratio - fair)
 
-    def _verdict(self, metric: Metric, state: State, **figures: Any) -> Verdict:
+    def _verdict(self, metric: Metric, state: State, *, interleaved: bool = False, **figures: Any) -> Verdict:
         one, conditions = self._comparison, None
         if known := [*self._other, *self._baseline]:
             context = _best_known(known).context
-            conditions = Conditions(context.hardware, context.ambient, policy_for(one).threshold, self._alternated)
+            threshold = policy_for(one).threshold
+            conditions = Conditions(context.hardware, context.ambient, threshold, self._alternated, interleaved)
         where = (one.other.workload, dict(one.other.params), one.axis.name, one.start, one.end)
-        return Verdict(*where, metric, state, one.other, one.baseline, conditions=conditions, **figures)
+        return Verdict(
+            *where, metric, state, one.other, one.baseline, one.axis.parameter, conditions=conditions, **figures
+        )
 
 
 def _best_known(launches: Sequence[Launch]) -> Launch:

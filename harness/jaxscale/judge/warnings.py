@@ -7,6 +7,8 @@ from jaxscale.judge import thresholds, validity
 from jaxscale.judge.summary import ByCase
 from jaxscale.model.launches import Launch
 
+BUDGET_WARNING = "the budget ran out before the work was done; what is left is inconclusive"
+
 
 def warnings_for(launches: ByCase) -> list[str]:
     own_outputs = validity.own_outputs(launches)

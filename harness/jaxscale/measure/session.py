@@ -8,10 +8,11 @@ from pathlib import Path
 
 from jaxscale.common.interrupts import stopping_on_signals
 from jaxscale.common.privacy import digest, tuning_variables
-from jaxscale.common.progress import say
+from jaxscale.common.progress import clear_status, say
 from jaxscale.environments import machine
 from jaxscale.environments.lock import exclusive_use
 from jaxscale.measure.footprint import Footprint, why_stale
+from jaxscale.measure.meter import Meter
 from jaxscale.measure.sweep import Stages
 from jaxscale.model.cases import Case
 from jaxscale.store.runs import Recorder, Run, read_runs
@@ -21,7 +22,12 @@ _RESUME_WITHIN_S = 7 * 86400
 
 @contextlib.contextmanager
 def measuring(
-    results: Path | None, command: str, cases: Sequence[Case], *details: object, fresh: bool = False
+    results: Path | None,
+    command: str,
+    cases: Sequence[Case],
+    *details: object,
+    fresh: bool = False,
+    deadline: float | None = None,
 ) -> Iterator[Stages]:
     """`details` are whatever else decides which launches the run makes."""
     machine.require_linux()
@@ -31,10 +37,12 @@ def measuring(
         run = (_interrupted(results, key) if results and not fresh else None) or Run.new(command)
         recorder, footprint = Recorder(results, run, key), Footprint(cases, results, run.id)
         try:
-            yield Stages(recorder, footprint)
+            yield Stages(recorder, footprint, Meter(deadline))
         except KeyboardInterrupt:
             say("interrupted; finished launches are kept, and the same command resumes from them")
             raise
+        finally:
+            clear_status()
         footprint.forget()
 
 

@@ -1,23 +1,24 @@
 """Launch cases in rounds until the judge needs no more, storing each launch as it ends."""
 
-import itertools
-import random
 import time
-from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from msgspec.structs import replace
 
-from jaxscale.axes import AXES
+from jaxscale.axes import axis_of
 from jaxscale.axes.commands import published_command
-from jaxscale.axes.counts import counts_of
-from jaxscale.common.figures import seconds
 from jaxscale.common.progress import say
-from jaxscale.judge.schedule import Effort, cut_for, due
+from jaxscale.judge.pairs import ran
+from jaxscale.judge.result import result_of
+from jaxscale.judge.schedule import Effort, cut_for, due, likely_rounds
 from jaxscale.judge.summary import ByCase, by_case, is_settled
+from jaxscale.judge.thresholds import FINE_THRESHOLD
 from jaxscale.measure.footprint import Footprint
-from jaxscale.measure.launch.supervise import launch
+from jaxscale.measure.grouping import Group, Link, groups_of, parties_of, why_not_interleaved
+from jaxscale.measure.launch.party import launch_together
+from jaxscale.measure.launch.supervise import Orders, launch
+from jaxscale.measure.meter import Meter, OutOfTime
 from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.comparisons import Plan
 from jaxscale.model.findings import Finding
@@ -35,34 +36,65 @@ _ROUNDS_PER_STAGE = 100
 class Stages:
     """The sweeps of one run. Each numbers its rounds apart, so its launches are fresh, yet found again on resuming."""
 
-    def __init__(self, recorder: Recorder, footprint: Footprint) -> None:
-        self._recorder, self._footprint = recorder, footprint
-        self._first_rounds = itertools.count(0, _ROUNDS_PER_STAGE)
+    def __init__(self, recorder: Recorder, footprint: Footprint | None = None, meter: Meter | None = None) -> None:
+        self._recorder, self._footprint, self.meter = recorder, footprint, meter or Meter()
+        self._first_round = -_ROUNDS_PER_STAGE
         self._launched = {one.case for one in recorder.run.launches}
+        self._is_fine = False
+        self._kept_apart: set[str] = set()  # the workloads whose sides alternate launch by launch
 
     @property
     def run(self) -> Run:
         return self._recorder.run
 
+    @property
+    def latest(self) -> list[Launch]:
+        """The launches of the latest stage."""
+        return [one for one in self.run.launches if 0 <= one.context.round - self._first_round < _ROUNDS_PER_STAGE]
+
     def compare(
-        self, plan: Plan, effort: Effort = AS_NEEDED, cut: CutRule | None = None, earlier: Sequence[Launch] = ()
+        self,
+        plan: Plan,
+        effort: Effort = AS_NEEDED,
+        cut: CutRule | None = None,
+        earlier: Sequence[Launch] = (),
+        links: Sequence[Link] = (),
     ) -> ByCase:
-        """Launch until the judge is satisfied with every comparison, counting and returning `earlier` launches too."""
+        """Launch until the judge is satisfied with every comparison, counting and returning `earlier` launches too.
+
+        The sides of each comparison are interleaved, and so are those of any further `links`.
+        """
         ids = [case.id for case in plan.cases]
+        self._is_fine |= any(one.threshold and one.threshold < FINE_THRESHOLD for one in plan.comparisons)
+        # A change is the finer question, so its sides come first where not all can be alive together.
+        asked = sorted(plan.comparisons, key=lambda one: one.axis.question != "change")
         return self._sweep(
             plan.cases,
+            [*(one.sides for one in asked), *links],
+            likely_rounds(plan.comparisons, effort),
             lambda launches: due(ids, plan.comparisons, launches, effort),
             cut or (lambda case, launches: cut_for(case, plan.comparisons, launches)),
             earlier,
         )
 
-    def repeat(self, cases: Sequence[Case], rounds: int, cut: CutRule = lambda case, launches: None) -> ByCase:
+    def conclude(self, plan: Plan, effort: Effort = AS_NEEDED) -> tuple[Result, ByCase]:
+        """A run's first stage with its result, which is what is known so far if the budget runs out."""
+        try:
+            launches = self.compare(plan, effort)
+        except OutOfTime:
+            launches = by_case(self.latest)
+            return result_of(plan, launches, out_of_time=True), launches
+        return result_of(plan, launches), launches
+
+    def repeat(
+        self, cases: Sequence[Case], rounds: int, cut: CutRule = lambda *_: None, links: Sequence[Link] = ()
+    ) -> ByCase:
         """Launch every case so many times, or until it has settled on a failure."""
 
         def wanted(launches: ByCase) -> set[CaseId]:
             return {case.id for case in cases if len(launches[case.id]) < rounds and not is_settled(launches[case.id])}
 
-        return self._sweep(cases, wanted, cut)
+        return self._sweep(cases, links, rounds, wanted, cut)
 
     def finish(self, result: Result) -> None:
         """End the run with its conclusions, in the form that may be published."""
@@ -73,70 +105,75 @@ class Stages:
     def _sweep(
         self,
         cases: Sequence[Case],
+        links: Sequence[Link],
+        likely: int,
         wanted_after: Callable[[ByCase], set[CaseId]],
         cut: CutRule,
         earlier: Sequence[Launch] = (),
     ) -> ByCase:
-        run, first = self.run, next(self._first_rounds)
+        self._first_round += _ROUNDS_PER_STAGE
+        first = self._first_round
 
         def before_round(stop: int) -> ByCase:
-            return by_case([*earlier, *(one for one in run.launches if first <= one.context.round < stop)])
+            return by_case([*earlier, *(one for one in self.latest if one.context.round < stop)])
 
         number = first
-        while number < first + _ROUNDS_PER_STAGE and (wanted := wanted_after(so_far := before_round(number))):
-            wanted -= {one.case for one in run.launches if one.context.round == number}  # before an interruption
-            for group in _groups([case for case in cases if case.id in wanted], so_far, number, run.id):
-                known = before_round(number + 1)
-                self._launch(group, number, {case.id: limit for case in group if (limit := cut(case.id, known))})
+        while number < first + _ROUNDS_PER_STAGE and (wanted := wanted_after(known := before_round(number))):
+            for done in (one for one in self.latest if one.context.round == number):  # before an interruption
+                wanted.discard(done.case)
+                known[done.case].append(done)
+            groups = groups_of([case for case in cases if case.id in wanted], known, number)
+            self.meter.expect(len(groups) * max(likely - (number - first), 1))
+            for party in parties_of(groups, links, known, self._may_join if links else lambda case: False):
+                self._launch(party, number, known, cut)
             number += 1
         return before_round(number)
 
-    def _launch(self, group: list[Case], number: int, cuts: dict[CaseId, Cut]) -> None:
-        """A failure costs only its own case: the rest are launched again without it."""
+    def _may_join(self, case: Case) -> bool:
+        if reason := why_not_interleaved(case):
+            self._keep_apart(case, reason)
+        return case.workload.name not in self._kept_apart
+
+    def _keep_apart(self, case: Case, reason: str) -> None:
+        if case.workload.name not in self._kept_apart:
+            self._kept_apart.add(case.workload.name)
+            say(f"{case.workload.name}: alternating whole launches, which shows less, since {reason}")
+
+    def _launch(self, party: list[Group], number: int, known: ByCase, cut: CutRule) -> None:
+        """A failure costs only its own case: the rest are launched again without it. `known` gains the launches."""
         ended: list[Launch] = []
 
         def keep(launches: list[Launch]) -> None:
-            ended[:] = launches
+            ended.extend(launches)
             self._launched.update(one.case for one in launches)
             self._recorder.add(launches)
+            for one in launches:
+                known[one.case].append(one)
 
-        while group:
-            began = time.monotonic()
-            is_first = any(case.id not in self._launched and not case.is_experiment for case in group)
-            launch(group, keep, round_number=number, cuts=cuts, footprint=self._footprint if is_first else None)
-            took = time.monotonic() - began
-            say(f"round {number % _ROUNDS_PER_STAGE + 1}: {_describe(group[0], ended)} [{took:.1f} s]")
-            group = group[len(ended) :]
+        def cut_beside(case: CaseId, under_way: Sequence[Launch]) -> Cut | None:
+            launches = known.copy()
+            launches.update({one.case: [*known[one.case], one] for one in under_way})
+            return cut(case, launches)
+
+        self.meter.check_budget()
+        cases, began = [case for group in party for case in group], time.monotonic()
+        is_first = any(case.id not in self._launched and not case.is_experiment for case in cases)
+        orders = Orders(number, cut_beside, self.meter.tick, self._footprint if is_first else None, self._is_fine)
+        if len(party) == 1:
+            launch(party[0], keep, orders)
+        elif not launch_together(party, keep, orders, known_to_fit=all(ran(known[case.id]) for case in cases)):
+            self._keep_apart(cases[0], "two sides would not fit in memory")
+        self.meter.launched(party, ended, time.monotonic() - began)
+        outcomes = {one.case: one.outcome for one in ended}
+        for group in party:
+            if left := [case for case in group if case.id not in outcomes]:
+                self._launch([left], number, known, cut)
+                was_doubted = len(party) > 1 and all(outcomes.get(case.id, "ok") == "ok" for case in group)
+                if was_doubted and known[left[0].id][-1].outcome == "ok":
+                    self._keep_apart(left[0], "it fails while the other side is alive")
 
 
 def _published(conclusion: _Conclusion) -> _Conclusion:
     """Without the values as they were typed, which may be paths."""
-    axis, baseline = AXES[conclusion.axis], conclusion.baseline or conclusion.case
+    axis, baseline = axis_of(conclusion), conclusion.baseline or conclusion.case
     return replace(conclusion, from_=axis.stored(baseline), to=axis.stored(conclusion.case))
-
-
-def _groups(cases: list[Case], earlier: ByCase, number: int, seed: str) -> list[list[Case]]:
-    """Cases share a launch when nothing but the function and its parameters differs, and none has failed before."""
-    groups = defaultdict(list)
-    for case in cases:
-        alone = case.id if any(one.outcome != "ok" for one in earlier[case.id]) else None
-        where = (case.devices, case.ranks, case.nodes, case.environment.python, case.setting, case.launcher, case.copy)
-        workload = case.workload
-        groups[workload.path, workload.driver, workload.argv, workload.prepare, where, alone].append(case)
-    files = list(dict.fromkeys(case.workload.path for case in cases))
-    ordered = sorted(groups.values(), key=lambda group: files.index(group[0].workload.path))
-    for group in ordered:
-        random.Random(f"{seed} {number}").shuffle(group)  # the same order on both sides of a comparison
-    # Reversing every other round cancels a steady drift.
-    return ordered[::-1] if number % 2 else ordered
-
-
-def _describe(first: Case, ended: Sequence[Launch]) -> str:
-    environment = first.id.environment_title if first.environment.recipe else first.environment.label
-    where = ", ".join((environment, *counts_of(first.id), *first.id.setting))
-    outcomes = Counter("cut short" if launch.cut_short else launch.outcome for launch in ended)
-    if len(ended) > 1:
-        tally = ", ".join(f"{count} {name}" for name, count in outcomes.items())
-        return f"{len(ended)} cases of {first.workload.path.name}, {where}: {tally}"
-    run_s = ended[0].run_s
-    return f"{first.id.label}, {where}: {seconds(run_s) if run_s and 'ok' in outcomes else next(iter(outcomes))}"

@@ -1,5 +1,6 @@
 """What to measure. These records hold local paths, so only a case's `id` is ever stored."""
 
+import re
 import shlex
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from jaxscale.common.privacy import public_assignment, public_value, scrub
+from jaxscale.common.privacy import digest, public_assignment, public_value, scrub
 from jaxscale.model.environments import Environment, Recipe
 from jaxscale.worker.protocol import Driver
 
@@ -80,6 +81,10 @@ class Launcher(Struct, frozen=True):
     env: tuple[tuple[str, str], ...] = ()
     choice: str = ""  # empty unless the user chose it, since a choice can change the result
 
+    @property
+    def is_on_this_host(self) -> bool:
+        return self.kind not in ("srun", "custom")
+
 
 class CaseId(Struct, frozen=True, omit_defaults=True):
     """A case as it is stored: enough to tell it from every other, and nothing private."""
@@ -100,11 +105,13 @@ class CaseId(Struct, frozen=True, omit_defaults=True):
     is_program: bool = False
     recipe: Recipe | None = None  # what `environment` names, unless that is the user's own
     is_experiment: bool = False
+    variants: tuple[tuple[str, str], ...] = ()  # each name of `--vary` with its value
 
     @property
     def label(self) -> str:
         """The workload with its parameters or arguments. For the suite, it is also a target."""
-        return shlex.join((self.workload, *self.args)) if self.args else self.workload + params_label(self.params)
+        filled_in = (f"{name}={value}" for name, value in self.variants if name not in dict(self.params))
+        return " ".join((self.workload + params_label(self.params), *map(shlex.quote, self.args), *filled_in))
 
     @property
     def environment_title(self) -> str:
@@ -134,6 +141,17 @@ class Case(Struct, frozen=True, dict=True):
     platform: str = "cpu"
     copy: int = 0  # tells a control from the case that it repeats
     is_experiment: bool = False  # a cure or a package swap that is being tried
+    variants: tuple[tuple[str, str], ...] = ()
+
+    def filled_in(self, text: str) -> str:
+        """An argument or a variable's value, with the value of each variant in place of its {NAME}."""
+        values = {f"{{{name}}}": re.sub(r"""^(["'])(.*)\1$""", r"\2", value) for name, value in self.variants}
+        return re.sub(r"{\w+}", lambda found: values.get(found[0], found[0]), text)
+
+    def slot_order(self, round_number: int) -> str:
+        """Its place among the cases of one process: shuffled in each round, yet the same on every side."""
+        fixed = [(name, value) for name, value in self.params if name not in dict(self.variants)]
+        return digest(round_number, self.workload.entry, fixed)
 
     @cached_property
     def id(self) -> CaseId:
@@ -155,4 +173,5 @@ class Case(Struct, frozen=True, dict=True):
             is_program=workload.driver == "program",
             recipe=self.environment.recipe,
             is_experiment=self.is_experiment,
+            variants=tuple((name, scrub(public_value(value))) for name, value in self.variants),
         )

@@ -16,6 +16,7 @@ class JudgedAxis(Protocol):
     """What the judge may ask of an axis."""
 
     name: AxisName
+    parameter: str | None  # the name that the user gave, where there can be several such axes
     question: Question
 
     def fair_ratio(self, comparison: "Comparison", baseline: Context, other: Context) -> float:

@@ -70,6 +70,7 @@ class Finding(Struct, frozen=True):
     notes: str | None = None
     command: str | None = None
     tied_packages: tuple[str, ...] = ()  # those that could not be swapped apart from `package`
+    name: str | None = None  # of the parameter, on an axis that has one
 
     @classmethod
     def of_verdict(cls, verdict: Verdict) -> "Finding":

@@ -54,6 +54,7 @@ class Context(Struct, frozen=True, omit_defaults=True):
     devices_seen: int | None = None
     own_xla_flags: bool = False
     other_load: float = 0.0  # cores kept busy by other programs
+    party: int = 0  # the same for launches that were alive together
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):
@@ -107,6 +108,7 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     cache_hits: int = 0  # compilations that JAX's persistent cache spared the first call
     is_trivial: bool = False  # the call returns before it could have started any work
     wrote: tuple[str, ...] = ()  # some of the files that it wrote; known for a case's first launch only
+    bursts: tuple[float, ...] = ()  # the time per call in each burst, where the sides of its party took turns
     answer: Answer | None = None
     failure: Failure | None = None
     cut_short: bool = False  # stopped on purpose once the verdict was clear, which is no failure

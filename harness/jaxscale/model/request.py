@@ -1,8 +1,9 @@
 """What the user asked for, before any of it is checked or resolved."""
 
+import time
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 
 class Request(Struct, frozen=True):
@@ -26,3 +27,12 @@ class Request(Struct, frozen=True):
     prepare: str | None = None
     fresh: bool = False
     fail_on: tuple[str, ...] = ()
+    vary: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    threshold: float | None = None
+    metrics: tuple[str, ...] = ()
+    budget_s: float | None = None
+    began: float = field(default_factory=time.monotonic)  # the budget counts from here
+
+    @property
+    def deadline(self) -> float | None:
+        return None if self.budget_s is None else self.began + self.budget_s

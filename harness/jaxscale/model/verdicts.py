@@ -18,6 +18,7 @@ class Conditions(Struct, frozen=True):
     ambient: dict[str, str]  # the tuning variables that the launches inherited
     threshold: float  # the least ratio that counts as changed; over the fair one, along a count
     alternated: bool = True  # false where the two sides come from separate runs, so that drift is not ruled out
+    interleaved: bool = False  # the sides alternated call by call, and not only launch by launch
 
 
 class Verdict(Struct, frozen=True):

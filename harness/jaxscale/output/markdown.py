@@ -4,7 +4,7 @@ import re
 
 from jaxscale.axes.counts import describe_case
 from jaxscale.common.figures import counted, seconds
-from jaxscale.common.progress import one_line, printable_lines
+from jaxscale.common.progress import is_verbose, one_line, printable_lines
 from jaxscale.model.results import Result
 from jaxscale.output import wording
 
@@ -23,7 +23,9 @@ def summary(result: Result) -> str:
     lines = [f"## jaxscale: {counted(len(result.problems), 'problems')}", "", escaped(wording.conclusion(result)), ""]
     for finding in (*wording.in_reading_order(result.findings), *result.obstacles):
         lines.append(f"- **{wording.title(finding)}**: {escaped(wording.sentence(finding))}")
-        lines += [f"  - {label}: {escaped(text)}" for label, text in wording.details(finding)]
+        lines += [
+            f"  - {label}: {escaped(text)}" for label, text in wording.details(finding, lists_rejected=is_verbose())
+        ]
     lines += [f"- **{state}**: {escaped(text)}" for state, text in wording.open_questions(result)]
     lines += [f"- warning: {escaped(warning)}" for warning in result.warnings]
     lines += ["", "| case | jax | outcome | launches | first call | run |", "|---|---|---|---|---|---|"]

@@ -1,85 +1,93 @@
-"""The terminal's tables of cases."""
+"""The terminal's tables of cases, each with its ratio to its baseline."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-
-from rich import box
-from rich.table import Table
-from rich.text import Text
+from collections.abc import Iterator, Mapping, Sequence
 
 from jaxscale.axes import COUNTS, DEVICES, NODES, RANKS
-from jaxscale.axes.counts import describe_case
-from jaxscale.common.figures import counted, seconds
-from jaxscale.common.progress import one_line
+from jaxscale.axes.counts import counts_of
+from jaxscale.common.figures import counted, number, seconds
+from jaxscale.model.cases import CaseId
 from jaxscale.model.results import CaseSummary, Result
-from jaxscale.output import wording
+from jaxscale.model.verdicts import Verdict
+from jaxscale.output.columns import lay_out
 
-_LONGEST_BAR = 24
+_LONGEST_BAR = 20
+Ratios = Mapping[CaseId, Verdict]
 
 
-def tables_of(result: Result) -> Iterator[Table]:
+def tables_of(result: Result) -> Iterator[str]:
+    # Where axes cross, a case has several baselines. The one in another environment or variant is shown.
+    measured = [one for one in result.verdicts if one.ratio and one.metric == result.verdicts[0].metric]
+    ratios = {one.case: one for one in sorted(measured, key=lambda one: not one.excess)}
     groups = defaultdict(list)
     for case in result.cases:
-        groups[describe_case(case.id) if result.advice else case.id.family].append(case)
+        groups[case.id.in_environment_of(None) if result.advice else case.id.family].append(case)
     for cases in groups.values():
-        yield _timeline(cases, result) if result.advice else _by_count(cases) if cases[0].id.family else _in_full(cases)
+        yield (_timeline if result.advice else _by_count if cases[0].id.family else _in_full)(cases, ratios)
 
 
-def _timeline(cases: Sequence[CaseSummary], result: Result) -> Table:
+def _timeline(cases: Sequence[CaseSummary], ratios: Ratios) -> str:
     """One case on each release of a bisection."""
     slowest, rows = max(case.run_s or 0 for case in cases), []
     for case in cases:
-        steps = "; ".join(wording.brief(finding) for finding in result.findings if finding.case == case.id)
         is_timed = case.run_s and not case.failures
         bar = "#" * round(1 + (_LONGEST_BAR - 1) * (case.run_s or 0) / slowest) if is_timed else _outcome(case)
-        rows.append((case.environment, _time(case, case.first_call_s), _time(case, case.run_s), bar, steps))
-    table = _table((describe_case(cases[0].id), "first call", "run", "", "step"), rows)
-    table.columns[3].justify = table.columns[4].justify = "left"
-    return table
+        times = (_time(case, case.first_call_s), _time(case, case.run_s))
+        rows.append((case.environment, *times, _ratio(ratios.get(case.id)), bar.ljust(_LONGEST_BAR)))
+    return lay_out((" ".join((_label(cases[0]), *counts_of(cases[0].id))), "first call", "run", "step", ""), rows)
 
 
-def _by_count(cases: Sequence[CaseSummary]) -> Table:
+def _by_count(cases: Sequence[CaseSummary], ratios: Ratios) -> str:
     """Steady time per call, with a column for each count."""
     axis = next((one for one in (RANKS, DEVICES, NODES) if len({one.of(case.id) for case in cases}) > 1), DEVICES)
-    counts = sorted({axis.of(case.id) for case in cases})
-    rows: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
+    counts, several = sorted({axis.of(case.id) for case in cases}), len({case.environment for case in cases}) > 1
+    rows: dict[str, dict[int, str]] = defaultdict(dict)
     for case in cases:
-        label = describe_case(case.id, leave_out=axis.name) + " (control)" * bool(case.id.copy)
+        label = " ".join(
+            (_label(case), *counts_of(case.id, leave_out=axis.name), *[f"on {case.environment}"] * several)
+        )
         cell = _outcome(case) if case.failures or case.run_s is None else _time(case, case.run_s)
-        rows[label, case.environment][axis.of(case.id)] = cell
-    return _table(
-        ("time per call", "jax", *(counted(count, axis.name) for count in counts)),
-        ((*key, *(cells.get(count, "") for count in counts)) for key, cells in rows.items()),
-    )
+        rows[label][axis.of(case.id)] = f"{cell} {_ratio(ratios.get(case.id))}".strip()
+    title = "time per call" if several else f"time per call on jax {cases[0].jax}"
+    headers = (title, *(counted(count, axis.name) for count in counts))
+    return lay_out(headers, [(label, *(cells.get(count, "") for count in counts)) for label, cells in rows.items()])
 
 
-def _in_full(cases: Sequence[CaseSummary]) -> Table:
-    axes = [axis for axis in COUNTS if axis is not NODES or any(case.nodes > 1 for case in cases)]
-    several = len({case.environment for case in cases}) > 1
-    rows = (
+def _in_full(cases: Sequence[CaseSummary], ratios: Ratios) -> str:
+    axes = [axis for axis in COUNTS if any(axis.of(case.id) > 1 for case in cases)]
+    # Environments of the user's own need their names only where their releases do not tell them apart.
+    are_alike = len({case.jax for case in cases}) < len({case.environment for case in cases})
+    rows = [
         (
-            case.id.label,
-            f"{case.jax} ({case.environment})" if several and case.environment != case.jax else case.jax,
+            _label(case) + f" in {case.environment}" * are_alike,
+            case.jax,
             *(axis.stored(case.id) for axis in axes),
             _outcome(case),
             str(case.launches),
             *(seconds(value) if value else "" for value in (case.import_s, case.compile_s)),
             *(_time(case, value) for value in (case.first_call_s, case.run_s)),
             "" if case.memory is None else f"{case.memory / 1e6:.0f} MB",
+            _ratio(ratios.get(case.id)),
         )
         for case in cases
-    )
-    measures = ("outcome", "launches", "import", "compile", "first call", "run", "memory")
-    return _table(("workload", "jax", *(axis.name for axis in axes), *measures), rows)
+    ]
+    measures = ("outcome", "launches", "import", "compile", "first call", "run", "memory", "ratio")
+    headers = ("workload", "jax", *(axis.name for axis in axes), *measures)
+    return lay_out(headers, rows, optional=("launches", "import", "memory", "compile"))
 
 
-def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for index, header in enumerate(headers):
-        table.add_column(Text(one_line(header)), justify="right" if index else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(one_line(cell)) for cell in row))
-    return table
+def _label(case: CaseSummary) -> str:
+    """With spaces between the parameters, where it may wrap."""
+    values = dict(case.id.variants) | case.params
+    words = (case.workload, *case.id.args, *(f"{name}={value}" for name, value in values.items()))
+    return " ".join((*words, *["(control)"] * bool(case.id.copy)))
+
+
+def _ratio(verdict: Verdict | None) -> str:
+    if not verdict or not verdict.ratio:
+        return ""
+    bound = "" if not verdict.at_least else ">" if verdict.ratio > 1 else "<"
+    return f"{bound}{number(verdict.ratio)}x{'' if verdict.is_decided else '?'}"
 
 
 def _time(case: CaseSummary, value: float | None) -> str:

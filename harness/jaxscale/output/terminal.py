@@ -1,11 +1,11 @@
 """Print a result: the tables of its cases, its findings, and last its conclusion."""
 
+import os
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
 
-from rich.console import Console, RenderableType
-from rich.text import Text
+import typer
 
 from jaxscale.axes.counts import describe_case
 from jaxscale.common import progress
@@ -21,9 +21,16 @@ _OUTPUT_LINES = 5
 
 def show(result: Result) -> None:
     for table in tables_of(result):
-        _print(table)
+        progress.show(f"{table}\n")
     show_findings(result)
     show_conclusion(result)
+
+
+def tell(finding: Finding) -> None:
+    """Show a finding as progress, while the work goes on."""
+    progress.say(f"so far: {wording.title(finding)}  {wording.sentence(finding)}")
+    for label, text in wording.details(finding, lists_rejected=False):
+        progress.say(f"  {label:<5}  {text}")
 
 
 def show_findings(result: Result) -> None:
@@ -36,14 +43,17 @@ def show_findings(result: Result) -> None:
     for (environment, reason), workloads in reasons.items():
         _line("unsupported", f"{', '.join(dict.fromkeys(workloads))} on {environment}: {reason}")
     for finding in wording.in_reading_order(result.findings):
-        _line(wording.title(finding), wording.sentence(finding), style="bold red" if finding.is_problem else "bold")
-        for label, *lines in [*_failure_lines(finding, result.cases), *wording.details(finding)]:
+        _line(wording.title(finding), wording.sentence(finding), is_alarming=finding.is_problem)
+        for label, *lines in [
+            *_failure_lines(finding, result.cases),
+            *wording.details(finding, lists_rejected=progress.is_verbose()),
+        ]:
             _line(f"  {label:<5}", *lines)
         if finding.command:
             _line("  next ", finding.command)
     for diagnosis in result.diagnoses:
         _line("note", f"{describe_case(diagnosis.case)} has no finding; where its time goes:")
-        for label, text in wording.explanation(diagnosis):
+        for label, text in wording.explanation(diagnosis, lists_rejected=progress.is_verbose()):
             _line(f"  {label:<5}", text)
     for state, text in wording.open_questions(result):
         _line(state, text)
@@ -86,14 +96,11 @@ def _failure_lines(finding: Finding, cases: Sequence[CaseSummary]) -> list[tuple
     return entries
 
 
-def _line(label: str, *lines: str, style: str = "bold") -> None:
+def _line(label: str, *lines: str, is_alarming: bool = False) -> None:
     indent = "\n" + " " * (len(label) + 2)
-    _print(Text.assemble((label, style), "  ", indent.join(map(one_line, lines))))
+    shown = typer.style(label, fg="red" if is_alarming else None, bold=True) if _has_colours() else label
+    progress.show(f"{shown}  {indent.join(map(one_line, lines))}")
 
 
-def _print(renderable: RenderableType) -> None:
-    console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200)
-    # Rich would answer a closed pipe with status 1, which means a finding.
-    with console.capture() as captured:
-        console.print(renderable, soft_wrap=isinstance(renderable, Text))
-    progress.show(captured.get().removesuffix("\n"))
+def _has_colours() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

@@ -3,13 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from jaxscale.axes import AXES
+from jaxscale.axes import axis_of
 from jaxscale.common.figures import counted, number, seconds
 from jaxscale.model.findings import Cure, Diagnosis, Finding
 from jaxscale.model.results import Result
 from jaxscale.model.verdicts import State, Verdict
 
 _TITLES = {"blowup": "blow-up", "changed-answer": "changed answer", "not-measured": "not measured"}
+_MOST_VALUES = 4
 _TELLING_FIRST: tuple[State, ...] = ("changed", "inconclusive", "not-measured", "same")
 
 
@@ -18,7 +19,7 @@ def title(finding: Finding) -> str:
 
 
 def sentence(finding: Finding) -> str:
-    axis = AXES[finding.axis]
+    axis = axis_of(finding)
     subject, baseline = axis.phrases(finding)
     if finding.kind == "failure":
         fine = f"; fine {baseline}" if finding.baseline else ""
@@ -34,12 +35,6 @@ def sentence(finding: Finding) -> str:
     )
 
 
-def brief(finding: Finding) -> str:
-    if finding.metric and finding.kind != "inconclusive":
-        return _change(finding, f"on {finding.from_}")
-    return title(finding)
-
-
 def _change(finding: Finding, baseline: str) -> str:
     assert finding.ratio and finding.interval
     worse = finding.ratio >= 1
@@ -51,20 +46,26 @@ def _change(finding: Finding, baseline: str) -> str:
     return f"{opening}{number(ratio)}x {words[not worse]} than {baseline} ({number(low)}-{number(high)}x)"
 
 
-def explanation(of: Finding | Diagnosis) -> list[tuple[str, str]]:
+def explanation(of: Finding | Diagnosis, *, lists_rejected: bool = True) -> list[tuple[str, str]]:
     lines = [("cause" if cause.confirmed else "suspected", f"{cause.evidence} [{cause.name}]") for cause in of.causes]
     if of.ruled_out and not of.causes:
         lines.append(("cause", f"none fits; ruled out: {', '.join(of.ruled_out)}"))
     lines += [("cure", describe_cure(cure)) for cure in of.cures]
-    if of.tried:
-        lines.append(("no cure", "; ".join(f"{cure.setting} ({cure.note})" for cure in of.tried)))
+    if lists_rejected:
+        lines += [("no cure", f"{cure.setting} ({cure.note})") for cure in of.tried]
+    elif of.tried:
+        lines.append(("no cure", f"{counted(len(of.tried), 'other settings')}, which --verbose lists"))
     return lines
 
 
-def details(finding: Finding) -> list[tuple[str, str]]:
+def details(finding: Finding, *, lists_rejected: bool = True) -> list[tuple[str, str]]:
     """The labelled lines under a finding's sentence."""
     lines = [("package", finding.package_note)] if finding.package_note else []
-    return lines + explanation(finding) + ([("notes", finding.notes)] if finding.notes else [])
+    return (
+        lines
+        + explanation(finding, lists_rejected=lists_rejected)
+        + ([("notes", finding.notes)] if finding.notes else [])
+    )
 
 
 def describe_cure(cure: Cure) -> str:
@@ -88,7 +89,7 @@ def open_questions(result: Result) -> list[tuple[str, str]]:
             by_reason[verdict.state.replace("-", " "), verdict.reason or ""].append(verdict)
     lines = []
     for (state, reason), verdicts in by_reason.items():
-        subjects = list(dict.fromkeys(AXES[one.axis].phrases(Finding.of_verdict(one))[0] for one in verdicts))
+        subjects = list(dict.fromkeys(axis_of(one).phrases(Finding.of_verdict(one))[0] for one in verdicts))
         more = f" and {counted(len(subjects) - 1, 'others')}" if len(subjects) > 1 else ""
         metrics = ", ".join(dict.fromkeys(one.metric.replace("_", " ") for one in verdicts))
         lines.append((state, f"{subjects[0]}{more} ({metrics}): {reason}"))
@@ -102,18 +103,44 @@ def conclusion(result: Result) -> str:
         if not verdict.follows_run:
             by_comparison[verdict.baseline, verdict.case].add(verdict.state)
     states = Counter(min(each, key=_TELLING_FIRST.index) for each in by_comparison.values())
-    compared = counted(len(by_comparison), "comparisons")
     problems = len(result.problems) - len(result.obstacles)
-    if result.obstacles and not problems:
-        opening = "could not measure"
-    elif by_comparison and not result.findings and states.keys() == {"same"}:
-        return f"no findings in {compared}"
-    else:
-        opening = counted(problems, "problems") if problems else "no problem shown"
+    opening = (
+        counted(problems, "problems") if problems else "could not measure" if result.obstacles else "no problem shown"
+    )
+    if not result.cases and not result.verdicts:
+        return "inconclusive: the budget ran out before any launch had ended"
     if not by_comparison:
         return f"{opening}; nothing was compared, which takes two values on an axis, as in --jax A,B or --ranks 1,3"
+    compared = f"{counted(len(by_comparison), 'comparisons')} ({_values_compared(result.verdicts)})"
+    if not result.findings and not result.obstacles and states.keys() == {"same"}:
+        return f"no findings in {compared}{_could_be_missed(result.verdicts)}"
     tally = ", ".join(f"{states[state]} {state.replace('-', ' ')}" for state in _TELLING_FIRST if states[state])
-    undecided = sum("inconclusive" in each and "changed" in each for each in by_comparison.values())
-    return f"{opening}; {compared}: {tally}" + (
-        f"; {undecided} of the changed partly inconclusive" if undecided else ""
+    partly = sum({"inconclusive", "changed"} <= each for each in by_comparison.values())
+    tally += f" ({partly} of the changed partly inconclusive)" if partly else ""
+    return f"{opening}; {compared}: {tally}{_could_be_missed(result.verdicts)}"
+
+
+def _values_compared(verdicts: Sequence[Verdict]) -> str:
+    values: dict[str, dict[str, None]] = defaultdict(dict)
+    for verdict in verdicts:
+        values[verdict.name or verdict.axis] |= dict.fromkeys((verdict.from_, verdict.to))
+    listed = {name: list(each) if len(each) > 1 else [*each, *each] for name, each in values.items()}
+    return "; ".join(
+        f"{name} {', '.join(each if len(each) <= _MOST_VALUES else (each[0], '...', each[-1]))}"
+        for name, each in listed.items()
     )
+
+
+def _could_be_missed(verdicts: Sequence[Verdict]) -> str:
+    """How large a harmful change the verdicts on the first judged metric leave room for."""
+    unchanged = [one for one in verdicts if one.metric == verdicts[0].metric and one.state in ("same", "inconclusive")]
+    if any(not one.interval or one.at_least for one in unchanged):
+        return "; a change of any size could have been missed"
+    changes = [max(one.excludes or 1, one.interval[1]) for one in unchanged if one.interval and not one.excess]
+    scalings = [one.conditions.threshold for one in unchanged if one.excess and one.conditions]
+    sizes = [f"a change of up to {number(max(changes))}x"] if changes else []
+    if any(one.excess and one.state == "inconclusive" for one in unchanged):
+        sizes.append("a blow-up")
+    elif scalings:
+        sizes.append(f"up to {max(scalings):g}x the fair share")
+    return f"; {' or '.join(sizes)} could have been missed" if sizes else ""

@@ -6,6 +6,10 @@ from typing import Any, Literal, NamedTuple, Union
 
 Driver = Literal["call", "program"]
 Raised = Literal["unsupported", "error", "silent-exit", "wrong-result"]
+# Where a rank that takes turns rests: before it builds a case, before a burst of timed calls, and before it exits.
+Stage = Literal["build", "burst", "exit"]
+# What it is then told: to make a burst, to go on to its next rest, or to finish without resting again.
+BURST, GO_ON, ALONE = b"b", b"g", b"a"
 
 
 class Job(NamedTuple):
@@ -22,7 +26,9 @@ class Job(NamedTuple):
     platform: str
     xla_flags: list[str]
     config: list[tuple[str, Any]]
-    budget_s: float
+    budget_s: float  # for a case's timed calls, if it runs alone
+    burst_s: float  # for each burst of them, if it takes turns
+    takes_turns: bool
     timeout_s: float
     summarises_answers: bool
     samples_libraries: bool
@@ -44,6 +50,7 @@ class Hello(NamedTuple):
     memory_gb: int
     quota: float | None
     cpus: list[int]
+    worker_pid: int
 
 
 class Phase(NamedTuple):
@@ -53,6 +60,10 @@ class Phase(NamedTuple):
 
 class Waiting(NamedTuple):
     """The rank waits for its peers, between two timed regions."""
+
+
+class Compiling(NamedTuple):
+    is_active: bool
 
 
 class Stuck(NamedTuple):
@@ -110,6 +121,17 @@ class Timings(NamedTuple):
     recompiled: str = ""
     is_trivial: bool = False
     answer: dict[str, Any] | None = None
+    calls_per_burst: int = 0  # zero unless the calls were made in turns
+
+
+class Resting(NamedTuple):
+    """The rank waits for its turn. Before its first burst, it says what its times are so far."""
+
+    case: int
+    stage: Stage
+    bursts: int
+    timed_s: float
+    so_far: Timings | None
 
 
 class Problem(NamedTuple):
@@ -145,4 +167,19 @@ class Exit(NamedTuple):
     samples: dict[str, int]
 
 
-Event = Union[Hello, Phase, Waiting, Stuck, Stacks, Overhead, Ready, FirstCall, Timings, Problem, Refusal, Exit]
+Event = Union[
+    Hello,
+    Phase,
+    Waiting,
+    Resting,
+    Compiling,
+    Stuck,
+    Stacks,
+    Overhead,
+    Ready,
+    FirstCall,
+    Timings,
+    Problem,
+    Refusal,
+    Exit,
+]

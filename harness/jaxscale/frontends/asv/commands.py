@@ -1,6 +1,7 @@
 """Wrap asv's commands: derive its files before and after, measure through jaxscale, and end as jaxscale does."""
 
 import functools
+import logging
 import os
 import re
 from collections.abc import Callable
@@ -11,13 +12,14 @@ from asv import results as asv_results
 from asv import util
 from asv.benchmarks import Benchmarks
 from asv.commands import Command, run
+from asv.commands import show as asv_show
 from asv.commands.publish import Publish
 from asv.console import log
 from asv.machine import Machine
 
 from jaxscale.common.errors import UsageError
 from jaxscale.common.interrupts import stopping_on_signals
-from jaxscale.common.progress import say, show
+from jaxscale.common.progress import say, set_verbose, show
 from jaxscale.environments import machine
 from jaxscale.frontends.asv import comparing
 from jaxscale.frontends.asv.derive import asv_machine, derive
@@ -26,6 +28,7 @@ from jaxscale.frontends.asv.repo import Releases
 from jaxscale.frontends.asv.running import Runner
 from jaxscale.frontends.asv.site import finish_site
 from jaxscale.frontends.asv.suite import Suite
+from jaxscale.frontends.asv.table import measured_rows
 from jaxscale.output import terminal
 from jaxscale.store.folders import folders_in
 from jaxscale.targets.source import check_syntax
@@ -50,6 +53,7 @@ def _guarded(handler: Handler) -> Original:
     def command(conf: Any, args: Any) -> int | None:
         try:
             with stopping_on_signals():
+                set_verbose(args.verbose)
                 suite = Suite(Path(folders_in(conf).benchmark_dir))
                 Benchmarks._disc_benchmarks = lambda *_: suite.benchmarks
                 return handler(conf, args, suite)
@@ -67,7 +71,7 @@ def _run(original: Original, conf: Any, args: Any, suite: Suite) -> Any:
     suite.matching(conf, args.bench)
     own_interpreters(args)
     results = None if args.dry_run else Path(conf.results_dir)
-    runner = Runner(suite, results, settings_from(args), _measured_together(args))
+    runner = Runner(suite, results, settings_from(conf, args), _measured_together(args))
     derive(conf, suite)
     run.run_benchmarks = runner.run_benchmarks
     try:
@@ -76,8 +80,7 @@ def _run(original: Original, conf: Any, args: Any, suite: Suite) -> Any:
         log.flush()
         derive(conf, suite)  # undoes whatever a quick run has overwritten
         for result in runner.outcomes:
-            terminal.show_findings(result)
-            terminal.show_conclusion(result)
+            terminal.show(result)
 
 
 def _measured_together(args: Any) -> list[str]:
@@ -91,6 +94,7 @@ def _measured_together(args: Any) -> list[str]:
 
 def _show(original: Original, conf: Any, args: Any, suite: Suite) -> Any:
     derive(conf, suite)
+    asv_show.format_benchmark_result = measured_rows
     return original(conf, args)
 
 
@@ -101,10 +105,11 @@ def _publish(original: Original, conf: Any, args: Any, suite: Suite) -> Any:
     def publish_with_our_page(conf: Any, **options: Any) -> None:
         if not derive(conf, suite):
             Benchmarks(conf, suite.benchmarks).save()
-        publish(conf, **options)
+        with log.set_level(logging.DEBUG if args.verbose else logging.WARNING):
+            publish(conf, **options)
         log.flush()
         where_to_open = finish_site(Path(conf.results_dir), Path(conf.html_dir))
-        show(f"findings: {where_to_open}\nasv's graphs: run `asv preview`")
+        show(f"asv's graphs: run `asv preview`\nfindings: {where_to_open}")
 
     Publish.run = publish_with_our_page
     return original(conf, args)

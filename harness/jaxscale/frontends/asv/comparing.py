@@ -12,7 +12,6 @@ from jaxscale.common.errors import UsageError
 from jaxscale.common.progress import one_line, say, show
 from jaxscale.environments import machine
 from jaxscale.frontends.asv.derive import derive
-from jaxscale.frontends.asv.environment import extras_of
 from jaxscale.frontends.asv.options import own_interpreters, settings_from, threshold_from
 from jaxscale.frontends.asv.repo import Releases
 from jaxscale.frontends.asv.running import Runner
@@ -74,7 +73,7 @@ def _matched(before: Series, after: Series) -> list[Comparison]:
 
 def continuous(conf: Any, args: Any, suite: Suite) -> int:
     _require_releases(args, "continuous")
-    settings, repo, selected = settings_from(args), Releases("", ""), suite.matching(conf, args.bench)
+    settings, repo, selected = settings_from(conf, args), Releases("", ""), suite.matching(conf, args.bench)
     head = repo.get_hash_from_name(args.branch)
     releases = [repo.get_hash_from_name(args.base) if args.base else repo.get_hash_from_parent(head), head]
     environment = next(get_environments(conf, None))
@@ -103,7 +102,7 @@ def continuous(conf: Any, args: Any, suite: Suite) -> int:
 def find(conf: Any, args: Any, suite: Suite) -> int:
     """asv's own search would take a release without a result for a step."""
     _require_releases(args, "find")
-    settings_from(args)
+    settings = settings_from(conf, args)
     selected = suite.matching(conf, [args.bench])
     if args.bench in selected:
         selected = selected.filter_out([name for name in selected if name != args.bench])
@@ -111,10 +110,10 @@ def find(conf: Any, args: Any, suite: Suite) -> int:
         raise UsageError(f"{args.bench} matches {len(selected)} benchmarks; name one, such as {min(selected)}")
     selection, method = suite.select(selected), suite.method_of(*selected.values())
     results = None if args.skip_save else Path(conf.results_dir)
-    request = Request(jax=args.range, extras=tuple(extras_of(conf)), results=results)
+    request = Request(jax=args.range, extras=settings.extras, metrics=selection.metrics, results=results)
     span = resolve_span(request, selection.subjects)
     span = replace(span, cases=tuple(case for case in span.cases if selection.holds(case.id)))
-    result = bisect(span, request, blames=False)
+    result = bisect(span, request, terminal.tell, blames=False)
     derive(conf, suite)
     terminal.show_findings(replace(result, advice=None))
     terminal.show_conclusion(result)

@@ -11,28 +11,28 @@ from msgspec import Struct
 from jaxscale.common.errors import UsageError
 from jaxscale.common.progress import warn
 from jaxscale.environments.existing import find_interpreter
-from jaxscale.frontends.asv.environment import NAME
+from jaxscale.frontends.asv.environment import NAME, extras_of
 from jaxscale.judge.schedule import Effort
-from jaxscale.judge.thresholds import LAUNCHES_IN_A_HISTORY
 
 _MOST_LAUNCHES = 99
 _IGNORED_OPTIONS = {
     "append_samples": "every run is stored whole, and launches of separate runs are never pooled",
     "launch_method": "every launch is a fresh process",
     "set_commit_hash": "results are filed under the environment that they ran in",
-    "durations": "each launch's duration is in its progress line",
+    "durations": "the time goes into launches, which the benchmarks of a class share",
 }
 
 
 class Settings(Struct, frozen=True):
     """What asv's options ask of a measurement."""
 
-    effort: Effort
+    effort: Effort | None  # None unless an option sets it
     timeout_s: float | None
     threshold: float | None
+    extras: tuple[str, ...]
 
 
-def settings_from(args: Any) -> Settings:
+def settings_from(conf: Any, args: Any) -> Settings:
     """Also binds this process, and so every rank, to the CPUs of `--cpu-affinity`."""
     if getattr(args, "profile", False):
         raise UsageError("--profile would time the harness; `jaxscale explain` says where a case's time goes")
@@ -53,14 +53,16 @@ def settings_from(args: Any) -> Settings:
         raise UsageError(f"-a timeout={timeout_s:g}: give a positive number of seconds")
     for name in attributes:
         warn(f"-a {name} is ignored: jaxscale decides that itself; repeat, rounds, timeout and cpu_affinity apply")
-    return Settings(effort, timeout_s, threshold_from(args))
+    return Settings(effort, timeout_s, threshold_from(args), tuple(extras_of(conf)))
 
 
-def _effort(repeat: object, rounds: int | None, quick: bool) -> Effort:
+def _effort(repeat: object, rounds: int | None, quick: bool) -> Effort | None:
     """As in asv, the number of samples is `repeat` times `rounds`. Here each sample is a launch."""
     if quick:
         return Effort(most=1)
-    given = [count for count in (repeat, rounds) if count is not None] or [LAUNCHES_IN_A_HISTORY]
+    given = [count for count in (repeat, rounds) if count is not None]
+    if not given:
+        return None
     counts = [count for count in given if isinstance(count, int) and count >= 1]
     if len(counts) < len(given) or math.prod(counts) > _MOST_LAUNCHES:
         raise UsageError(

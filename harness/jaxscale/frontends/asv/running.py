@@ -6,17 +6,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from asv.console import log
-from asv.runner import log_benchmark_result
 from msgspec.structs import replace
 
 from jaxscale.axes import environment_axis
+from jaxscale.axes.commands import with_next_command
 from jaxscale.common.errors import UsageError
 from jaxscale.environments.existing import user_environment
 from jaxscale.frontends.asv.environment import ReleaseEnvironment
 from jaxscale.frontends.asv.options import Settings
 from jaxscale.frontends.asv.suite import Selection, Suite
-from jaxscale.judge.result import result_of
+from jaxscale.judge.schedule import Effort
 from jaxscale.judge.summary import ByCase
+from jaxscale.judge.thresholds import LAUNCHES_IN_A_HISTORY, LAUNCHES_SIDE_BY_SIDE
+from jaxscale.measure.grouping import why_not_interleaved
 from jaxscale.measure.planning import plan_for
 from jaxscale.measure.session import measuring
 from jaxscale.model.cases import Case, CaseId
@@ -56,15 +58,13 @@ class Runner:
         for key, benchmark in sorted(benchmarks.items()):
             values = self._suite.result(benchmark, self._measured[name])
             results.add_result(benchmark, values, selected_idx=benchmarks.benchmark_selection[key], record_samples=True)
-            log.step()
-            log.info(key, reserve_space=True)
-            log_benchmark_result(results, benchmark)
         return results
 
     def measure(self, selection: Selection, environments: list[Environment]) -> Measurement:
         if not selection.subjects:
             raise UsageError("the selected benchmarks have no case at those counts")
-        whole = plan_for(selection.subjects, environments, Request(timeout_s=self._settings.timeout_s))
+        request = Request(timeout_s=self._settings.timeout_s, extras=self._settings.extras)
+        whole = plan_for(selection.subjects, environments, request)
         cases = tuple(case for case in whole.cases if selection.holds(case.id))
         ids = {case.id for case in cases}
         scaling = [one for one in whole.comparisons if one.axis.question == "scaling" and ids.issuperset(one.sides)]
@@ -72,11 +72,13 @@ class Runner:
             replace(one, metrics=selection.metrics, threshold=self._settings.threshold) for one in _neighbours(cases)
         ]
         plan = Plan(cases, (*scaling, *changes))
+        is_interleaved = changes and not any(map(why_not_interleaved, cases))
+        usual = Effort(least=LAUNCHES_SIDE_BY_SIDE if is_interleaved else LAUNCHES_IN_A_HISTORY)
         with measuring(self._results, "asv", cases, self._settings, selection.metrics) as stages:
-            launches = stages.compare(plan, self._settings.effort)
-            result = result_of(plan, launches)
+            result, launches = stages.conclude(plan, self._settings.effort or usual)
             stages.finish(result)
-        return Measurement(plan, launches, result)
+        findings = tuple(with_next_command(one, request, {case.id: case for case in cases}) for one in result.findings)
+        return Measurement(plan, launches, replace(result, findings=findings))
 
 
 def _neighbours(cases: tuple[Case, ...]) -> list[Comparison]:

@@ -72,7 +72,7 @@ def show_table(
 
 
 def _cells(row: _Row) -> tuple[str, ...]:
-    ratio = "n/a" if row.ratio is None else f"{'~' if row.mark == '?' else ''}{row.ratio:.2f}"
+    ratio = "" if row.ratio is None else f"{'~' if row.mark == '?' else ''}{row.ratio:.2f}"
     return row.mark, row.before, row.after, ratio, one_line(row.name)
 
 
@@ -86,15 +86,13 @@ def _rows(suite: Suite, benchmark: Benchmark, judged: Judged) -> Iterator[_Row]:
     )
     for index, name in enumerate(before):
         old, new = before[name], after[name]
-        if old.is_missing and new.is_missing:
-            continue
+        if old.is_missing or new.is_missing:
+            continue  # a case that a release does not support gets a line of its own, below
         points = suite.points_behind(benchmark, [index])
         comparison = by_point.get(points.pop()) if len(points) == 1 else None
         verdict = verdicts.get(comparison.other) if comparison else None
         kinds = {one.kind for one in outcome_findings(comparison, judged.launches)} if comparison else set()
-        ratio = (
-            new.number / old.number if old.number and new.number and not (old.is_missing or new.is_missing) else None
-        )
+        ratio = new.number / old.number if old.number and new.number else None
         if verdict and verdict.ratio:
             ratio = 1 / verdict.ratio if getattr(method, "is_rate", False) else verdict.ratio
         counts_failures = benchmark["name"].endswith(".track_failure_rate")
@@ -115,14 +113,25 @@ def _mark(verdict: Verdict | None) -> str:
     return "?" if verdict.state == "inconclusive" else "x"
 
 
+def measured_rows(results: Any, benchmark: Benchmark) -> tuple[str, str]:
+    """What `asv show` prints of a benchmark: a summary, and a table of the rows that apply."""
+    values = {name: value for name, value in _written(results, benchmark).items() if not value.is_missing}
+    rows = [(one_line(name.removeprefix(benchmark["name"])), value.text) for name, value in values.items()]
+    failed = sum(value.number is None for value in values.values())
+    return f"{failed}/{len(values)} failed" if failed else "ok", tabulate(rows, tablefmt="plain", disable_numparse=True)
+
+
 def _values(suite: Suite, benchmark: Benchmark, launches: Mapping[CaseId, Sequence[Launch]]) -> dict[str, _Value]:
-    """Each row's value with its spread, as asv computes and writes them."""
-    results, name, params = Results.unnamed(), benchmark["name"], benchmark["params"]
+    results = Results.unnamed()
     results.add_result(benchmark, suite.result(benchmark, launches), record_samples=True)
-    unrolled = unroll_result(
-        name, params, results.get_result_value(name, params), results.get_result_stats(name, params)
-    )
+    return _written(results, benchmark)
+
+
+def _written(results: Any, benchmark: Benchmark) -> dict[str, _Value]:
+    """Each row's value with its spread, as asv computes and writes them."""
+    name, params = benchmark["name"], benchmark["params"]
+    values, stats = results.get_result_value(name, params), results.get_result_stats(name, params)
     return {
-        row: _Value(value, human_value(value, benchmark["unit"], err=get_err(value, stats) if stats else None))
-        for row, value, stats in unrolled
+        row: _Value(value, human_value(value, benchmark["unit"], err=get_err(value, spread) if spread else None))
+        for row, value, spread in unroll_result(name, params, values, stats)
     }

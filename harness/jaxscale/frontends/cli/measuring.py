@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from jaxscale.common.errors import UsageError
+from jaxscale.common.progress import set_verbose
 from jaxscale.frontends.cli import options
 
 if TYPE_CHECKING:
@@ -35,6 +36,11 @@ def run(
     prepare: options.Prepare = None,
     fresh: options.Fresh = False,
     fail_on: options.FailOn = None,
+    vary: options.Vary = None,
+    threshold: options.Threshold = None,
+    metric: options.Metric = None,
+    budget: options.Budget = None,
+    verbose: options.Verbose = False,
     json: options.Json = False,
     markdown: options.Markdown = None,
 ) -> None:
@@ -63,6 +69,11 @@ def explain(
     prepare: options.Prepare = None,
     fresh: options.Fresh = False,
     fail_on: options.FailOn = None,
+    vary: options.Vary = None,
+    threshold: options.Threshold = None,
+    metric: options.Metric = None,
+    budget: options.Budget = None,
+    verbose: options.Verbose = False,
     json: options.Json = False,
     markdown: options.Markdown = None,
     cure: Annotated[
@@ -99,6 +110,11 @@ def bisect(
     prepare: options.Prepare = None,
     fresh: options.Fresh = False,
     fail_on: options.FailOn = None,
+    vary: options.Vary = None,
+    threshold: options.Threshold = None,
+    metric: options.Metric = None,
+    budget: options.Budget = None,
+    verbose: options.Verbose = False,
     json: options.Json = False,
     markdown: options.Markdown = None,
     halving: Annotated[
@@ -113,10 +129,13 @@ def bisect(
 
 def _request(given: dict[str, Any], *, needs_target: bool = False) -> Request:
     from jaxscale.axes import COUNTS, PYTHON
+    from jaxscale.axes.variant import parse_variants
     from jaxscale.frontends.cli.strays import refuse_stray_values
+    from jaxscale.frontends.planning import parse_metrics
     from jaxscale.model.request import Request
     from jaxscale.store.folders import default_folders
 
+    set_verbose(given["verbose"])
     refuse_stray_values(sys.argv[1:])
     target, *args = given["target"] or [None]
     if needs_target and target is None:
@@ -147,7 +166,19 @@ def _request(given: dict[str, Any], *, needs_target: bool = False) -> Request:
         prepare=given["prepare"],
         fresh=given["fresh"],
         fail_on=tuple(given["fail_on"] or ()),
+        vary=tuple((name, tuple(values)) for name, values in parse_variants(given["vary"] or ()).items()),
+        threshold=None if given["threshold"] is None else _ratio(given["threshold"]),
+        metrics=parse_metrics(given["metric"] or ()),
+        budget_s=given["budget"],
     )
+
+
+def _ratio(text: str) -> float:
+    """As in 1.05, 1.05x or 5%."""
+    try:
+        return 1 + float(text[:-1]) / 100 if text.endswith("%") else float(text.removesuffix("x"))
+    except ValueError:
+        raise UsageError(f"--threshold {text}: give a ratio above 1, such as 1.05 for 5%") from None
 
 
 def _finish(result: Result, as_json: bool, markdown: Path | None) -> NoReturn:

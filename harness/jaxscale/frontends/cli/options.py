@@ -49,5 +49,12 @@ FailOn = Annotated[
     list[str] | None,
     _text("KINDS", "Exit with 1 on these too, as in inconclusive,not-measured,changed-answer.", "--fail-on"),
 ]
+Vary = Annotated[
+    list[str] | None, _text("NAME=A,B", "Values of a workload's parameter, or of {NAME} in ARGS or an --env.", "--vary")
+]
+Threshold = Annotated[str | None, _text("RATIO", "The least change to report: 1.2.", "--threshold")]
+Metric = Annotated[list[str] | None, _text("NAMES", "Judge only these of run, first_call and memory.", "--metric")]
+Budget = Annotated[float | None, _text("SECONDS", "Stop after this long, with what is known by then.", "--budget")]
+Verbose = Annotated[bool, Option("--verbose", "-v", help="List every launch, and every setting that was no cure.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of a table.")]
 Markdown = Annotated[Path | None, _text("FILE", "Append a Markdown summary to this file.", "--markdown")]

@@ -5,12 +5,14 @@ import shlex
 from collections.abc import Callable, Sequence
 
 from jaxscale.axes import AXES
+from jaxscale.axes.variant import variant
 from jaxscale.common.errors import UsageError
 from jaxscale.common.progress import warn
 from jaxscale.common.secrets import note_words
 
 _VALUE_TESTS: dict[str, Callable[[str], object]] = {
     **{f"--{name}": axis.looks_like_a_value for name, axis in AXES.items()},
+    "--vary": variant("").looks_like_a_value,
     "--env": re.compile(r"[A-Z_][A-Z0-9_]*=").match,
 }
 
@@ -23,9 +25,9 @@ def refuse_stray_values(words: Sequence[str]) -> None:
     for option, value, stray in zip(split, split[1:], split[2:], strict=False):
         if option in _VALUE_TESTS and _VALUE_TESTS[option](stray):
             typed, meant = shlex.join([option, value, stray]), shlex.join([option, value, option, stray.strip(",")])
-            if option != "--env":
+            if "=" not in stray:
                 meant = shlex.join([option, f"{value.strip(',')},{stray.strip(',')}"])
-            if "," in value.strip(",") and not value.endswith(",") and option != "--env":
+            if "," in value.strip(",") and not value.endswith(",") and "=" not in stray:
                 warn(f"{typed}: {stray} goes to the program as an argument; to measure it, write {meant}")
             else:
                 raise UsageError(f"{typed}: write {meant}, or put -- before the program's own arguments")

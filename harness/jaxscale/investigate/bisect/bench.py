@@ -6,17 +6,19 @@ from jaxscale.axes import JAX
 from jaxscale.judge.pairs import ran
 from jaxscale.judge.schedule import cut_beside
 from jaxscale.judge.summary import ByCase, is_unsupported
+from jaxscale.measure.planning import as_asked
 from jaxscale.measure.sweep import Stages
 from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.comparisons import Comparison
 from jaxscale.model.launches import Cut, Launch
+from jaxscale.model.request import Request
 
 
 class LiveBench:
     """`cases` are by release, in order. `known` gains every launch that is made."""
 
-    def __init__(self, cases: dict[str, Case], known: ByCase, stages: Stages) -> None:
-        self.cases, self._known, self._stages = cases, known, stages
+    def __init__(self, cases: dict[str, Case], known: ByCase, stages: Stages, request: Request) -> None:
+        self.cases, self._known, self._stages, self._request = cases, known, stages, request
 
     def launches(self, release: str, count: int) -> Sequence[Launch]:
         case = self.cases[release]
@@ -25,7 +27,7 @@ class LiveBench:
         return self._known[case.id]
 
     def comparison(self, before: str, after: str) -> Comparison:
-        return JAX.between(self.cases[before].id, self.cases[after].id)
+        return as_asked(JAX.between(self.cases[before].id, self.cases[after].id), self._request)
 
     def cut(self, case: CaseId, fresh: ByCase) -> Cut | None:
         """A launch may be cut short once it is far slower than the nearest releases that ran."""
@@ -33,4 +35,4 @@ class LiveBench:
         index, nearest = line.index(case), []
         for side in (line[index::-1], line[index:]):
             nearest += next(filter(None, (ran([*self._known[at], *fresh[at]]) for at in side)), [])
-        return cut_beside(JAX.between(nearest[0].case, case), nearest) if nearest else None
+        return cut_beside(as_asked(JAX.between(nearest[0].case, case), self._request), nearest) if nearest else None

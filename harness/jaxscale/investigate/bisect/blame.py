@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from jaxscale.axes import JAX
 from jaxscale.common.errors import Uninstallable
-from jaxscale.common.progress import say
+from jaxscale.common.progress import detail
 from jaxscale.environments.extras import Extra
 from jaxscale.investigate.bisect.swaps import Swaps
 from jaxscale.judge.pairs import ran
@@ -108,9 +108,9 @@ class Blame:
             environment = self._swaps.environment(name, base.environment, donor.environment)
         except Uninstallable:
             return None
-        say(f"swapping {name} from {donor.environment.label} into {base.environment.label}")
+        detail(f"swapping {name} from {donor.environment.label} into {base.environment.label}")
         swap = replace(base, environment=environment, is_experiment=True)
-        launches = self._stages.repeat([base, swap], rounds, lambda *_: self._cut)
+        launches = self._stages.repeat([base, swap], rounds, lambda *_: self._cut, links=[(base.id, swap.id)])
         own, swapped = launches[base.id], launches[swap.id]
         if endings(swapped) - self._known_failures - {"ok"} or swapped[0].outcome == "unsupported":
             return None

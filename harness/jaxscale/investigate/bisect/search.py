@@ -28,7 +28,7 @@ class Bench(Protocol):
 class Search:
     """`releases` are in order, and include those that cannot be `installed`, which make a boundary a range.
 
-    It chooses the comparisons, and once the judge has ruled on them, adds the steps in outcome and in answer.
+    It chooses the comparisons for the judge, and finds the steps in outcome and in answer.
     """
 
     def __init__(self, bench: Bench, releases: Sequence[str], installed: Sequence[str]) -> None:
@@ -49,11 +49,13 @@ class Search:
         pairs = self._halve(usable, 0) if len(usable) > 1 else []
         return [self._bench.comparison(*pair) for pair in pairs if all(map(self._is_timed, pair))]
 
-    def steps(self, compared: Sequence[Comparison], timing: Sequence[Finding]) -> list[Finding]:
-        """Every step in the order of the releases. `timing` has the judge's findings on the `compared` ones."""
-        answers = [step for one in compared for step in self._changed_answer(one.start, one.end)]
-        usable = [release for release in self._installed if release in self.visited and self._runs(release)]
-        return self._in_order([*answers, *timing, *self._failure_steps(usable)])
+    def large_gaps(self, comparisons: Sequence[Comparison]) -> dict[Comparison, float]:
+        """Those that already look like a large step, with its size."""
+        gaps = {one: screening.gap(one, self._seen(one.start, 1), self._seen(one.end, 1)) for one in comparisons}
+        return {one: gap for one, gap in gaps.items() if gap >= thresholds.HALVING_FOLLOWS}
+
+    def answer_steps(self, compared: Sequence[Comparison]) -> list[Finding]:
+        return [step for one in compared for step in self._changed_answer(one.start, one.end)]
 
     def _halve(self, span: list[str], depth: int, *, must: bool = False) -> list[tuple[str, str]]:
         """The neighbours inside `span` between which something changes."""
@@ -84,11 +86,11 @@ class Search:
         """A release whose first launch fails gets a second chance."""
         return any(ran(seen) or is_cut(seen) for seen in (self._seen(release, count) for count in (1, _LAUNCHES)))
 
-    def _failures(self, release: str, count: int = _LAUNCHES) -> list[Launch]:
+    def _failures(self, release: str, count: int = 1) -> list[Launch]:
         return [launch for launch in self._seen(release, count) if launch.failed]
 
     def _differ(self, before: str, after: str) -> bool:
-        if bool(self._failures(before)) != bool(self._failures(after)):
+        if bool(self._failures(before, _LAUNCHES)) != bool(self._failures(after, _LAUNCHES)):
             return True
         return self._gap(before, after) >= thresholds.HALVING_FOLLOWS or bool(self._changed_answer(before, after))
 
@@ -98,7 +100,9 @@ class Search:
     def _changed_answer(self, before: str, after: str) -> list[Finding]:
         return answer_findings(self._bench.comparison(before, after), self._seen(before), self._seen(after))
 
-    def _failure_steps(self, usable: list[str]) -> list[Finding]:
+    def failure_steps(self) -> list[Finding]:
+        """Where failures begin and end, among the releases that have been launched."""
+        usable = [release for release in self._installed if release in self.visited and self._runs(release)]
         while any([self._tighten(*pair) for pair in itertools.pairwise(usable)]):  # noqa: C419 (every pair, each time)
             pass
         steps = []
@@ -121,7 +125,9 @@ class Search:
         needed = screening.launches_beside_a_failure(self._seen(failing, thresholds.LAUNCHES_AT_A_FAILURE))
         return any(self._failures(clean, count) for count in range(_LAUNCHES, needed + 1))
 
-    def _in_order(self, steps: list[Finding]) -> list[Finding]:
+    def placed(self, steps: Sequence[Finding]) -> list[Finding]:
+        """In the order of the releases, and marked as not exact where one lies between their ends."""
+
         def adjacent(step: Finding) -> bool:
             between = self._releases[self._releases.index(step.from_) + 1 : self._releases.index(step.to)]
             return not between

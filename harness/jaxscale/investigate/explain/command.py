@@ -5,8 +5,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from jaxscale.axes import AXES
-from jaxscale.common.progress import say
 from jaxscale.environments.scratch import scratch_folder
 from jaxscale.investigate.explain import remedies
 from jaxscale.investigate.explain.causes import SUSPECTS
@@ -14,7 +12,9 @@ from jaxscale.investigate.explain.evidence import Evidence, Side
 from jaxscale.investigate.explain.remedies import Remedy
 from jaxscale.investigate.explain.trial import Trial
 from jaxscale.judge.cures import helps, is_costly
-from jaxscale.judge.result import result_of
+from jaxscale.judge.schedule import Effort
+from jaxscale.judge.warnings import BUDGET_WARNING
+from jaxscale.measure.meter import OutOfTime
 from jaxscale.measure.session import measuring
 from jaxscale.measure.sweep import Stages
 from jaxscale.model.cases import CaseId
@@ -25,30 +25,45 @@ from jaxscale.model.results import Result
 
 
 def explain(
-    plan: Plan, request: Request, own: Sequence[Remedy], report: Callable[[list[Evidence]], None] | None = None
+    plan: Plan,
+    request: Request,
+    own: Sequence[Remedy],
+    tell: Callable[[Finding], None],
+    report: Callable[[list[Evidence]], None] | None = None,
 ) -> Result:
-    """`own` are the user's remedies. `report` gets the evidence while the machine is still ours to launch on."""
+    """Explain the worst finding first. `own` are the user's remedies.
+
+    `tell` gets each problem when it is found, and again when it is explained. `report` gets the evidence while the
+    machine is still ours to launch on.
+    """
+    details = (own, request.threshold, request.metrics)
     with (
-        measuring(request.results, "explain", plan.cases, own, fresh=request.fresh) as stages,
+        measuring(
+            request.results, "explain", plan.cases, details, fresh=request.fresh, deadline=request.deadline
+        ) as stages,
         scratch_folder(shared=True) as scratch,
     ):
-        launches = stages.compare(plan)
-        result = result_of(plan, launches)
-        sides = {case.id: Side(case, launches[case.id]) for case in plan.cases}
-        findings, diagnoses, subjects = [], [], []
-        for finding in result.findings:
-            if finding.is_problem:
-                say(f"explaining the {finding.kind} of {AXES[finding.axis].phrases(finding)[0]}")
-                subjects.append(_evidence(plan, sides, finding.case, finding))
-                finding = subjects[-1].finding = finding.explained_by(_diagnose(subjects[-1], own, stages, scratch))
-            findings.append(finding)
-        for case in _without_findings(result):
-            subjects.append(_evidence(plan, sides, case, None))
-            diagnoses.append(_diagnose(subjects[-1], own, stages, scratch))
+        result, launches = stages.conclude(plan, Effort(repeats_a_timeout=False))
+        sides = {case.id: Side(case, launches[case.id], stages.meter) for case in plan.cases}
+        findings, diagnoses, subjects = list(result.findings), [], []
+        try:
+            for finding in filter(lambda one: one.is_problem, findings):
+                tell(finding)
+            for index, finding in enumerate(findings):
+                if finding.is_problem:
+                    subjects.append(_evidence(plan, sides, finding.case, finding))
+                    findings[index] = finding.explained_by(_diagnose(subjects[-1], own, stages, scratch))
+                    subjects[-1].finding = findings[index]
+                    tell(findings[index])
+            for case in _without_findings(result):
+                subjects.append(_evidence(plan, sides, case, None))
+                diagnoses.append(_diagnose(subjects[-1], own, stages, scratch))
+            if report:
+                report(subjects)
+        except OutOfTime:
+            result = replace(result, warnings=tuple(dict.fromkeys((*result.warnings, BUDGET_WARNING))))
         result = replace(result, findings=tuple(findings), diagnoses=tuple(diagnoses))
         stages.finish(result)
-        if report:
-            report(subjects)
     return result
 
 
@@ -69,10 +84,9 @@ def _diagnose(evidence: Evidence, own: Sequence[Remedy], stages: Stages, scratch
     fitting: dict[str, str] = {}
     offered: dict[Remedy, str | None] = {}
     ruled_out = []
-    timed_out = evidence.finding is not None and evidence.finding.outcome == "timeout"
     for suspect in SUSPECTS:
         costs_too_much = suspect.inspects and evidence.finding and fitting and is_costly(evidence.side.launches)
-        if (suspect.of_failures != evidence.failed and not timed_out) or costs_too_much:
+        if (suspect.of_failures != evidence.failed and not evidence.timed_out) or costs_too_much:
             continue
         if words := suspect.fits(evidence):
             fitting[suspect.name] = words

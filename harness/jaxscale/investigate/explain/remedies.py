@@ -3,18 +3,24 @@
 import ast
 import re
 import shlex
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from jaxscale.common.errors import UsageError
 from jaxscale.common.privacy import is_tuning_variable, public_assignment
 from jaxscale.common.secrets import hide_secrets, is_secret_name, note_words
 from jaxscale.investigate.explain.defaults import changed_defaults, defaults_of
-from jaxscale.investigate.explain.evidence import Evidence
+from jaxscale.investigate.explain.evidence import Evidence, Side
 from jaxscale.judge.cures import is_costly
+from jaxscale.judge.pairs import ran
+from jaxscale.judge.thresholds import RECOMPILES_PER_CALL
 from jaxscale.measure.planning import setting_from
-from jaxscale.model.cases import Setting, Value
+from jaxscale.model.cases import Case, Setting, Value
+from jaxscale.model.launches import Launch, Metric
+from jaxscale.targets.source import local_files
 
 _MOST_CHANGED_DEFAULTS = 16
 # Switches between an old and a new implementation, each with the value that selects the old one.
@@ -27,6 +33,7 @@ _KNOWN_SWITCHES: dict[str, Value] = {
     "jax_pmap_shmap_merge": False,
 }
 _ALSO_A_VARIABLE = {"jax_pmap_shmap_merge"}  # most options are, but not in every release
+_ABOUT_SEVERAL_DEVICES = re.compile(r"collective|gloo|distributed|spmd")
 _BINDING = {
     "mpich": {"core": "-bind-to core", "none": "-bind-to none"},
     "openmpi": {"core": "--bind-to core:overload-allowed", "none": "--bind-to none"},
@@ -41,6 +48,8 @@ class Remedy(Struct, frozen=True):
     setting: Setting
     option: str = ""  # the flag or option that it sets
     needs_first_run: bool = False
+    is_a_switch: bool = False  # of JAX's own, and so fit to be tried together with others
+    is_long_shot: bool = False
 
 
 def variables(*assignments: str) -> Remedy:
@@ -77,7 +86,8 @@ def thread_limits(evidence: Evidence) -> list[Remedy]:
     if is_costly(evidence.side.launches):
         return limits
     # These are widely advised, and rarely help.
-    return [*limits, option("--xla_cpu_multi_thread_eigen", "false"), variables("PJRT_NPROC=1")]
+    advised = (option("--xla_cpu_multi_thread_eigen", "false"), variables("PJRT_NPROC=1"))
+    return [*limits, *(replace(one, is_long_shot=True) for one in advised)]
 
 
 def yielding(evidence: Evidence) -> list[Remedy]:
@@ -96,19 +106,62 @@ def compilation_cache(evidence: Evidence, scratch: Path) -> list[Remedy]:
 
 def switches(evidence: Evidence) -> list[Remedy]:
     """The known switches that this release accepts, and whatever changed its default since the baseline's."""
-    accepted = defaults_of(evidence.side.case.environment)
-    values = {name: value for name, value in _KNOWN_SWITCHES.items() if name in accepted}
-    changed = list(reverted_defaults(evidence).items())
-    changed.sort(key=lambda item: "cpu" not in item[0])
-    return [option(name, value) for name, value in (dict(changed[:_MOST_CHANGED_DEFAULTS]) | values).items()]
+    side = evidence.side
+    if ran(side.launches) and side.context.devices_seen is None:
+        return []  # the program never starts a backend
+    changed = sorted(reverted_defaults(evidence).items(), key=lambda item: "cpu" not in item[0])
+    accepted = defaults_of(side.case.environment)
+    known = {name: value for name, value in _KNOWN_SWITCHES.items() if name in accepted}
+    values = dict([item for item in changed if _can_touch(side, item[0])][:_MOST_CHANGED_DEFAULTS]) | known
+    # A setting that already has that value would change nothing.
+    remedies = (
+        option(name, value) for name, value in values.items() if _can_touch(side, name) and accepted.get(name) != value
+    )
+    return [replace(one, is_a_switch=True, is_long_shot=not _is_likely(one.option, evidence)) for one in remedies]
+
+
+def _can_touch(side: Side, name: str) -> bool:
+    is_one_device = (side.context.devices_seen or side.case.devices) * side.case.ranks == 1
+    is_for_cpus = "cpu" in name and side.case.platform != "cpu"
+    return not is_for_cpus and not (is_one_device and _ABOUT_SEVERAL_DEVICES.search(name))
+
+
+def _is_likely(name: str, evidence: Evidence) -> bool:
+    """Whether a switch deserves a launch of its own."""
+    if "pmap" in name:
+        return any(b"pmap" in file.read_bytes() for file in local_files(evidence.side.case.workload.path))
+    return name in _KNOWN_SWITCHES and (evidence.failed or name.startswith("--"))
+
+
+def under(remedy: Remedy, case: Case) -> Case:
+    return replace(case, setting=case.setting + remedy.setting, is_experiment=True)
+
+
+def metric_for(remedy: Remedy, evidence: Evidence) -> Metric:
+    """The metric that the remedy is meant to improve."""
+    side, finding = evidence.side, evidence.finding
+    if finding and finding.metric:
+        return finding.metric
+    if side.case.id.is_program:
+        compiles_most = side.typical("compile_s") > side.typical("run_s")
+        return "first_call" if compiles_most or remedy.needs_first_run else "run"
+    compiles_once = side.typical("recompiles") < RECOMPILES_PER_CALL
+    return "first_call" if remedy.needs_first_run and compiles_once else "run"
+
+
+def trouble_with(launch: Launch) -> str:
+    if launch.outcome == "unsupported":
+        return "this release does not accept it"
+    return "no faster" if launch.cut_short else f"{launch.outcome} with it"
 
 
 def reverted_defaults(evidence: Evidence) -> dict[str, Value]:
     if not evidence.baseline or evidence.baseline.case.environment == evidence.side.case.environment:
         return {}
-    return changed_defaults(
-        defaults_of(evidence.baseline.case.environment), defaults_of(evidence.side.case.environment)
-    )
+    with ThreadPoolExecutor() as pool:
+        return changed_defaults(
+            *pool.map(defaults_of, (evidence.baseline.case.environment, evidence.side.case.environment))
+        )
 
 
 def parse_remedy(text: str) -> Remedy:

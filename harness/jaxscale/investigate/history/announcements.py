@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from jaxscale.axes import AXES
+from jaxscale.axes import axis_of
 from jaxscale.investigate.history.archive import Archive
 from jaxscale.investigate.history.table import Table
 from jaxscale.judge.findings import is_striking, lone_failure, outcome_findings, timing_findings
@@ -54,7 +54,7 @@ def announce(archive: Archive, table: Table) -> list[Announced]:
 def _comparisons(conclusions: Iterable[Finding | Verdict], table: Table) -> list[Comparison]:
     """Those behind some conclusions, where the case is still the one that the table shows."""
     current = (one for one in conclusions if one.case in table.launches)
-    return [AXES[one.axis].between(one.baseline, one.case) for one in current if one.baseline]
+    return [axis_of(one).between(one.baseline, one.case) for one in current if one.baseline]
 
 
 def _key(finding: Finding) -> object:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from jaxscale.judge.summary import by_case, is_settled
-from jaxscale.judge.thresholds import LAUNCHES_IN_A_HISTORY
+from jaxscale.judge.thresholds import LAUNCHES_IN_A_HISTORY, LAUNCHES_SIDE_BY_SIDE
 from jaxscale.model.cases import CaseId
 from jaxscale.model.launches import Launch
 from jaxscale.store.runs import Run
@@ -42,4 +42,5 @@ def machine_of(launches: Sequence[Launch]) -> str:
 def _worth(launches: Sequence[Launch]) -> int:
     # A timeout may only show that the limit was set short.
     conclusive = is_settled(launches) and launches[-1].outcome != "timeout"
-    return LAUNCHES_IN_A_HISTORY if conclusive else min(len(launches), LAUNCHES_IN_A_HISTORY)
+    is_side_by_side = len(launches) >= LAUNCHES_SIDE_BY_SIDE and any(launch.bursts for launch in launches)
+    return LAUNCHES_IN_A_HISTORY if conclusive or is_side_by_side else min(len(launches), LAUNCHES_IN_A_HISTORY)

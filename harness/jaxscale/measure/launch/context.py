@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -13,7 +14,14 @@ from jaxscale.model.launches import Context, Placement
 from jaxscale.worker.protocol import Hello
 
 
-def context_of(case: Case, transcript: Transcript, started: int, round_number: int) -> Context:
+def context_of(
+    case: Case,
+    transcript: Transcript,
+    started: int,
+    round_number: int,
+    company: Sequence[Transcript] = (),
+    party: int = 0,
+) -> Context:
     hellos, ready = transcript.hellos, next((rank.ready for rank in transcript.ranks if rank.ready), None)
     nodes, hosts = list(dict.fromkeys(one.node for one in hellos)), list(dict.fromkeys(one.host for one in hellos))
     hardware = machine.hardware()
@@ -44,7 +52,8 @@ def context_of(case: Case, transcript: Transcript, started: int, round_number: i
         quota=hellos[0].quota,
         devices_seen=ready.devices if ready else None,
         own_xla_flags=bool(ready and ready.own_xla_flags),
-        other_load=_other_load(transcript),
+        other_load=_other_load([transcript, *company]),
+        party=party,
     )
 
 
@@ -53,14 +62,16 @@ def _granted(hellos: list[Hello]) -> float:
     return float(min(hellos[0].host_cores, sum({hello.node: hello.node_cores for hello in hellos}.values())))
 
 
-def _other_load(transcript: Transcript) -> float:
-    if not len(transcript.hellos) == len(transcript.exits) == len(transcript.ranks):
-        return 0.0
+def _other_load(transcripts: Sequence[Transcript]) -> float:
+    """The cores that other programs kept busy while these launches were alive."""
     by_host = defaultdict(list)
-    for hello, end in zip(transcript.hellos, transcript.exits, strict=True):
-        by_host[hello.host].append(end)
+    for rank in (rank for transcript in transcripts for rank in transcript.ranks):
+        if not rank.hello or not rank.exit:
+            return 0.0
+        by_host[rank.hello.host].append(rank.exit)
     loads = [
-        (max(end.host_busy_s for end in ends) - sum(end.cpu_s for end in ends)) / max(ends[0].wall_s, 0.5)
+        (max(end.host_busy_s for end in ends) - sum(end.cpu_s for end in ends))
+        / max(0.5, *(end.wall_s for end in ends))
         for ends in by_host.values()
     ]
     return round(float(max(0.0, *loads)), 1)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from jaxscale import worker
 from jaxscale.common.privacy import digest, tuning_variables
@@ -13,18 +14,28 @@ from jaxscale.model.cases import Case
 from jaxscale.worker.protocol import Job
 from jaxscale.worker.xla_flags import DEVICE_FLAG, flags_in
 
-# Seconds of timed calls per case. Launches differ far more than calls do, so more of them beat longer ones.
-_BUDGET_S = 0.1
-_SUITE_BUDGET_S = 0.03
+
+class Pace(NamedTuple):
+    """How long a case's calls are timed. Launches differ more than calls do, so more of them beat longer ones."""
+
+    alone_s: float
+    burst_s: float
+    most_bursts: int
 
 
-def job_for(cases: Sequence[Case], *, sample: bool = False, track_files: bool = False) -> Job:
+def pace_of(case: Case) -> Pace:
+    return Pace(0.03, 0.004, 6) if case.workload.family else Pace(0.1, 0.01, 8)
+
+
+def job_for(
+    cases: Sequence[Case], *, sample: bool = False, track_files: bool = False, takes_turns: bool = False
+) -> Job:
     first = cases[0]
     built_in = first.workload.family is not None
     return Job(
         driver=first.workload.driver,
         path=str(first.workload.path),
-        argv=list(first.workload.argv),
+        argv=[first.filled_in(word) for word in first.workload.argv],
         entries=[case.workload.entry or "" for case in cases],
         params=[dict(case.params) for case in cases],
         declared={name: text for case in cases for name, text in case.workload.declared},
@@ -33,7 +44,9 @@ def job_for(cases: Sequence[Case], *, sample: bool = False, track_files: bool = 
         platform=first.platform,
         xla_flags=list(first.setting.xla_flags),
         config=list(first.setting.config),
-        budget_s=_SUITE_BUDGET_S if built_in else _BUDGET_S,
+        budget_s=pace_of(first).alone_s,
+        burst_s=pace_of(first).burst_s,
+        takes_turns=takes_turns,
         timeout_s=first.workload.timeout_s,
         summarises_answers=not built_in,  # the suite checks its own against references
         samples_libraries=sample,
@@ -58,11 +71,19 @@ def variables(case: Case) -> dict[str, str]:
     env["PATH"] = os.pathsep.join([str(case.environment.python.parent), env.get("PATH", "")])
     env["JAX_PLATFORMS"] = _jax_platforms(case)
     if case.workload.family:
-        state = (case.workload.version, case.environment.fingerprint, case.setting, case.platform, hardware())
+        state = (
+            case.workload.version,
+            case.environment.fingerprint,
+            case.setting,
+            case.variants,
+            case.platform,
+            hardware(),
+        )
         env["JAXSCALE_SHARED_WORK"] = str(
             case.environment.bytecode / "shared" / digest(state, tuning_variables(os.environ))
         )
-    return env | bytecode_variables(case.environment.bytecode) | dict(case.launcher.env) | dict(case.setting.env)
+    own = {name: case.filled_in(value) for name, value in case.setting.env}
+    return env | bytecode_variables(case.environment.bytecode) | dict(case.launcher.env) | own
 
 
 def _jax_platforms(case: Case) -> str:

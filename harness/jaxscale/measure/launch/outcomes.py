@@ -46,7 +46,7 @@ def launches_of(
         # MPICH lets the caller of MPI_Abort run on until the launcher acts, so every rank may even have finished.
         aborted = index == transcript.current_case and _aborting(ranks)
         if len(results) == len(ranks) and ended_well and not aborted:
-            launches.append(_timed(blank, results))
+            launches.append(timed_launch(blank, results))
         elif ending:
             failed = fit_to_store(_failed(blank, case, index, transcript, ending, launcher_output), transcript)
             launches.append(failed)
@@ -57,13 +57,15 @@ def launches_of(
     return launches
 
 
-def _timed(blank: Launch, by_rank: list[Timings]) -> Launch:
+def timed_launch(blank: Launch, by_rank: list[Timings]) -> Launch:
     """The slowest rank's times, and the mean of the CPU times."""
     slowest_per_call = list(map(max, zip(*(one.calls for one in by_rank), strict=True)))
     import_s, compile_s = (rounded(max(times)) for times in zip(*(one.overhead for one in by_rank), strict=True))
     cpu_s, pool_cpu_s, core_wait_s = (
         rounded(fmean(times)) for times in zip(*(one.cpu for one in by_rank), strict=True)
     )
+    size = by_rank[0].calls_per_burst
+    bursts = [slowest_per_call[at : at + size] for at in range(0, len(slowest_per_call), size)] if size else []
     most_recompiled = max(by_rank, key=lambda one: one.recompiles)
     return replace(
         blank,
@@ -79,6 +81,7 @@ def _timed(blank: Launch, by_rank: list[Timings]) -> Launch:
         cache_hits=max(one.cache_hits for one in by_rank),
         recompiles=rounded(most_recompiled.recompiles),
         recompiled=most_recompiled.recompiled,
+        bursts=tuple(rounded(max(median(burst), 1e-9)) for burst in bursts),
         is_trivial=all(one.is_trivial for one in by_rank),
         answer=msgspec.convert(by_rank[0].answer, Answer | None),
     )
@@ -144,7 +147,7 @@ def _died(rank: Rank, end: Exit) -> tuple[Outcome, Failure]:
 
 def _stopped(blank: Launch, case: Case, index: int, ranks: list[Rank], ending: Ending) -> Launch:
     """A hang, a timeout or a cut: every rank was still there, and has said where it was."""
-    unfinished = [rank for rank in ranks if not (rank.finished or rank.waits_for_peers)] or ranks
+    unfinished = [rank for rank in ranks if not (rank.finished or rank.waits_for_peers or rank.resting)] or ranks
     rank = unfinished[0]
     shown = {each.number: each.stack for each in ranks if each.stack}
     waits_at = {each.number: stacks.waiting_frame(each.stack) for each in unfinished if each.stack}

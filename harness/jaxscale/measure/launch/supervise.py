@@ -6,15 +6,15 @@ import signal
 import subprocess
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import psutil
+from msgspec import Struct
 from msgspec.structs import replace
 
 from jaxscale.common.errors import UsageError
 from jaxscale.common.interrupts import raise_if_interrupted
-from jaxscale.common.progress import say
 from jaxscale.environments.existing import last_line
 from jaxscale.environments.scratch import scratch_folder
 from jaxscale.measure.footprint import Footprint
@@ -24,48 +24,56 @@ from jaxscale.measure.launch.outcomes import Ending, launches_of
 from jaxscale.measure.launch.refusals import refuse_bad_input
 from jaxscale.measure.launch.transcript import Transcript
 from jaxscale.model.cases import Case, CaseId
-from jaxscale.model.launches import Cut, Launch
+from jaxscale.model.launches import Context, Cut, Launch
 from jaxscale.worker.supervision.native import signal_when_parent_dies
 
 _EXIT_GRACE_S = 3.0
-_HEARTBEAT_S = 30.0
+
+
+class Orders(Struct, frozen=True):
+    """How launches are to be watched and recorded."""
+
+    round: int = 0
+    # Where a case may be stopped, given the launches that are still under way beside it.
+    cut: Callable[[CaseId, Sequence[Launch]], Cut | None] = lambda case, under_way: None
+    tick: Callable[[Case, str], None] = lambda case, phase: None  # called all the time; it may raise to stop
+    footprint: Footprint | None = None  # is told which files the launches use
+    is_fine: bool = False  # a change of a few percent is to be seen, which takes more bursts
+    sample: bool = False  # count which library each rank is in
+
+
+DEFAULT_ORDERS = Orders()
 
 
 def launch(
-    cases: Sequence[Case],
-    keep: Callable[[list[Launch]], None],
-    *,
-    round_number: int = 0,
-    cuts: Mapping[CaseId, Cut] | None = None,
-    sample: bool = False,
-    footprint: Footprint | None = None,
+    cases: Sequence[Case], keep: Callable[[list[Launch]], None], orders: Orders = DEFAULT_ORDERS
 ) -> list[Counter[str]]:
     """Launch cases that share a process, and hand `keep` those that ended, even after an interruption.
 
-    A failure ends the launch, so later cases may be missing. A `footprint` is told which files the launch uses.
-    Returns each rank's library samples, if asked for.
+    A failure ends the launch, so later cases may be missing. Returns each rank's library samples, if asked for.
     """
-    first, ending = cases[0], None
-    _prepare(first)
-    with _job_folder(first) as folder:
-        (folder / "job.json").write_text(json.dumps(job.job_for(cases, sample=sample, track_files=bool(footprint))))
-        if footprint:
-            footprint.before_launch()
-        transcript, started = Transcript(folder, first.ranks), int(time.time())
+    _prepare(cases[0])
+    with job_folder(cases[0]) as folder:
+        supervised = Supervised(cases, folder, orders)
+        if orders.footprint:
+            orders.footprint.before_launch()
         try:
-            with _running(first, folder) as process:
-                ending = _watch(process, transcript, cases, cuts or {})
+            supervised.start()
+            while not supervised.poll():
+                time.sleep(supervised.poll_interval_s)
         finally:
-            _wait_for_keepers(transcript)
-            log = folder / "launcher.log"  # missing after an interruption that came first
-            output = log.read_text(errors="replace") if ending else ""
-            if ending:
-                refuse_bad_input(first, transcript, folder, output, ending)
-            if transcript.hellos:
-                wrote = footprint.after_launch(*transcript.files()) if footprint else ()
-                context = context_of(first, transcript, started, round_number)
-                keep([replace(one, wrote=wrote) for one in launches_of(cases, transcript, context, ending, output)])
-    return [Counter(end.samples) for end in transcript.exits]
+            supervised.stop()
+            keep(supervised.launches())
+    return [Counter(end.samples) for end in supervised.transcript.exits]
+
+
+@contextlib.contextmanager
+def job_folder(case: Case) -> Iterator[Path]:
+    try:
+        with scratch_folder(shared=not case.launcher.is_on_this_host) as folder:
+            yield folder
+    except OSError as error:
+        raise UsageError(f"cannot launch {case.workload.name}: {error}") from None
 
 
 def _prepare(case: Case) -> None:
@@ -75,37 +83,108 @@ def _prepare(case: Case) -> None:
             raise UsageError(f"--prepare {command}: {last_line(done)}")
 
 
-@contextlib.contextmanager
-def _job_folder(case: Case) -> Iterator[Path]:
-    try:
-        with scratch_folder(shared=case.launcher.kind in ("srun", "custom")) as folder:
-            yield folder
-    except OSError as error:
-        raise UsageError(f"cannot launch {case.workload.name}: {error}") from None
+class Supervised:
+    """One launch's processes, from their start to their records. Without an `ending`, it was interrupted."""
 
+    def __init__(self, cases: Sequence[Case], folder: Path, orders: Orders, *, takes_turns: bool = False) -> None:
+        self.cases, self._folder, self._orders = cases, folder, orders
+        told = job.job_for(cases, sample=orders.sample, track_files=bool(orders.footprint), takes_turns=takes_turns)
+        (folder / "job.json").write_text(json.dumps(told))
+        self.transcript, self._started = Transcript(folder, cases[0].ranks), time.time()
+        self.ending: Ending | None = None
+        self.beside: Sequence[Launch] = ()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._cuts: dict[CaseId, Cut | None] = {}
 
-@contextlib.contextmanager
-def _running(case: Case, folder: Path) -> Iterator[subprocess.Popen[bytes]]:
-    with open(folder / "launcher.log", "wb") as log:
-        process = subprocess.Popen(
-            job.command(case, folder),
-            env=job.variables(case),
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,  # Ctrl-C is ours to handle, in order
-            preexec_fn=lambda: signal_when_parent_dies(signal.SIGTERM),
+    def start(self) -> None:
+        self.transcript, self._started = Transcript(self._folder, self.cases[0].ranks), time.time()
+        with open(self._folder / "launcher.log", "wb") as log:
+            self._process = subprocess.Popen(
+                job.command(self.cases[0], self._folder),
+                env=job.variables(self.cases[0]),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,  # Ctrl-C is ours to handle, in order
+                preexec_fn=lambda: signal_when_parent_dies(signal.SIGTERM),
+            )
+
+    @property
+    def poll_interval_s(self) -> float:
+        return 0.01 if time.time() - self._started < 3 else 0.04
+
+    def poll(self) -> Ending | None:
+        """Catch up with the ranks, and say why the launch is over, if it is."""
+        raise_if_interrupted()
+        gone = self._process is not None and self._process.poll() is not None
+        transcript, ranks = self.transcript, self.transcript.ranks
+        transcript.catch_up()
+        now, case = time.monotonic(), self.cases[transcript.current_case]
+        lingers = case.workload.entry and all(
+            rank.finished and now - rank.phase_began > _EXIT_GRACE_S for rank in ranks
         )
-    try:
-        yield process
-    finally:
-        _end(process, folder)
+        if gone or lingers or all(rank.exit for rank in ranks) or any(rank.died or rank.refusal for rank in ranks):
+            self.ending = Ending("exited", now)
+        elif transcript.is_hung(case.workload.hang_after_s):
+            self.ending = Ending("hang", now)
+        elif now - transcript.case_began[transcript.current_case] > case.workload.timeout_s:
+            self.ending = Ending("timeout", now)
+        elif self._is_past_its_cut(case.id, now):
+            self.ending = Ending("cut", now)
+        else:
+            self._orders.tick(case, "compiling" if ranks[0].is_compiling else ranks[0].phase)
+        return self.ending
+
+    def _is_past_its_cut(self, case: CaseId, now: float) -> bool:
+        timed = [rank for rank in self.transcript.ranks if rank.phase in ("run", "first call", "timed calls")]
+        if timed and case not in self._cuts:
+            self._cuts[case] = self._orders.cut(case, self.beside)
+        return (cut := self._cuts.get(case)) is not None and any(
+            now - rank.phase_began - rank.overhead.import_s
+            > (cut.run_s if rank.phase == "timed calls" else cut.first_call_s)
+            for rank in timed
+            if not (rank.waits_for_peers or rank.resting or rank.stuck_looks)
+        )
+
+    def ask_to_stop(self) -> None:
+        """The keepers are asked first, so that they can take stacks."""
+        with contextlib.suppress(OSError):
+            (self._folder / "stop").touch()
+
+    def stop(self) -> None:
+        if self._process:
+            self.ask_to_stop()
+            _end(self._process)
+            self._wait_for_keepers()
+            self._process = None
+
+    def _wait_for_keepers(self) -> None:
+        """The launcher can be gone a moment before they have reported and cleaned up."""
+        self.transcript.catch_up()
+        deadline = time.monotonic() + 1
+        while len(self.transcript.exits) < len(self.transcript.hellos) and time.monotonic() < deadline:
+            time.sleep(0.01)
+            self.transcript.catch_up()
+
+    def context(self, company: Sequence[Transcript] = (), party: int = 0) -> Context:
+        """`company` holds the other launches that were alive beside this one, whose load is ours too."""
+        return context_of(self.cases[0], self.transcript, int(self._started), self._orders.round, company, party)
+
+    def launches(self, company: Sequence[Transcript] = (), party: int = 0) -> list[Launch]:
+        """The cases that ended, once the launch has been stopped."""
+        output = (self._folder / "launcher.log").read_text(errors="replace") if self.ending else ""
+        if self.ending:
+            refuse_bad_input(self.cases[0], self.transcript, self._folder, output, self.ending)
+        if not self.transcript.hellos:
+            return []
+        footprint = self._orders.footprint
+        wrote = footprint.after_launch(*self.transcript.files()) if footprint else ()
+        ended = launches_of(self.cases, self.transcript, self.context(company, party), self.ending, output)
+        return [replace(one, wrote=wrote) for one in ended]
 
 
-def _end(process: subprocess.Popen[bytes], folder: Path) -> None:
-    """Ask the keepers first, so that they can take stacks. Ranks have process groups of their own, so no killpg."""
-    with contextlib.suppress(OSError):
-        (folder / "stop").touch()
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """Ranks have process groups of their own, so killpg would miss them."""
     with contextlib.suppress(subprocess.TimeoutExpired):
         process.wait(0.05)
     if process.returncode is not None:
@@ -123,47 +202,3 @@ def _end(process: subprocess.Popen[bytes], folder: Path) -> None:
             with contextlib.suppress(psutil.Error):
                 descendant.kill()
         process.wait()
-
-
-def _watch(
-    process: subprocess.Popen[bytes], transcript: Transcript, cases: Sequence[Case], cuts: Mapping[CaseId, Cut]
-) -> Ending:
-    began = announced = time.monotonic()
-    while True:
-        raise_if_interrupted()
-        gone = process.poll() is not None
-        transcript.catch_up()
-        now, index, ranks = time.monotonic(), transcript.current_case, transcript.ranks
-        case, spent = cases[index], now - transcript.case_began[index]
-        if gone or all(rank.exit for rank in ranks) or any(rank.died or rank.refusal for rank in ranks):
-            return Ending("exited", now)
-        if case.workload.entry and all(rank.finished and now - rank.phase_began > _EXIT_GRACE_S for rank in ranks):
-            return Ending("exited", now)
-        if transcript.is_hung(case.workload.hang_after_s):
-            return Ending("hang", now)
-        if spent > case.workload.timeout_s:
-            return Ending("timeout", now)
-        if case.id in cuts and _is_past(cuts[case.id], transcript, now):
-            return Ending("cut", now)
-        if now - announced > _HEARTBEAT_S:
-            announced = now
-            say(f"  {case.workload.name}: {ranks[0].phase}, {spent:.0f} s so far")
-        time.sleep(0.01 if now - began < 3 else 0.04)
-
-
-def _wait_for_keepers(transcript: Transcript) -> None:
-    """The launcher can be gone a moment before they have reported and cleaned up."""
-    transcript.catch_up()
-    deadline = time.monotonic() + 1
-    while len(transcript.exits) < len(transcript.hellos) and time.monotonic() < deadline:
-        time.sleep(0.01)
-        transcript.catch_up()
-
-
-def _is_past(cut: Cut, transcript: Transcript, now: float) -> bool:
-    limits = {"run": cut.first_call_s, "first call": cut.first_call_s, "timed calls": cut.run_s}
-    return any(
-        now - rank.phase_began - rank.overhead.import_s > limits[rank.phase]
-        for rank in transcript.ranks
-        if rank.phase in limits and not rank.waits_for_peers and not rank.stuck_looks
-    )

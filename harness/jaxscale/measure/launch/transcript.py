@@ -26,6 +26,8 @@ class Rank:
     stuck_looks: int = 0
     stuck_inside: str | None = None
     waits_for_peers: bool = False
+    is_compiling: bool = False
+    resting: protocol.Resting | None = None
     hello: protocol.Hello | None = None
     ready: protocol.Ready | None = None
     refusal: protocol.Refusal | None = None
@@ -43,7 +45,11 @@ class Rank:
                 self.hello = event
             case protocol.Phase():
                 self.case, self.phase, self.phase_began = event.case, event.name, time.monotonic()
-                self.overhead = protocol.Overhead()
+                self.overhead, self.is_compiling = protocol.Overhead(), False
+            case protocol.Compiling():
+                self.is_compiling = event.is_active
+            case protocol.Resting():
+                self.resting = event
             case protocol.Overhead():
                 self.overhead = event
             case protocol.Ready():
@@ -103,6 +109,12 @@ class Transcript:
                     rank.hear(msgspec.convert(fields, _EVENTS[kind], str_keys=True))
                 self.case_began.setdefault(rank.case, time.monotonic())
 
+    def resume_after(self, rested_s: float) -> None:
+        """The ranks get their turn. The time for which they rested does not count as theirs."""
+        self.case_began = {case: began + rested_s for case, began in self.case_began.items()}
+        for rank in self.ranks:
+            rank.resting, rank.phase_began = None, rank.phase_began + rested_s
+
     def files(self) -> tuple[set[str], set[str]]:
         """The paths that the ranks have read and written, if the job had them tracked."""
         read, written = set[str](), set[str]()
@@ -127,5 +139,5 @@ class Transcript:
 
     def is_hung(self, after_s: float) -> bool:
         stuck = [rank.stuck_looks * LOOK_EVERY_S >= after_s for rank in self.ranks]
-        idle = [rank.waits_for_peers or rank.finished for rank in self.ranks]
+        idle = [rank.waits_for_peers or rank.finished or bool(rank.resting) for rank in self.ranks]
         return any(stuck) and all(one or other for one, other in zip(stuck, idle, strict=True))

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import asdict, replace
 from packaging.version import Version
 
-from jaxscale.axes import AXES, COUNTS, RANKS
+from jaxscale.axes import COUNTS, RANKS, axis_of
 from jaxscale.axes.commands import published_command
 from jaxscale.axes.counts import describe_case
 from jaxscale.common.privacy import digest, digest_of_text
@@ -138,7 +138,7 @@ def _printable(failure: Failure) -> Failure:
 
 def _story(announced: Announced, mended: str | None, keys: Mapping[CaseId, str]) -> Story:
     finding, on = announced.finding, announced.finding.case.environment
-    is_a_step = AXES[finding.axis].question == "change" and finding.kind != "failure"
+    is_a_step = axis_of(finding).question == "change" and finding.kind != "failure"
     return Story(
         kind=finding.kind,
         title=wording.title(finding),

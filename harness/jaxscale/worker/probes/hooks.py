@@ -13,10 +13,11 @@ from collections.abc import Callable
 from typing import Any
 
 from jaxscale.worker.channel import Channel
-from jaxscale.worker.protocol import Overhead, Refusal
+from jaxscale.worker.protocol import Compiling, Overhead, Refusal
 from jaxscale.worker.xla_flags import DEVICE_FLAG, merged
 
 _CACHE_HIT = "/jax/compilation_cache/cache_retrieval_time_sec"
+_BACKEND_COMPILE = "backend_compile_duration"
 _COMPILE_EVENTS = "/jax/core/compile/"
 Span = tuple[float, float]
 
@@ -81,13 +82,31 @@ class Hooks:
         import jax.monitoring
 
         jax.monitoring.register_event_duration_secs_listener(self._on_duration)
+        self._announce_compiling()
         for name, value in self._channel.job.config:
             jax.config.update(name, value)
+
+    def _announce_compiling(self) -> None:
+        """Listeners hear of a compilation only once it is over, but JAX starts a timer before each."""
+        dispatch = sys.modules.get("jax._src.dispatch")
+        if start_timer := getattr(dispatch, "log_elapsed_time", None):
+
+            def announcing(*args: Any, **kwargs: Any) -> Any:
+                if str(kwargs.get("event")).endswith(_BACKEND_COMPILE):
+                    self._send_own(Compiling(True))
+                return start_timer(*args, **kwargs)
+
+            vars(dispatch)["log_elapsed_time"] = announcing
+
+    def _send_own(self, event: Compiling | Overhead) -> None:
+        if os.getpid() == self._pid:  # a forked child shares the channel
+            self._channel.send(event)
 
     def _on_duration(self, event: str, duration: float, **details: Any) -> None:
         self.cache_hits += event == _CACHE_HIT
         if event.startswith(_COMPILE_EVENTS):
-            if event.endswith("backend_compile_duration"):
+            if event.endswith(_BACKEND_COMPILE):
+                self._send_own(Compiling(False))
                 self.compiles += 1
                 if name := details.get("fun_name") or _compiling_function():
                     self.compiled[name] += 1
@@ -98,9 +117,9 @@ class Hooks:
             spans.pop()
         now = time.perf_counter()
         spans.append((began, now))
-        if self._since is not None and os.getpid() == self._pid and (now - self._reported > 1 or now - began > 0.1):
+        if self._since is not None and (now - self._reported > 1 or now - began > 0.1):
             self._reported = now
-            self._channel.send(self._overhead(self._since))  # what a call that is cut short leaves
+            self._send_own(self._overhead(self._since))  # what a call that is cut short leaves
 
     def _overhead(self, since: float) -> Overhead:
         imports = _covered(self._imports, since)

@@ -39,7 +39,7 @@ class Keeper:
 
     def keep(self) -> int:
         wake = self._listen_for_signals()
-        self._channel.send(_whereabouts())
+        self._channel.send(_whereabouts(self._worker))
         cpus = self._channel.job.cpus or limits.cpuset()
         kills, busy, began = _memory_kills(), _busy_seconds(cpus), time.monotonic()
         try:
@@ -108,7 +108,7 @@ class Keeper:
 
     def _tick(self) -> None:
         now = time.monotonic()
-        if self._channel.bytes_sent() != self._sent:
+        if self._channel.bytes_sent() != self._sent or native.is_stopped(self._worker):  # it awaits its turn
             self._quiet_since = now
         if self._channel.job.samples_libraries:
             self._sample()
@@ -131,7 +131,7 @@ class Keeper:
                 self._samples.update(libraries.callers(thread, 1) if thread else [])
 
 
-def _whereabouts() -> Hello:
+def _whereabouts(worker: int) -> Hello:
     granted = os.environ.get("SLURM_CPUS_ON_NODE", "")
     cpus = limits.cpuset()
     cores = limits.usable_cores(cpus)
@@ -146,6 +146,7 @@ def _whereabouts() -> Hello:
         memory_gb=round(number_after("MemTotal", read_text("/proc/meminfo")) / 2**20),
         quota=cpu_quota() if cpu_quota() < len(cpus) else None,
         cpus=sorted(os.sched_getaffinity(0)),
+        worker_pid=worker,
     )
 
 

@@ -80,6 +80,10 @@ def running_threads(pid: int) -> list[int]:
     return [tid for tid in thread_ids(pid) if stat_fields(f"/proc/{pid}/task/{tid}/stat")[:1] == ["R"]]
 
 
+def is_stopped(pid: int) -> bool:
+    return stat_fields(f"/proc/{pid}/stat")[:1] == ["T"]
+
+
 def children_of(pid: int) -> list[int]:
     everyone = [name for name in os.listdir("/proc") if name.isdigit()]
     return [int(name) for name in everyone if stat_fields(f"/proc/{name}/stat")[1:2] == [str(pid)]]

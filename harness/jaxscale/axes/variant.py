@@ -1,0 +1,88 @@
+"""`--vary NAME=A,B`: a workload's parameter, or {NAME} in its arguments or in the value of an `--env`."""
+
+import ast
+import functools
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from jaxscale.axes.axis import Axis
+from jaxscale.axes.counts import describe_case
+from jaxscale.common.errors import UsageError
+from jaxscale.model.cases import Case, CaseId, Value
+from jaxscale.model.findings import Finding
+
+
+class Variant(Axis):
+    """Its values are text, as typed. A parameter gets the Python literal that the text is, if it is one."""
+
+    def __init__(self, parameter: str) -> None:
+        super().__init__("variant", parameter)
+        self._key = parameter
+
+    def apply(self, case: Case, value: str) -> Case:
+        name, varied = self._key, replace(case, variants=(*case.variants, (self._key, value)))
+        is_filled_in = any(f"{{{name}}}" in text for text in (*case.workload.argv, *dict(case.setting.env).values()))
+        if is_filled_in and name not in dict(case.params):
+            return varied
+        if case.workload.driver == "program":
+            raise UsageError(
+                f"--vary {name}: {{{name}}} is used nowhere; put it in the program's arguments or an --env"
+            )
+        return replace(varied, params=tuple((dict(case.params) | {name: _literal(value)}).items()))
+
+    def typed(self, case: Case) -> str:
+        return self.stored(case.id)
+
+    def stored(self, case: CaseId) -> str:
+        return dict(case.variants)[self._key]
+
+    def arguments(self, cases: Sequence[Case]) -> list[str]:
+        return ["--vary", f"{self.parameter}={','.join(dict(case.variants)[self._key] for case in cases)}"]
+
+    def published_arguments(self, cases: Sequence[CaseId]) -> list[str]:
+        return ["--vary", f"{self.parameter}={','.join(map(self.stored, cases))}"]
+
+    def looks_like_a_value(self, word: str) -> bool:
+        return bool(re.fullmatch(r"-?[\d.,]+|True|False|None|\w+=.*,.*", word))
+
+    def phrases(self, finding: Finding) -> tuple[str, str]:
+        return (
+            f"{describe_case(finding.case)} on {finding.case.environment_title}",
+            f"with {self.parameter}={finding.from_}",
+        )
+
+
+@functools.cache
+def variant(parameter: str) -> Variant:
+    return Variant(parameter)
+
+
+def parse_variants(texts: Sequence[str]) -> dict[str, list[str]]:
+    """The values of each name. A comma inside quotes belongs to its value."""
+    values: dict[str, list[str]] = {}
+    for text in texts:
+        name, equals, listed = (part.strip() for part in text.partition("="))
+        if not equals or not name.isidentifier():
+            raise UsageError(f"--vary {text}: write NAME=A,B")
+        parts = re.findall(r"""\s*("[^"]*"|'[^']*'|[(\[][^)\]]*[)\]]|[^,]*?)\s*,""", f"{listed},")
+        values.setdefault(name, []).extend(parts)
+    return values
+
+
+def spelled(value: Value) -> str:
+    """The text that stands for a value: a string is quoted only if it would be read as something else."""
+    if isinstance(value, str) and not re.search(r"""[,'"(\[{]""", value) and _literal(value) == value:
+        return value
+    return repr(value)
+
+
+def _literal(text: str) -> Value:
+    try:
+        value = ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text
+    if not isinstance(value, str | int | float | None):
+        raise UsageError(f"--vary {text}: a parameter must be a number, a string, True, False or None")
+    return value

@@ -1,0 +1,127 @@
+"""Keep the sides of some comparisons alive together, and alternate short bursts of calls between them.
+
+Only one side runs at a time, so the machine's drift falls on all alike and cancels in their ratio.
+"""
+
+import contextlib
+import itertools
+import secrets
+from collections.abc import Callable, Sequence
+
+from jaxscale.environments import machine
+from jaxscale.measure.launch import job
+from jaxscale.measure.launch.member import Member
+from jaxscale.measure.launch.supervise import Orders, job_folder
+from jaxscale.model.cases import Case
+from jaxscale.model.launches import Launch
+from jaxscale.worker.protocol import ALONE, BURST, GO_ON
+
+_MEMORY_MARGIN = 1.5
+_LEAST_BURSTS = 3  # of short calls, so that they have a median
+_FINE_BURSTS = 20
+_LONG_BURST_S = 0.25
+_SAFE_REST_S = 60.0  # jax.distributed gives up on a peer that has been silent for 100 s
+
+
+def launch_together(
+    groups: Sequence[Sequence[Case]], keep: Callable[[list[Launch]], None], orders: Orders, *, known_to_fit: bool
+) -> bool:
+    """Launch each group of cases in a process of its own, and return whether they all fitted in memory at once.
+
+    Every group lists its cases in the order of their `slot_order`. `keep` gets each group's cases that ended, up to
+    a failure that the company may have caused: those that are left must be launched alone.
+    """
+    with contextlib.ExitStack() as stack:
+        members = [Member(group, stack.enter_context(job_folder(group[0])), orders, stack) for group in groups]
+        party = _Party(members, orders)
+        if orders.footprint:
+            orders.footprint.before_launch()
+        try:
+            party.start(known_to_fit)
+            party.measure()
+        finally:
+            for member in members:
+                member.ask_to_stop()
+            for member in members:
+                member.stop()
+            token = 1 + secrets.randbelow(10**6)
+            for member in members:
+                company = [other.transcript for other in members if other is not member]
+                keep(list(itertools.takewhile(_is_its_own(member), member.launches(company, token))))
+    return party.fits
+
+
+def _is_its_own(member: Member) -> Callable[[Launch], bool]:
+    """Two sides can fight over a file or a port as they set up, and a long rest can break a connection."""
+
+    def test(launch: Launch) -> bool:
+        in_set_up = launch.failure is not None and launch.failure.phase in ("import", "build")
+        is_doubtful = (in_set_up and launch.outcome == "error") or member.longest_rest_s > _SAFE_REST_S
+        return not (launch.failed and is_doubtful and launch.outcome != "timeout")
+
+    return test
+
+
+class _Party:
+    def __init__(self, members: Sequence[Member], orders: Orders) -> None:
+        self._members, self._round, self._is_fine = members, orders.round, orders.is_fine
+        self.fits = True
+
+    def start(self, known_to_fit: bool) -> None:
+        """Imports are not judged, so as many overlap as there are cores, once their memory is known."""
+        importing: list[Member] = []
+        for member in self._members:
+            ranks = member.cases[0].ranks
+            room = machine.hardware().cores - ranks if known_to_fit else 0
+            while importing and sum(one.cases[0].ranks for one in importing) > room:
+                importing.pop(0).wait()
+            self._make_room(member)
+            member.start()
+            importing.append(member)
+        for member in importing:
+            member.wait()
+
+    def measure(self) -> None:
+        while waiting := {
+            one: one.cases[rest.case] for one in self._members if (rest := one.resting) and rest.stage == "build"
+        }:
+            slot = min(case.slot_order(self._round) for case in waiting.values())
+            self._measure_case([one for one, case in waiting.items() if case.slot_order(self._round) == slot])
+        leaving = [member for member in self._members if member.resting]
+        for member in leaving:
+            member.wake(ALONE)
+        for member in leaving:
+            member.wait()
+
+    def _measure_case(self, members: Sequence[Member]) -> None:
+        for member in members:
+            self._make_room(member)
+            if member.resting:
+                member.beside = [launch for other in members for launch in other.so_far()]
+                member.take_turn(GO_ON)
+        pace = job.pace_of(members[0].cases[0])
+        most_bursts = _FINE_BURSTS if self._is_fine else pace.most_bursts
+        for number in range(1, most_bursts + 1):
+            rests = {one: rest for one in members if (rest := one.resting) and rest.stage == "burst"}
+            if len(rests) < 2:
+                break
+            # Reversing the order each time cancels a steady drift.
+            for member, rest in list(rests.items())[:: 1 if number % 2 else -1]:
+                if rest.bursts < number:
+                    member.take_turn(BURST)
+            timed_s = max((rest.timed_s for one in rests if (rest := one.resting)), default=0.0)
+            if timed_s >= 2 * most_bursts * pace.burst_s and (
+                number >= _LEAST_BURSTS or timed_s >= number * _LONG_BURST_S
+            ):
+                break
+        for member in members:
+            if (rest := member.resting) and rest.stage == "burst":
+                member.take_turn(GO_ON)
+
+    def _make_room(self, coming: Member) -> None:
+        """If another side as large as the largest so far might not fit, those that are alive finish first, alone."""
+        for member in sorted(self._members, key=lambda one: -one.peak_bytes):
+            needed = _MEMORY_MARGIN * max(one.peak_bytes for one in self._members) - coming.peak_bytes
+            if member is not coming and member.resting and needed > machine.available_memory():
+                self.fits = False
+                member.take_turn(ALONE)

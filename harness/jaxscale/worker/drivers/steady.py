@@ -1,0 +1,75 @@
+"""Time a call once it has warmed up: in bursts that alternate with the other side's, or else all at once."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jaxscale.worker.channel import Channel
+from jaxscale.worker.drivers import peers
+from jaxscale.worker.drivers.timed_call import TimedCall
+from jaxscale.worker.drivers.turns import Turns
+from jaxscale.worker.probes.hooks import Hooks
+from jaxscale.worker.probes.usage import CpuClock
+from jaxscale.worker.protocol import Timings
+
+LONG_CALL_S = 10.0  # a second call this long stands for the rest, unless it compiled
+_MOST_CALLS = 1000
+_MOST_WARM_UP_CALLS = 100
+_ANNOUNCED_CALL_S = 0.05
+
+
+class SteadyCalls:
+    """Every rank makes the same number of calls, since they may contain collectives."""
+
+    def __init__(self, channel: Channel, hooks: Hooks, turns: Turns, call: TimedCall) -> None:
+        self._channel, self._hooks, self._turns, self._call = channel, hooks, turns, call
+        self.last_result: Any = None
+        self._start_counting()
+
+    def time(self, timings: Timings) -> Timings:
+        """Complete `timings` with the steady calls."""
+        channel, job = self._channel, self._channel.job
+        self._make(1, announce=True)
+        estimate, so_far = peers.slowest(channel, self._times[0]), self._counted(timings)
+        if estimate < LONG_CALL_S or peers.slowest(channel, so_far.recompiles):
+            if estimate < job.burst_s:
+                warm_up = self._make(min(int(job.burst_s / estimate), _MOST_WARM_UP_CALLS), announce=False)
+                estimate = peers.slowest(channel, min(warm_up))
+            self._start_counting()
+        announce = estimate > _ANNOUNCED_CALL_S
+        per_burst, bursts = min(max(int(job.burst_s / estimate), 1), _MOST_CALLS // 10), len(self._times)
+        while self._turns.wait("burst", bursts, sum(self._times), None if bursts > 1 else so_far):
+            peers.slowest(channel, 0.0)
+            if per_burst > 1:
+                self._call_once()  # the other side has had the caches
+            self._make(per_burst, announce=announce)
+            bursts += 1
+        if self._times:
+            return self._counted(timings)._replace(calls_per_burst=0 if self._turns.is_alone else per_burst)
+        count = min(max(int(job.budget_s / estimate), 3 if estimate < 0.25 else 1), _MOST_CALLS)
+        self._make(count, announce=announce)
+        return self._counted(timings)
+
+    def _start_counting(self) -> None:
+        self._times: list[float] = []
+        self._calls, self._cpu, self._compiles = 0, CpuClock(), self._hooks.compiles
+
+    def _make(self, count: int, *, announce: bool) -> list[float]:
+        """`announce` tells the controller when each call begins, so that it can cut one short."""
+        times = []
+        for _ in range(count):
+            if announce:
+                self._channel.enter("timed calls")
+            times.append(self._call_once())
+        self._times += times
+        return times
+
+    def _call_once(self) -> float:
+        self.last_result = None  # two results at once would double the peak
+        seconds, self.last_result = self._call.again()
+        self._calls += 1
+        return seconds
+
+    def _counted(self, timings: Timings) -> Timings:
+        recompiles = (self._hooks.compiles - self._compiles) / self._calls
+        return timings._replace(calls=list(self._times), cpu=self._cpu.per_call(self._calls), recompiles=recompiles)

@@ -1,0 +1,93 @@
+"""Two sides alive together, in real processes."""
+
+import itertools
+import json
+from pathlib import Path
+
+import jaxscale
+import pytest
+
+from support import NEW, command, measured, write
+
+LOGS_ITS_CALLS = """
+    import os, threading, time
+    from mpi4py import MPI
+    def spin():
+        while True:
+            sum(range(1000))
+    def build(side):
+        threading.Thread(target=spin, daemon=True).start()
+        log = os.open("calls", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        def call():
+            os.write(log, f"[{side}, {os.getpid()}, {time.monotonic()}, {time.process_time()}]\\n".encode())
+            time.sleep(0.002)
+        return call, ()
+"""
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_sides_alternate_and_the_idle_one_uses_no_cpu_although_a_thread_spins(ranks):
+    write("app.py", LOGS_ITS_CALLS)
+    result = jaxscale.run("app.py:build", jax=NEW, ranks=[ranks], vary={"side": [1, 2]}, metric="run", budget=8)
+    assert result.verdicts[0].conditions.interleaved
+    calls = [json.loads(line) for line in Path("calls").read_text().splitlines()]
+    turns = [list(turn) for _, turn in itertools.groupby(calls, key=lambda call: call[0])]
+    assert len(turns) >= 3 * result.cases[0].launches
+    rested_s = used_s = 0
+    for before, after in zip(turns, turns[2:], strict=False):
+        last = before[-1]
+        if first := next((call for call in after if call[1] == last[1]), None):
+            rested_s, used_s = rested_s + first[2] - last[2], used_s + first[3] - last[3]
+    assert used_s < 0.5 * rested_s
+
+
+def test_a_slower_side_is_confirmed_from_few_pairs_and_each_is_fresh_processes():
+    write(
+        "app.py", "import os, time\ndef build(ms):\n open(f'pid-{os.getpid()}', 'w')\n return time.sleep, (ms / 1000,)"
+    )
+    result = measured(f"jaxscale run app.py:build --jax {NEW} --vary ms=2,8 --metric run", 1)
+    (verdict,) = result["verdicts"]
+    assert (verdict["axis"], verdict["name"], verdict["from"], verdict["to"]) == ("variant", "ms", "2", "8")
+    assert (verdict["state"], verdict["params"], verdict["pairs"] < 7) == ("changed", {"ms": 8}, True)
+    assert len(list(Path().glob("pid-*"))) == 2 * verdict["pairs"]
+
+
+def test_resting_does_not_count_towards_a_timeout():
+    write("app.py", "import time\ndef build(side):\n time.sleep(2.5)\n return time.sleep, (0.002,)")
+    result = jaxscale.run("app.py:build", jax=NEW, vary={"side": [1, 2, 3]}, timeout=6, budget=13)
+    assert [case.outcome for case in result.cases] == ["ok"] * 3
+
+
+def test_a_slow_side_is_cut_in_the_first_round(monkeypatch):
+    monkeypatch.setattr("jaxscale.judge.thresholds.NEVER_CUT_BEFORE_S", 1.0)
+    monkeypatch.setattr("jaxscale.judge.thresholds.EXPENSIVE_PAIR_S", 1.0)
+    write("app.py", "import time\ndef build(s):\n return time.sleep, (s,)")
+    result = jaxscale.run("app.py:build", jax=NEW, vary={"s": [0.01, 600]}, timeout=20)
+    assert [(one.kind, one.at_least) for one in result.problems] == [("regression", True)]
+
+
+def test_sides_that_fight_over_a_resource_fall_back_on_whole_launches(capsys):
+    write(
+        "app.py",
+        """
+        import fcntl, time
+        def build(side):
+            lock = open("lock", "w")
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return (lambda: (lock, time.sleep(0.002))[1]), ()
+        """,
+    )
+    result = jaxscale.run("app.py:build", jax=NEW, vary={"side": [1, 2]}, metric="run")
+    assert ([case.failures for case in result.cases], result.verdicts[0].conditions.interleaved) == ([0, 0], False)
+    assert "fails while the other side is alive" in capsys.readouterr().err
+
+
+def test_sides_that_would_not_fit_in_memory_fall_back_on_whole_launches(cgroup, new):
+    write(
+        "app.py",
+        "import time\ndef build(side):\n kept = b'x' * 800_000_000\n return (lambda: time.sleep(len(kept) / 1e11)), ()",
+    )
+    limited = cgroup("memory", limit_in_bytes=1_500_000_000, swappiness=0)
+    done = command(f"jaxscale run app.py:build --jax {NEW} --vary side=1,2 --metric run --json", preexec_fn=limited)
+    assert [case["outcome"] for case in json.loads(done.stdout)["cases"]] == ["ok", "ok"]
+    assert "would not fit in memory" in done.stderr
