@@ -1,21 +1,25 @@
-"""Stock asv with its default settings, and hyperfine, on the cases that jaxscale is measured on."""
+"""Stock asv, pytest-benchmark and pyperf, each comparing the kernels in its own way at a threshold of 1.1x."""
 
 import json
-import math
 import os
+import re
 import shlex
 import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import asv_runner
-from jaxscale.measure.launch import job
+from jaxscale.environments.build import release_environment
+from jaxscale.environments.existing import bytecode_variables
+from jaxscale.environments.extras import resolve_extras
+from jaxscale.environments.select import find
 from jaxscale.model.cases import Case
 
-PLAIN_LOOP = """
+from tools.workbench import KERNELS
+
+Shell = Callable[[str, float], str]  # runs a command with some amount of work, and returns its output
+Marks = list[tuple[int, int]]  # for each later amount of work: how many kernels were called slower, and how many faster
+
+_PLAIN_LOOP = """
 import json, runpy, statistics, sys, time
 path, entry, params, calls = sys.argv[1:]
 build = runpy.run_path(path)[entry]
@@ -28,72 +32,111 @@ for _ in range(1 + int(calls)):
     times.append(time.perf_counter() - began)
 print(statistics.median(times[1:]))
 """
-_ASV_BENCHMARK = """
-import os, runpy, sys
-CASES = {cases!r}
+_WARM_CALL = f"""
+import os
+KERNELS = {KERNELS}
+def warm_call(kernel):
+    import jax, kernels
+    fn, args = kernels.build(kernel, work=float(os.environ["WORK"]))
+    jax.block_until_ready(fn(*args))
+    return lambda: jax.block_until_ready(fn(*args))
+"""
+_FOR_ASV = """
 class Suite:
-    params = list(range(len(CASES)))
-    def setup(self, index):
-        path, entry, params, devices = CASES[index]
-        os.environ["XLA_FLAGS"] = f"--xla_force_host_platform_device_count={{devices}}"
-        sys.path.insert(0, os.path.dirname(path))
-        self.fn, self.args = runpy.run_path(path)[entry](**params)[:2]
-        self.block = sys.modules["jax"].block_until_ready
-        self.block(self.fn(*self.args))
-    def time_call(self, index):
-        self.block(self.fn(*self.args))
+    params = KERNELS
+    def setup(self, kernel):
+        self.call = warm_call(kernel)
+    def time_call(self, kernel):
+        self.call()
+"""
+_FOR_PYTEST = """
+import pytest
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_call(benchmark, kernel):
+    benchmark(warm_call(kernel))
+"""
+_FOR_PYPERF = """
+import functools, pyperf, time
+cached_call = functools.cache(warm_call)
+def time_loops(loops, kernel):
+    call, began = cached_call(kernel), time.perf_counter()
+    for _ in range(loops):
+        call()
+    return time.perf_counter() - began
+runner = pyperf.Runner()
+for kernel in KERNELS:
+    runner.bench_time_func(kernel, time_loops, kernel)
 """
 
 
 def plain_command(case: Case, calls: int) -> list[str]:
     where = (str(case.workload.path), str(case.workload.entry), json.dumps(dict(case.params)))
-    return [str(case.environment.python), "-c", PLAIN_LOOP, *where, str(calls)]
+    return [str(case.environment.python), "-c", _PLAIN_LOOP, *where, str(calls)]
 
 
-def stock_asv(cases: Sequence[Case], works: Sequence[float]) -> tuple[list[int], float]:
-    """How many cases `asv compare` marks between the first amount of work and each other, and one run's seconds."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "benchmarks").mkdir()
-        rows = [(str(case.workload.path), case.workload.entry, dict(case.params), case.devices) for case in cases]
-        (folder / "benchmarks/__init__.py").write_text(_ASV_BENCHMARK.format(cases=rows))
-        config = {"version": 1, "repo": ".", "branches": ["HEAD"], "environment_type": "existing"}
-        (folder / "asv.conf.json").write_text(json.dumps(config))
-        (folder / "asv_runner").symlink_to(Path(asv_runner.__file__).parent)
-        env = job.variables(cases[0]) | {"HOME": name, "PYTHONPATH": name, "ASV_PYTHONPATH": name}
+def count_marks(
+    rival: Callable[[Shell, Path, Sequence[float]], Marks], folder: Path, works: Sequence[float]
+) -> list[int]:
+    """How many kernels a tool marks: either way where the work is the same, and otherwise as slower."""
+    environment = release_environment(find("latest"), resolve_extras(["asv", "pytest-benchmark", "pyperf"]))
+    own = {"HOME": str(folder), "PYTHONPATH": str(folder), "ASV_PYTHONPATH": str(folder), "JAX_PLATFORMS": "cpu"}
+    variables = {**os.environ, **own, **bytecode_variables(environment.bytecode)}
+    variables["PATH"] = f"{environment.python.parent}:{variables['PATH']}"
 
-        def run(line: str, **more: str) -> str:
-            return subprocess.check_output(shlex.split(line), cwd=folder, env=env | more, text=True).strip()
+    def shell(line: str, work: float) -> str:
+        done = subprocess.run(
+            shlex.split(line), cwd=folder, env=variables | {"WORK": str(work)}, capture_output=True, text=True
+        )
+        return done.stdout + done.stderr
 
-        asv, commits, began = shlex.quote(str(Path(sys.executable).with_name("asv"))), [], 0.0
-        run("git init -q -b main")
-        run(f"{asv} machine --yes")
-        for work in works:
-            run("git -c user.name=a -c user.email=a@example.org commit -q --allow-empty -m work")
-            commits.append(run("git rev-parse HEAD"))
-            began = time.monotonic()
-            run(f"{asv} run -E existing:{cases[0].environment.python} --set-commit-hash {commits[-1]}", WORK=str(work))
-        seconds = time.monotonic() - began
-        tables = [run(f"{asv} compare {commits[0]} {commit}") for commit in commits[1:]]
-        return [sum(line.startswith(("| +", "| -")) for line in table.splitlines()) for table in tables], seconds
+    marks = rival(shell, folder, works)
+    return [slower + faster * (work == works[0]) for (slower, faster), work in zip(marks, works[1:], strict=True)]
 
 
-def hyperfine(cases: Sequence[Case], works: Sequence[float]) -> list[int]:
-    """How many cases differ from the first amount of work by more than the ± that hyperfine prints."""
-    marked = [0] * (len(works) - 1)
-    for case in cases:
-        commands = [shlex.join(["env", f"WORK={work}", *plain_command(case, 25)]) for work in works]
-        with tempfile.NamedTemporaryFile() as export:
-            options = ["--runs", "5", "--shell", "none", "--export-json", export.name]
-            subprocess.run(
-                ["hyperfine", *options, *commands],
-                env=os.environ | job.variables(case),
-                check=True,
-                capture_output=True,
-            )
-            first, *others = json.loads(Path(export.name).read_text())["results"]
-        for index, other in enumerate(others):
-            ratio = other["mean"] / first["mean"]
-            spread = ratio * math.hypot(other["stddev"] / other["mean"], first["stddev"] / first["mean"])
-            marked[index] += abs(ratio - 1) > spread
-    return marked
+def stock_asv(shell: Shell, folder: Path, works: Sequence[float]) -> Marks:
+    """Its default settings, and the rows that `asv compare` marks."""
+    (folder / "benchmarks").mkdir()
+    (folder / "benchmarks/__init__.py").write_text(_WARM_CALL + _FOR_ASV)
+    config = {"version": 1, "repo": ".", "branches": ["HEAD"], "environment_type": "existing"}
+    (folder / "asv.conf.json").write_text(json.dumps(config))
+    shell("git init -q -b main", 1)
+    shell("asv machine --yes", 1)
+    commits = []
+    for work in works:
+        shell("git -c user.name=a -c user.email=a@example.org commit -q --allow-empty -m work", work)
+        commits.append(shell("git rev-parse HEAD", work).strip())
+        shell(f"asv run --python=same --set-commit-hash {commits[-1]}", work)
+    tables = [shell(f"asv compare {commits[0]} {commit}", 1) for commit in commits[1:]]
+    assert all(table.count("time_call") == len(KERNELS) for table in tables), tables
+    return [(table.count("\n| +"), table.count("\n| -")) for table in tables]
+
+
+def pytest_benchmark(shell: Shell, folder: Path, works: Sequence[float]) -> Marks:
+    """Its default settings, and the kernels that fail `--benchmark-compare-fail=median:10%`, which sees only losses."""
+    (folder / "test_kernels.py").write_text(_WARM_CALL + _FOR_PYTEST)
+    first = shell("pytest test_kernels.py --benchmark-autosave", works[0])
+    assert f"{len(KERNELS)} passed" in first, first
+    line = "pytest test_kernels.py --benchmark-compare --benchmark-compare-fail=median:10%"
+    return [
+        (len(set(re.findall(r"test_call\[(\w+)\] .*Field 'median' has failed", shell(line, work)))), 0)
+        for work in works[1:]
+    ]
+
+
+def pyperf(shell: Shell, folder: Path, works: Sequence[float]) -> Marks:
+    """Five processes a kernel, where its default is twenty, and what `compare_to --min-speed=10` calls significant."""
+    (folder / "perf.py").write_text(_WARM_CALL + _FOR_PYPERF)
+    inherited = "WORK,PYTHONPATH,PYTHONPYCACHEPREFIX,JAX_PLATFORMS"
+    for index, work in enumerate(works):
+        output = shell(f"python perf.py --processes 5 --inherit-environ {inherited} -o {index}.json", work)
+        assert (folder / f"{index}.json").exists(), output
+    tables = [
+        shell(f"python -m pyperf compare_to 0.json {index}.json --min-speed=10 --group-by-speed", 1)
+        for index in range(1, len(works))
+    ]
+    return [(_group_size(table, "Slower"), _group_size(table, "Faster")) for table in tables]
+
+
+def _group_size(table: str, title: str) -> int:
+    found = re.search(rf"^{title} \((\d+)\)", table, re.MULTILINE)
+    return int(found[1]) if found else 0

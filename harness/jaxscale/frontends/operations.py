@@ -21,7 +21,7 @@ def run(request: Request) -> Result:
     plan = resolve(request)
     details, cases = (request.threshold, request.metrics), {case.id: case for case in plan.cases}
     with measuring(
-        request.results, "run", plan.cases, details, fresh=request.fresh, deadline=request.deadline
+        request.results, "run", plan.cases, details, fresh=request.fresh, budget_s=request.budget_s
     ) as stages:
         result, _ = stages.conclude(plan)
         stages.finish(result)

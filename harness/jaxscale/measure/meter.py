@@ -18,10 +18,10 @@ class OutOfTime(Exception):
 
 
 class Meter:
-    """`deadline` is on the monotonic clock."""
+    """The budget counts from now, when the environments are built and the machine is ours."""
 
-    def __init__(self, deadline: float | None = None) -> None:
-        self._deadline = deadline
+    def __init__(self, budget_s: float | None = None) -> None:
+        self._deadline = None if budget_s is None else time.monotonic() + budget_s
         self._done = self._expected = 0
         self._spent_s = 0.0
         self._is_announced = False

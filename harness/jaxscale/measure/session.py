@@ -27,7 +27,7 @@ def measuring(
     cases: Sequence[Case],
     *details: object,
     fresh: bool = False,
-    deadline: float | None = None,
+    budget_s: float | None = None,
 ) -> Iterator[Stages]:
     """`details` are whatever else decides which launches the run makes."""
     machine.require_linux()
@@ -37,7 +37,7 @@ def measuring(
         run = (_interrupted(results, key) if results and not fresh else None) or Run.new(command)
         recorder, footprint = Recorder(results, run, key), Footprint(cases, results, run.id)
         try:
-            yield Stages(recorder, footprint, Meter(deadline))
+            yield Stages(recorder, footprint, Meter(budget_s))
         except KeyboardInterrupt:
             say("interrupted; finished launches are kept, and the same command resumes from them")
             raise

@@ -1,9 +1,8 @@
 """What the user asked for, before any of it is checked or resolved."""
 
-import time
 from pathlib import Path
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 
 class Request(Struct, frozen=True):
@@ -31,8 +30,3 @@ class Request(Struct, frozen=True):
     threshold: float | None = None
     metrics: tuple[str, ...] = ()
     budget_s: float | None = None
-    began: float = field(default_factory=time.monotonic)  # the budget counts from here
-
-    @property
-    def deadline(self) -> float | None:
-        return None if self.budget_s is None else self.began + self.budget_s

@@ -47,7 +47,7 @@ def bisect(
     """`tell` gets each step as soon as it is confirmed. Without `blames`, no package is swapped."""
     details = (halving, request.threshold, request.metrics)
     with measuring(
-        request.results, "bisect", span.cases, details, fresh=request.fresh, deadline=request.deadline
+        request.results, "bisect", span.cases, details, fresh=request.fresh, budget_s=request.budget_s
     ) as stages:
         bisection, is_complete = Bisection(span.cases, span.published, span.extras, request, stages, tell), True
         try:

@@ -39,7 +39,7 @@ def explain(
     details = (own, request.threshold, request.metrics)
     with (
         measuring(
-            request.results, "explain", plan.cases, details, fresh=request.fresh, deadline=request.deadline
+            request.results, "explain", plan.cases, details, fresh=request.fresh, budget_s=request.budget_s
         ) as stages,
         scratch_folder(shared=True) as scratch,
     ):
