@@ -21,7 +21,7 @@ bench: setup
 	@$(BIN)/asv publish
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest $(if $(JAXSCALE_TEST_EVERYTHING),,-m "not long")
 
 lint: setup
 	$(BIN)/ruff check .
