@@ -19,7 +19,7 @@ PROGRAM = """
     with open("log.txt", "a") as log:
         log.write(".")
     if open("log.txt").read() == "..":
-        os.kill(int(os.environ["CONTROLLER"]), signal.SIGINT)
+        os.kill(int(os.environ["CONTROLLER"]), signal.SIGTERM)
         time.sleep(60)
 """
 
