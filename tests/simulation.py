@@ -8,6 +8,7 @@ from unittest import mock
 
 from jaxscale.axes import JAX, RANKS
 from jaxscale.axes.grid import cross
+from jaxscale.measure.launch.party import Report
 from jaxscale.measure.sweep import Stages
 from jaxscale.model.cases import Case, Workload
 from jaxscale.model.environments import Environment, Recipe
@@ -64,7 +65,7 @@ class Machine:
             ended.append(replace(launch, bursts=bursts, context=replace(launch.context, party=1)))
         for launch in ended:
             keep([launch])
-        return True
+        return Report(None, [])
 
     def _record(self, case, orders, factor, beside):
         case = case.id
@@ -86,9 +87,13 @@ class Machine:
 
     def run(self, plan, results=None):
         stages = Stages(Recorder(results, Run.new("run"), "key"))
-        stand_ins = {"launch": self.launch, "launch_together": self.launch_together, "say": lambda message: None}
-        stand_ins["why_not_interleaved"] = lambda case: None if self.interleaves else "it is told so"
-        with mock.patch.multiple("jaxscale.measure.sweep", **stand_ins):
+        reason = None if self.interleaves else "it is told so"
+        with (
+            mock.patch.multiple("jaxscale.measure.sweep", launch=self.launch, launch_together=self.launch_together),
+            mock.patch.multiple(
+                "jaxscale.measure.company", why_not_interleaved=lambda case: reason, say=lambda _: None
+            ),
+        ):
             result, _ = stages.conclude(plan)
         stages.finish(result)
         return result

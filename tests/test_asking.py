@@ -60,6 +60,9 @@ def test_vary_fills_in_arguments_and_variables():
         ("app.py:build --vary 1,2", "write NAME=A,B"),
         ("app.py:build --vary ms=1 2", "write --vary ms=1,2"),
         ("app.py:build --vary 'ms=[1,2],[3]'", "must be a number"),
+        ("app.py:build --vary name=float32 float16", "write --vary name=float32,float16"),
+        ("app.py:build --metric run memory", "write --metric run,memory"),
+        ("app.py:build --fail-on inconclusive not-measured", "write --fail-on inconclusive,not-measured"),
         ("app.py:build --threshold 0.05", "above 1"),
         ("app.py:build --threshold much", "above 1"),
         ("app.py:build --metric speed", "choose from run, first_call, memory"),
@@ -181,3 +184,33 @@ def test_bisect_tells_the_largest_step_first():
     bisect(resolve_span(request, subjects_of(request)), request, tell, blames=False)
     assert [to for to, _ in told] == ["0.4.31", "0.4.26"]
     assert told[0][1] == 1  # the small step has had no more than its first launch
+
+
+def test_a_variant_that_fails_is_a_failure_even_if_it_comes_first():
+    write("app.py", "def build(n):\n return int, (n,), lambda answer: answer == 2")
+    assert [one.outcome for one in jaxscale.run("app.py:build", jax=NEW, vary={"n": [1, 2]}).problems] == [
+        "wrong-result"
+    ]
+
+
+def test_a_budget_too_short_for_anything_is_no_pass():
+    assert "before a launch had ended" in refusal(
+        f"jaxscale run {write('app.py', 'import jax')} --jax {NEW} --budget 0.01"
+    )
+
+
+def test_a_bisection_that_runs_out_of_time_still_reports_the_crash_that_it_saw():
+    write(
+        "app.py",
+        "import os, time, jax\n{'0.4.25': int, '0.4.26': os.abort}.get(jax.__version__, lambda: time.sleep(600))()",
+    )
+    result = measured("jaxscale bisect app.py --jax 0.4.25,0.4.26,0.4.31 --budget 6", 1)
+    assert [(one["kind"], one["to"]) for one in result["findings"]] == [("failure", "0.4.26")]
+
+
+def test_variants_that_end_alike_stay_apart():
+    write("app.py", "print()")
+    vary = tuple((name, tuple(values)) for name, values in parse_variants(["data=/a/x.npy,/b/x.npy,"]).items())
+    plan = resolve(Request("app.py", ("{data}",), jax=NEW, vary=vary))
+    assert [(one.start, one.end, one.other.copy) for one in plan.comparisons] == [("/a/x.npy", "/b/x.npy", 0)]
+    assert "/b/" not in repr(plan.cases[1].id)

@@ -12,6 +12,7 @@ FILES = {
     "shape.py": "def build():\n return 3",
     "arity.py": "def build():\n return (lambda: 1), (1, 2)",
     "params.py": "def build(): pass\nbuild.params = {'n': 3}",
+    "equal.py": "def build(): pass\nbuild.params = {'n': [1, 1.0]}",
     "scaling.py": "def build(): pass\nbuild.scaling = 'linear'",
 }
 
@@ -34,6 +35,7 @@ FILES = {
         ("'nothing*'", "matches nothing"),
         ("missing.py", "no such file"),
         ("params.py:build", "lists"),
+        ("equal.py:build", "equal but of other types"),
         ("scaling.py:build", "scaling must be"),
         ("fine.py --python /no/such/python", "no such interpreter"),
         (f"fine.py --python {sys.executable}", "has no JAX"),

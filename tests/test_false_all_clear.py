@@ -119,6 +119,7 @@ def test_each_parameter_set_has_its_own_baseline(lost_on, status, position):
             "import jax\ndef test_product(benchmark):\n benchmark(jax.devices)",
             "test_speed.py:FUNCTION",
         ),
+        ("named.py", "import jax\nargs = [jax.numpy.ones(3)]\ndef work():\n return abs, args", "type named.py:work"),
         ("suite.py", "class Sorting:\n def time_sort(self): pass", "suite.py:FUNCTION"),
         ("work.py", "import jax\nx = jax.numpy.ones(3)\ndef make():\n return abs, (x,)", "type work.py:make"),
     ],

@@ -91,3 +91,34 @@ def test_sides_that_would_not_fit_in_memory_fall_back_on_whole_launches(cgroup, 
     done = command(f"jaxscale run app.py:build --jax {NEW} --vary side=1,2 --metric run --json", preexec_fn=limited)
     assert [case["outcome"] for case in json.loads(done.stdout)["cases"]] == ["ok", "ok"]
     assert "would not fit in memory" in done.stderr
+
+
+def test_sides_that_overwrite_each_others_data_are_timed_apart(capsys):
+    write(
+        "app.py",
+        """
+        import pathlib, time
+        def build(ms):
+            pathlib.Path("input").write_text(str(ms))
+            return (lambda: time.sleep(int(open("input").read()) / 1000)), ()
+        """,
+    )
+    (finding,) = jaxscale.run("app.py:build", jax=NEW, vary={"ms": [2, 20]}, metric="run").problems
+    assert (finding.kind, finding.ratio > 4) == ("regression", True)
+    assert "both sides write input and read it" in capsys.readouterr().err
+
+
+def test_a_side_that_waits_for_the_others_lock_is_no_failure():
+    code = (
+        "lock = open('lock', 'w')\n fcntl.flock(lock, fcntl.LOCK_EX)\n return (lambda: (lock, time.sleep(0.01))[1]), ()"
+    )
+    write("app.py", f"import fcntl, time\ndef build(side):\n {code}")
+    result = jaxscale.run("app.py:build", jax=NEW, vary={"side": [1, 2]}, metric="run", timeout=8)
+    assert [case.failures for case in result.cases] == [0, 0]
+
+
+def test_an_error_that_comes_once_is_not_blamed_on_the_other_side():
+    count = "os.mkdir(f'launch-{os.getpid()}')\n assert len(glob.glob('launch-*')) != 2"
+    write("app.py", f"import glob, os, time\ndef build(side):\n {count}\n return time.sleep, (0.002,)")
+    result = jaxscale.run("app.py:build", jax=NEW, vary={"side": [1, 2]}, metric="run")
+    assert ([case.failures for case in result.cases], result.status) == ([0, 1], 1)

@@ -53,6 +53,11 @@ def test_a_planted_blow_up_is_reported(machine, ranks, factor):
     assert verdict_on(result).state != "same"
 
 
+def test_a_blow_up_is_found_when_the_larger_count_comes_first():
+    result = Machine(seconds=40, planted={4: 7.5}).run(plan_of(ranks=(4, 1)))
+    assert [(one.kind, one.from_, one.to) for one in result.problems] == [("blowup", "1", "4")]
+
+
 @many
 @given(machines, rank_counts)
 def test_fair_sharing_is_never_a_blow_up(machine, ranks):

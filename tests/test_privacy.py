@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 from jaxscale.common.secrets import is_secret_name
+from jaxscale.frontends.planning import resolve
+from jaxscale.model.request import Request
 
 from support import NEW, command, write
 
@@ -68,3 +70,9 @@ def test_control_characters_are_spelled_out():
         assert not [line for line in text.splitlines() if line.strip().startswith("b")]
     assert r"app.py:build(name=a\nb\x1b[0m\u202e)" in done.stdout
     assert r"name=a\\nb\\x1b[0m\\u202e" in Path(".jaxscale/report.html").read_text()
+
+
+def test_a_secret_parameter_is_hidden_and_an_ordinary_choice_is_not():
+    write("app.py", "def build(**_): pass\nbuild.params = {'api_key': ['sk-abcdef123456'], 'sort_key': ['forward']}")
+    (case,) = resolve(Request("app.py:build", jax=NEW)).cases
+    assert [value[:7] for _, value in case.id.params] == ["<hidden", "forward"]

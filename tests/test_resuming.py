@@ -15,6 +15,7 @@ PROGRAM = """
     import helper
     open(os.environ["ELSEWHERE"] + "/data.json").read()
     glob.glob(os.environ["ELSEWHERE"] + "/parts/*")
+    os.getenv("STEPS")
     ctypes.CDLL(None).open(b"weights.bin", os.O_RDONLY)
     with open("log.txt", "a") as log:
         log.write(".")
@@ -43,8 +44,9 @@ def launches_after_repeating(**options):
     return sorted(len(run.launches) for run in read_runs(RESULTS))
 
 
-def test_its_own_output_and_new_files_do_not_keep_it_from_resuming(elsewhere):
+def test_its_own_output_and_new_files_do_not_keep_it_from_resuming(elsewhere, monkeypatch):
     write("notes.txt", "unrelated")
+    monkeypatch.setenv("UNRELATED", "1")
     assert launches_after_repeating() == [3]
 
 
@@ -55,11 +57,16 @@ def test_an_edit_starts_it_afresh(elsewhere, edited, capsys):
     assert f"{edited.format(elsewhere).removesuffix('/b')} has changed" in capsys.readouterr().err
 
 
+def test_so_does_another_value_of_a_variable_that_it_reads(elsewhere, monkeypatch):
+    monkeypatch.setenv("STEPS", "1000")
+    assert launches_after_repeating() == [1, 3]
+
+
 def test_fresh_always_does(elsewhere):
     assert launches_after_repeating(fresh=True) == [1, 3]
 
 
-def test_so_does_a_run_whose_files_are_not_known(elsewhere):
+def test_and_a_run_whose_files_are_not_known(elsewhere):
     (path,) = RESULTS.glob("launches/*/*")
     path.write_text(path.read_text().replace('"run":"', '"run":"from-another-machine-'))
     assert launches_after_repeating() == [1, 3]

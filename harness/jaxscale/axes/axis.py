@@ -14,6 +14,7 @@ class Change:
     """An axis as the judge sees it, along which the two sides should cost the same and give the same answer."""
 
     question: Question = "change"
+    is_a_history = False
 
     def __init__(self, name: AxisName, parameter: str | None = None) -> None:
         self.name, self.parameter = name, parameter
@@ -62,6 +63,10 @@ class Axis(Change, ABC):
     def fairness(self, finding: Finding) -> str:
         """The end of a finding's sentence, which says what would have been fair."""
         return ""
+
+    def is_backwards(self, baseline: CaseId, other: CaseId) -> bool:
+        """Whether a fault of the baseline would show only if the two were compared the other way round too."""
+        return False
 
     def between(self, baseline: CaseId, other: CaseId) -> Comparison:
         return Comparison(self, baseline, other, self.stored(baseline), self.stored(other))

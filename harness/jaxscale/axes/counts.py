@@ -81,6 +81,9 @@ class Count(Axis):
             return 0.0
         return busy_cores / _workers_per_rank(comparison.baseline) * workers_per_core(comparison.other, other)
 
+    def is_backwards(self, baseline: CaseId, other: CaseId) -> bool:
+        return self.of(baseline) > self.of(other)
+
     def keeps_answer(self, baseline: Answer, other: Answer) -> bool:
         return False  # one rank's answer is another part of the whole
 

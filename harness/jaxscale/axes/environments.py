@@ -10,6 +10,7 @@ from jaxscale.model.findings import Finding
 
 
 class EnvironmentAxis(Axis):
+    is_a_history = True
     title = "{}"  # how a sentence names a value
 
     def apply(self, case: Case, value: Environment) -> Case:

@@ -30,4 +30,6 @@ def cross(start: Case, values: Mapping[Axis, Sequence[Any]], finish: Callable[[C
             baseline = baselines.setdefault((axis, position[:index] + position[index + 1 :]), case)
             if baseline is not case:
                 comparisons.append(Comparison(axis, baseline.id, case.id, axis.typed(baseline), axis.typed(case)))
+                if axis.is_backwards(baseline.id, case.id):
+                    comparisons.append(Comparison(axis, case.id, baseline.id, axis.typed(case), axis.typed(baseline)))
     return Plan(tuple(grid.values()), tuple(comparisons))

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from jaxscale.axes.axis import Axis
 from jaxscale.axes.counts import describe_case
 from jaxscale.common.errors import UsageError
+from jaxscale.common.secrets import hide_secrets
 from jaxscale.model.cases import Case, CaseId, Value
 from jaxscale.model.findings import Finding
 
@@ -33,7 +34,7 @@ class Variant(Axis):
         return replace(varied, params=tuple((dict(case.params) | {name: _literal(value)}).items()))
 
     def typed(self, case: Case) -> str:
-        return self.stored(case.id)
+        return hide_secrets(dict(case.variants)[self._key])
 
     def stored(self, case: CaseId) -> str:
         return dict(case.variants)[self._key]
@@ -45,7 +46,8 @@ class Variant(Axis):
         return ["--vary", f"{self.parameter}={','.join(map(self.stored, cases))}"]
 
     def looks_like_a_value(self, word: str) -> bool:
-        return bool(re.fullmatch(r"-?[\d.,]+|True|False|None|\w+=.*,.*", word))
+        is_a_target = re.search(r"\.py(:|$)|\*|^[a-z_]+\.[a-z_]+", word)
+        return not is_a_target and not re.match(r"--?[a-zA-Z]|--$", word)
 
     def phrases(self, finding: Finding) -> tuple[str, str]:
         return (
@@ -66,7 +68,7 @@ def parse_variants(texts: Sequence[str]) -> dict[str, list[str]]:
         name, equals, listed = (part.strip() for part in text.partition("="))
         if not equals or not name.isidentifier():
             raise UsageError(f"--vary {text}: write NAME=A,B")
-        parts = re.findall(r"""\s*("[^"]*"|'[^']*'|[(\[][^)\]]*[)\]]|[^,]*?)\s*,""", f"{listed},")
+        parts = re.findall(r"""\s*("[^"]*"|'[^']*'|[(\[][^)\]]*[)\]]|[^,]*?)\s*,""", f"{listed.rstrip(', ')},")
         values.setdefault(name, []).extend(parts)
     return values
 

@@ -46,6 +46,11 @@ def public_value(value: str) -> str:
     return value if hide_secrets(value) == value else _stand_in(value)
 
 
+def public_variant(value: str) -> str:
+    """A value of `--vary`. Two paths that end alike must still differ."""
+    return value if scrub(value) == value else f"{scrub(value)}#{digest(value)[:4]}"
+
+
 def _tuning_value(name: str, value: str) -> str:
     return scrub(flags_in(value).strip() if name == "XLA_FLAGS" else value)
 

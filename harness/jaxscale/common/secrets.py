@@ -23,12 +23,22 @@ def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name)) and not _NAMES_A_PLACE.search(name)
 
 
+def _is_a_choice(name: str, value: str) -> bool:
+    """Whether it reads like a workload's own setting, as `pass=forward` and `sort_key=name` do."""
+    return bool(
+        re.fullmatch(r"(--)?(keys?|pass)|(?!.*(api|secret|access))[a-z_]+_key", name)
+        and re.fullmatch(r"[a-z_,]+", value)
+    )
+
+
 def note_variables(variables: Iterable[tuple[str, str]]) -> None:
     """From now on, hide the secrets among these values."""
     for name, value in variables:
-        found = [value, *value.splitlines()] if is_secret_name(name) else []
+        found = [value, *value.splitlines()] if is_secret_name(name) and not _is_a_choice(name, value) else []
         found += [password for _, password in _URL_PASSWORD.findall(value)]
-        found += [inner for key, inner in _ASSIGNMENT.findall(value) if is_secret_name(key)]
+        found += [
+            inner for key, inner in _ASSIGNMENT.findall(value) if is_secret_name(key) and not _is_a_choice(key, inner)
+        ]
         # A traceback may show a value as its repr.
         _known.update(form for one in found for form in (one, repr(one)[1:-1]) if not _TOO_PLAIN.fullmatch(one.strip()))
 

@@ -47,7 +47,7 @@ def outcome_findings(comparison: Comparison, launches: ByCase) -> list[Finding]:
     always_failed, now_runs = failed_before == len(baseline) > 1, all(launch.outcome == "ok" for launch in other)
     if failed_after and not failed_before and baseline[0].outcome != "unsupported":
         found.append(failure_finding("failure", comparison, other))
-    elif always_failed and now_runs and comparison.axis.question == "change":
+    elif always_failed and now_runs and comparison.axis.is_a_history:
         found.append(failure_finding("recovery", comparison, baseline))
     return found
 

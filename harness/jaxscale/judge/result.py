@@ -20,7 +20,11 @@ def result_of(plan: Plan, launches: ByCase, *, out_of_time: bool = False) -> Res
         findings=tuple(without_self_inflicted(findings, launches)),
         warnings=(*warnings_for(launches), *[BUDGET_WARNING] * out_of_time),
         verdicts=tuple(verdicts),
-        obstacles=(*([] if out_of_time else obstacles_for(launches)), *_lost_by_a_change(plan.comparisons, launches)),
+        obstacles=(
+            *obstacles_for(launches),
+            *_lost_by_a_change(plan.comparisons, launches),
+            *_never_launched(plan, launches),
+        ),
     )
 
 
@@ -38,6 +42,15 @@ def obstacles_for(launches: ByCase) -> list[Finding]:
         return [lone_finding("not-measured", launched[0], (), detail)]
     spoilt = [one for one in validity.own_outputs(launches).values() if one.spoils_the_run]
     return [lone_finding("not-measured", launches[one.case], (), describe_own_output(one)) for one in spoilt]
+
+
+def _never_launched(plan: Plan, launches: ByCase) -> list[Finding]:
+    """Without a comparison, no inconclusive verdict says that the budget ran out before anything was known."""
+    if plan.comparisons or any(launches.values()):
+        return []
+    case, release = plan.cases[0].id, plan.cases[0].environment.jax
+    detail = "nothing could be measured: the budget ran out before a launch had ended"
+    return [Finding("not-measured", case.workload, dict(case.params), "jax", release, release, case, detail=detail)]
 
 
 def _lost_by_a_change(comparisons: Sequence[Comparison], launches: ByCase) -> list[Finding]:

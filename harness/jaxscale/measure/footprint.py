@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from jaxscale.common.privacy import scrub
+from jaxscale.common.privacy import digest, scrub
 from jaxscale.common.trees import Stamp, own_files, stamp
 from jaxscale.environments.machine import cache_folder
 from jaxscale.model.cases import Case
@@ -41,6 +41,7 @@ class Footprint:
         """Take note of a launch's files, and return public names for some that it has left behind."""
         written = {path for path in written if not self._is_ours(path)}
         self._written |= written
+        self._read |= {name for name in read if name.startswith("$")}
         for path in read - self._read:
             if not self._is_ours(path) and (known := stamp(path)):
                 self._read.add(path)
@@ -73,7 +74,8 @@ class Footprint:
     def _save(self) -> None:
         if self._path and self._is_complete:
             inputs = {path: known for path, known in self._inputs.items() if path not in self._written}
-            record = {"inputs": inputs, "read": sorted(self._read), "written": sorted(self._written)}
+            record: dict[str, object] = {"inputs": inputs, "read": sorted(self._read), "written": sorted(self._written)}
+            record["variables"] = {name: _variable(name) for name in self._read if name.startswith("$")}
             with contextlib.suppress(OSError):  # without a whole record, the run starts afresh
                 self._path.parent.mkdir(parents=True, exist_ok=True)
                 self._path.write_text(json.dumps(record))
@@ -89,7 +91,13 @@ def why_stale(run_id: str) -> str | None:
         now = stamp(path)
         if now != tuple(known) and (now or path in record["read"]):
             return f"{path} has changed"
-    return None
+    return next(
+        (f"{name} has changed" for name, known in record["variables"].items() if _variable(name) != known), None
+    )
+
+
+def _variable(name: str) -> str:
+    return digest(os.environ.get(name.removeprefix("$")))
 
 
 def _record_of(run_id: str) -> Path:

@@ -29,16 +29,6 @@ def groups_of(cases: Sequence[Case], earlier: ByCase, round_number: int) -> list
     return ordered[::-1] if round_number % 2 else ordered
 
 
-def why_not_interleaved(case: Case) -> str | None:
-    if case.workload.driver == "program":
-        return "a whole program has no calls to interleave"
-    if case.platform != "cpu":
-        return "two sides would not fit on the accelerator"
-    if not case.launcher.is_on_this_host:
-        return "its ranks may be on other hosts"
-    return "each launch is to start clean" if case.workload.prepare else None
-
-
 def parties_of(
     groups: Sequence[Group], links: Iterable[Link], earlier: ByCase, may_join: Callable[[Case], bool]
 ) -> list[list[Group]]:

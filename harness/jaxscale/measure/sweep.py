@@ -8,15 +8,15 @@ from msgspec.structs import replace
 
 from jaxscale.axes import axis_of
 from jaxscale.axes.commands import published_command
-from jaxscale.common.progress import say
 from jaxscale.judge.pairs import ran
 from jaxscale.judge.result import result_of
 from jaxscale.judge.schedule import Effort, cut_for, due, likely_rounds
 from jaxscale.judge.summary import ByCase, by_case, is_settled
 from jaxscale.judge.thresholds import FINE_THRESHOLD
+from jaxscale.measure.company import Company
 from jaxscale.measure.footprint import Footprint
-from jaxscale.measure.grouping import Group, Link, groups_of, parties_of, why_not_interleaved
-from jaxscale.measure.launch.party import launch_together
+from jaxscale.measure.grouping import Group, Link, groups_of, parties_of
+from jaxscale.measure.launch.party import Report, launch_together
 from jaxscale.measure.launch.supervise import Orders, launch
 from jaxscale.measure.meter import Meter, OutOfTime
 from jaxscale.model.cases import Case, CaseId
@@ -41,7 +41,7 @@ class Stages:
         self._first_round = -_ROUNDS_PER_STAGE
         self._launched = {one.case for one in recorder.run.launches}
         self._is_fine = False
-        self._kept_apart: set[str] = set()  # the workloads whose sides alternate launch by launch
+        self._company = Company()
 
     @property
     def run(self) -> Run:
@@ -124,20 +124,10 @@ class Stages:
                 known[done.case].append(done)
             groups = groups_of([case for case in cases if case.id in wanted], known, number)
             self.meter.expect(len(groups) * max(likely - (number - first), 1))
-            for party in parties_of(groups, links, known, self._may_join if links else lambda case: False):
+            for party in parties_of(groups, links, known, self._company.may_join if links else lambda case: False):
                 self._launch(party, number, known, cut)
             number += 1
         return before_round(number)
-
-    def _may_join(self, case: Case) -> bool:
-        if reason := why_not_interleaved(case):
-            self._keep_apart(case, reason)
-        return case.workload.name not in self._kept_apart
-
-    def _keep_apart(self, case: Case, reason: str) -> None:
-        if case.workload.name not in self._kept_apart:
-            self._kept_apart.add(case.workload.name)
-            say(f"{case.workload.name}: alternating whole launches, which shows less, since {reason}")
 
     def _launch(self, party: list[Group], number: int, known: ByCase, cut: CutRule) -> None:
         """A failure costs only its own case: the rest are launched again without it. `known` gains the launches."""
@@ -159,18 +149,19 @@ class Stages:
         cases, began = [case for group in party for case in group], time.monotonic()
         is_first = any(case.id not in self._launched and not case.is_experiment for case in cases)
         orders = Orders(number, cut_beside, self.meter.tick, self._footprint if is_first else None, self._is_fine)
+        report = Report(None, [])
         if len(party) == 1:
             launch(party[0], keep, orders)
-        elif not launch_together(party, keep, orders, known_to_fit=all(ran(known[case.id]) for case in cases)):
-            self._keep_apart(cases[0], "two sides would not fit in memory")
+        else:
+            report = launch_together(party, keep, orders, known_to_fit=all(ran(known[case.id]) for case in cases))
         self.meter.launched(party, ended, time.monotonic() - began)
-        outcomes = {one.case: one.outcome for one in ended}
         for group in party:
-            if left := [case for case in group if case.id not in outcomes]:
+            if left := [case for case in group if case.id not in {one.case for one in ended}]:
                 self._launch([left], number, known, cut)
-                was_doubted = len(party) > 1 and all(outcomes.get(case.id, "ok") == "ok" for case in group)
-                if was_doubted and known[left[0].id][-1].outcome == "ok":
-                    self._keep_apart(left[0], "it fails while the other side is alive")
+        if len(party) > 1:
+            fine_alone = [one for one in report.doubted if known[one.case][-1].outcome == "ok"]
+            for failure in self._company.learn(cases[0], report.obstacle, fine_alone):
+                keep([failure])
 
 
 def _published(conclusion: _Conclusion) -> _Conclusion:

@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from jaxscale.common.privacy import digest, public_assignment, public_value, scrub
+from jaxscale.common.privacy import digest, public_assignment, public_value, public_variant, scrub
 from jaxscale.model.environments import Environment, Recipe
 from jaxscale.worker.protocol import Driver
 
@@ -173,5 +173,5 @@ class Case(Struct, frozen=True, dict=True):
             is_program=workload.driver == "program",
             recipe=self.environment.recipe,
             is_experiment=self.is_experiment,
-            variants=tuple((name, scrub(public_value(value))) for name, value in self.variants),
+            variants=tuple((name, public_variant(value)) for name, value in self.variants),
         )

@@ -18,6 +18,7 @@ class JudgedAxis(Protocol):
     name: AxisName
     parameter: str | None  # the name that the user gave, where there can be several such axes
     question: Question
+    is_a_history: bool  # later values replace the first, so a failure that only the first has is a recovery
 
     def fair_ratio(self, comparison: "Comparison", baseline: Context, other: Context) -> float:
         """The other side's time over the baseline's, if nothing is wrong."""

@@ -107,8 +107,6 @@ def conclusion(result: Result) -> str:
     opening = (
         counted(problems, "problems") if problems else "could not measure" if result.obstacles else "no problem shown"
     )
-    if not result.cases and not result.verdicts:
-        return "inconclusive: the budget ran out before any launch had ended"
     if not by_comparison:
         return f"{opening}; nothing was compared, which takes two values on an axis, as in --jax A,B or --ranks 1,3"
     compared = f"{counted(len(by_comparison), 'comparisons')} ({_values_compared(result.verdicts)})"

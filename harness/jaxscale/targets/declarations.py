@@ -86,6 +86,9 @@ def parameter_sets(params: Any, owner: str) -> list[Params]:
             raise UsageError(shape)
         if isinstance(value, str) and len(value) > LONGEST_PARAMETER:
             raise UsageError(f"{owner}: a parameter is over the limit of {LONGEST_PARAMETER:,} characters")
+    for name, values in params.items():
+        if len({(type(value), value) for value in values}) > len(set(values)):
+            raise UsageError(f"{owner}: {name} has values that are equal but of other types; pass them as strings")
     combinations = itertools.product(*params.values())
     return list(dict.fromkeys(tuple(zip(params, values, strict=True)) for values in combinations))
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from jaxscale.common.secrets import note_variables
 from jaxscale.model.cases import Workload
 from jaxscale.targets import declarations, source
 from jaxscale.targets.subjects import Subject
@@ -19,6 +20,7 @@ def function_subjects(
     if not scaling:
         scaling = read["scaling"] = declarations.declared(path, entry, "scaling")
     parameter_sets, split = declarations.parameter_sets(params, name), declarations.split_axes(scaling, name)
+    note_variables((key, value) for values in parameter_sets for key, value in values if isinstance(value, str))
     declared = tuple((f"{entry}.{attribute}", describe_declaration(value)) for attribute, value in read.items())
     workload = Workload(name, path, source.version_of(path, argv), "call", entry, declared, argv, split)
     return [Subject(workload, values) for values in parameter_sets]

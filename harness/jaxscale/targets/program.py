@@ -46,7 +46,10 @@ def _returns_a_call(definition: _Definition) -> bool:
     last = definition.body[-1]
     if definition.decorator_list or not isinstance(last, ast.Return) or not isinstance(last.value, ast.Tuple):
         return False
-    return len(last.value.elts) in (2, 3) and isinstance(last.value.elts[1], ast.Tuple | ast.List)
+    if len(last.value.elts) not in (2, 3):
+        return False
+    has_arguments = isinstance(last.value.elts[1], ast.Tuple | ast.List) or "arg" in ast.unparse(last.value.elts[1])
+    return has_arguments or bool(re.match(r"build|make|setup", definition.name))
 
 
 def _is_for_another_runner(definition: _Definition) -> bool:

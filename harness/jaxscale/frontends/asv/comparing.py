@@ -22,6 +22,7 @@ from jaxscale.investigate.bisect.command import bisect
 from jaxscale.investigate.history.archive import archives_of
 from jaxscale.investigate.history.series import Series, as_measured
 from jaxscale.judge.findings import outcome_findings, timing_findings
+from jaxscale.model.cases import CaseId
 from jaxscale.model.comparisons import Comparison
 from jaxscale.model.findings import Finding
 from jaxscale.model.request import Request
@@ -82,7 +83,9 @@ def continuous(conf: Any, args: Any, suite: Suite) -> int:
     derive(conf, suite)
     # The question is what this upgrade changes, so a fault that both releases have is shown but does not fail it.
     changes = [one for one in plan.comparisons if one.axis.question == "change"]
-    asked = {one.sides for one in changes}
+    asked: set[tuple[CaseId | None, CaseId]] = {one.sides for one in changes}
+    # A failure that has no healthy baseline is still new, unless the base release always fails too.
+    asked |= {(None, one.other) for one in changes if not all(each.failed for each in launches[one.baseline])}
     verdicts = tuple(one for one in whole.verdicts if (one.baseline, one.case) in asked)
     result = replace(
         whole, verdicts=verdicts, findings=tuple(one for one in whole.findings if (one.baseline, one.case) in asked)

@@ -9,10 +9,14 @@ from jaxscale.axes.variant import variant
 from jaxscale.common.errors import UsageError
 from jaxscale.common.progress import warn
 from jaxscale.common.secrets import note_words
+from jaxscale.model.findings import KINDS
+from jaxscale.model.launches import METRICS
 
 _VALUE_TESTS: dict[str, Callable[[str], object]] = {
     **{f"--{name}": axis.looks_like_a_value for name, axis in AXES.items()},
     "--vary": variant("").looks_like_a_value,
+    "--metric": METRICS.__contains__,
+    "--fail-on": KINDS.__contains__,
     "--env": re.compile(r"[A-Z_][A-Z0-9_]*=").match,
 }
 
@@ -27,7 +31,12 @@ def refuse_stray_values(words: Sequence[str]) -> None:
             typed, meant = shlex.join([option, value, stray]), shlex.join([option, value, option, stray.strip(",")])
             if "=" not in stray:
                 meant = shlex.join([option, f"{value.strip(',')},{stray.strip(',')}"])
-            if "," in value.strip(",") and not value.endswith(",") and "=" not in stray:
+            if (
+                "," in value.strip(",")
+                and not value.endswith(",")
+                and "=" not in stray
+                and option[2:] in (*AXES, "vary")
+            ):
                 warn(f"{typed}: {stray} goes to the program as an argument; to measure it, write {meant}")
             else:
                 raise UsageError(f"{typed}: write {meant}, or put -- before the program's own arguments")

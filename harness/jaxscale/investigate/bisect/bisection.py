@@ -11,7 +11,7 @@ from jaxscale.environments.extras import Extra
 from jaxscale.investigate.bisect.bench import LiveBench
 from jaxscale.investigate.bisect.blame import Blame
 from jaxscale.investigate.bisect.search import Search
-from jaxscale.judge.findings import timing_findings
+from jaxscale.judge.findings import findings_for, timing_findings
 from jaxscale.judge.result import without_self_inflicted
 from jaxscale.judge.summary import ByCase, by_case
 from jaxscale.judge.verdicts import verdicts_for, verdicts_out_of_time
@@ -79,6 +79,9 @@ class Bisection:
             asked = dict.fromkeys([*neighbours, *(one for one in self._compared if _series_of(one.other) == key)])
             own = (verdicts_out_of_time if out_of_time else verdicts_for)(asked, self.known)
             found = [*(step for step in self._untimed if _series_of(step.case) == key), *timing_findings(own)]
+            if out_of_time and not any(step.outcome for step in found):  # failures were seen, but not yet placed
+                seen = findings_for([case.id for case in bench.cases.values()], list(asked), self.known, [])
+                found += (replace(step, exact=not step.baseline) for step in seen if step.outcome)
             steps[key] = list(
                 map(self._annotated, self._searches[key].placed(without_self_inflicted(found, self.known)))
             )

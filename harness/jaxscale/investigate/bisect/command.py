@@ -68,7 +68,7 @@ def bisect(
             warnings=(*warnings_for(known), *[_HALVING_CAVEAT] * halving, *[BUDGET_WARNING] * (not is_complete)),
             advice=_advice(span, summaries, bad, findings) if is_complete else Advice(None, None, span.skipped),
             verdicts=tuple(verdicts),
-            obstacles=tuple(obstacles_for(known)) if is_complete else (),
+            obstacles=tuple(obstacles_for(known)),
         )
         stages.finish(result)
     return result

@@ -4,7 +4,7 @@ import contextlib
 import os
 import select
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import psutil
@@ -15,6 +15,10 @@ from jaxscale.model.cases import Case
 from jaxscale.model.launches import Launch
 from jaxscale.worker.limits import number_after, read_text
 from jaxscale.worker.protocol import Resting
+from jaxscale.worker.supervision.native import thread_times
+
+_BLOCKED_AFTER_S = 6.0
+_IDLE_CPU_S = 0.1
 
 
 class Member(Supervised):
@@ -31,6 +35,7 @@ class Member(Supervised):
         self._rests_since: float | None = None
         self.longest_rest_s = 0.0
         self.peak_bytes = 0
+        self.when_blocked: Callable[[], None] = lambda: None
 
     @property
     def resting(self) -> Resting | None:
@@ -62,7 +67,13 @@ class Member(Supervised):
 
     def wait(self) -> None:
         """Until it rests again or ends."""
+        looked, used_s = time.monotonic(), None
         while not self.poll() and not self.resting:
+            if time.monotonic() - looked > min(_BLOCKED_AFTER_S, self.cases[0].workload.timeout_s / 2) / 2:
+                before_s, used_s, looked = used_s, self._cpu_seconds(), time.monotonic()
+                is_setting_up = self.transcript.ranks[0].phase in ("import", "build")
+                if is_setting_up and before_s is not None and used_s - before_s < _IDLE_CPU_S:
+                    self.when_blocked()
             if select.select([self._bell], [], [], self.poll_interval_s)[0]:
                 os.read(self._bell, 4096)
         if not (rest := self.resting):
@@ -76,6 +87,9 @@ class Member(Supervised):
     def ask_to_stop(self) -> None:
         super().ask_to_stop()
         self._signal_all("resume")  # a stopped worker could not say where it is
+
+    def _cpu_seconds(self) -> float:
+        return sum(sum(times) for hello in self.transcript.hellos for times in thread_times(hello.worker_pid).values())
 
     def _look_at_processes(self) -> None:
         self._stopped = []

@@ -4,9 +4,11 @@ Only one side runs at a time, so the machine's drift falls on all alike and canc
 """
 
 import contextlib
-import itertools
+import os
 import secrets
+from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from jaxscale.environments import machine
 from jaxscale.measure.launch import job
@@ -23,17 +25,23 @@ _LONG_BURST_S = 0.25
 _SAFE_REST_S = 60.0  # jax.distributed gives up on a peer that has been silent for 100 s
 
 
+class Report(NamedTuple):
+    """What a party has learnt about being one."""
+
+    obstacle: str | None  # why these sides cannot be alive together
+    doubted: list[Launch]  # failures that the company may have caused, which were not kept
+
+
 def launch_together(
     groups: Sequence[Sequence[Case]], keep: Callable[[list[Launch]], None], orders: Orders, *, known_to_fit: bool
-) -> bool:
-    """Launch each group of cases in a process of its own, and return whether they all fitted in memory at once.
+) -> Report:
+    """Launch each group of cases in a process of its own. Every group lists its cases in their `slot_order`.
 
-    Every group lists its cases in the order of their `slot_order`. `keep` gets each group's cases that ended, up to
-    a failure that the company may have caused: those that are left must be launched alone.
+    `keep` gets each group's cases that ended and can be trusted. The others must be launched again, alone.
     """
     with contextlib.ExitStack() as stack:
         members = [Member(group, stack.enter_context(job_folder(group[0])), orders, stack) for group in groups]
-        party = _Party(members, orders)
+        party, doubted = _Party(members, orders), []
         if orders.footprint:
             orders.footprint.before_launch()
         try:
@@ -44,28 +52,35 @@ def launch_together(
                 member.ask_to_stop()
             for member in members:
                 member.stop()
-            token = 1 + secrets.randbelow(10**6)
+            token, clash = 1 + secrets.randbelow(10**6), _overwritten_file(members)
             for member in members:
-                company = [other.transcript for other in members if other is not member]
-                keep(list(itertools.takewhile(_is_its_own(member), member.launches(company, token))))
-    return party.fits
+                launches = member.launches([other.transcript for other in members if other is not member], token)
+                trusted = next((at for at, one in enumerate(launches) if _is_doubtful(one, member)), len(launches))
+                doubted += launches[trusted : trusted + 1]
+                keep([] if clash else launches[:trusted])
+    return Report(f"both sides write {clash} and read it" if clash else party.obstacle, doubted)
 
 
-def _is_its_own(member: Member) -> Callable[[Launch], bool]:
+def _overwritten_file(members: Sequence[Member]) -> str | None:
+    """A file through which one side may have timed the other's data."""
+    used = [member.transcript.files() for member in members]
+    writers = Counter(path for _, written in used for path in written if os.path.isfile(path))
+    return next((os.path.basename(path) for read, _ in used for path in sorted(read) if writers[path] > 1), None)
+
+
+def _is_doubtful(launch: Launch, member: Member) -> bool:
     """Two sides can fight over a file or a port as they set up, and a long rest can break a connection."""
-
-    def test(launch: Launch) -> bool:
-        in_set_up = launch.failure is not None and launch.failure.phase in ("import", "build")
-        is_doubtful = (in_set_up and launch.outcome == "error") or member.longest_rest_s > _SAFE_REST_S
-        return not (launch.failed and is_doubtful and launch.outcome != "timeout")
-
-    return test
+    in_set_up = launch.failure is not None and launch.failure.phase in ("import", "build", "first call")
+    has_rested_long = member.longest_rest_s > _SAFE_REST_S and launch.outcome in ("error", "crash")
+    return (in_set_up and launch.outcome == "error") or has_rested_long
 
 
 class _Party:
     def __init__(self, members: Sequence[Member], orders: Orders) -> None:
         self._members, self._round, self._is_fine = members, orders.round, orders.is_fine
-        self.fits = True
+        self.obstacle: str | None = None
+        for member in members:
+            member.when_blocked = self._finish_those_at_rest
 
     def start(self, known_to_fit: bool) -> None:
         """Imports are not judged, so as many overlap as there are cores, once their memory is known."""
@@ -118,10 +133,17 @@ class _Party:
             if (rest := member.resting) and rest.stage == "burst":
                 member.take_turn(GO_ON)
 
+    def _finish_those_at_rest(self) -> None:
+        """A side that waits as it sets up may be waiting for a lock that a stopped one holds."""
+        for member in self._members:
+            if member.resting:
+                self.obstacle = "it waits for something as it sets up, which the other side may hold"
+                member.take_turn(ALONE)
+
     def _make_room(self, coming: Member) -> None:
         """If another side as large as the largest so far might not fit, those that are alive finish first, alone."""
         for member in sorted(self._members, key=lambda one: -one.peak_bytes):
             needed = _MEMORY_MARGIN * max(one.peak_bytes for one in self._members) - coming.peak_bytes
             if member is not coming and member.resting and needed > machine.available_memory():
-                self.fits = False
+                self.obstacle = "two sides would not fit in memory"
                 member.take_turn(ALONE)

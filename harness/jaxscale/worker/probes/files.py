@@ -1,17 +1,22 @@
-"""Note each file that a worker reads or writes through Python, as it happens, so that a crash loses none."""
+"""Note each file that a worker reads or writes through Python, and as `$NAME` each variable that the user's code reads.
+
+Each is noted as it happens, so that a crash loses none.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import json
 import os
+import re
 import sys
 import sysconfig
 from typing import Any
 
 from jaxscale.worker.channel import Channel
 
-_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
+_WRITING = os.O_WRONLY | os.O_CREAT  # not O_RDWR alone, in which NumPy maps an input
+_IMPORTING = re.compile(r"importlib|pkgutil|pkg_resources")
 _EVENTS = frozenset(("open", "exec", "import", "os.listdir", "os.scandir", "os.mkdir", "os.rename", "sqlite3.connect"))
 
 
@@ -22,6 +27,12 @@ def track_files(channel: Channel) -> None:
     standard_library = sysconfig.get_path("stdlib")
     seen: set[tuple[str, bool]] = set()
 
+    def note(path: str, writes: bool) -> None:
+        if (path, writes) not in seen:
+            seen.add((path, writes))
+            with contextlib.suppress(OSError):
+                os.write(log, json.dumps([path, writes]).encode() + b"\n")
+
     def hear(event: str, args: tuple[Any, ...]) -> None:
         if event not in _EVENTS:
             return
@@ -30,14 +41,27 @@ def track_files(channel: Channel) -> None:
             return
         with contextlib.suppress(OSError):
             path = os.path.abspath(os.fsdecode(given))
-            if path.startswith(ignored) or (path.startswith(standard_library) and "-packages" not in path):
+            if path.startswith(ignored) or _is_in(path, standard_library):
                 return
             # Every import lists the folders on the path, whatever else they hold.
-            if (path, writes) not in seen and path not in sys.path:
-                seen.add((path, writes))
-                os.write(log, json.dumps([path, writes]).encode() + b"\n")
+            if path not in sys.path or not _IMPORTING.search(sys._getframe(1).f_code.co_filename):
+                note(path, writes)
 
+    def read_variable(environ: Any, name: str) -> Any:
+        caller: Any = sys._getframe(1)
+        while caller.f_back and _is_in(caller.f_code.co_filename, standard_library):
+            caller = caller.f_back
+        if not re.search(r"-packages/|/jaxscale/worker/", caller.f_code.co_filename):
+            note(f"${name}", False)
+        return get_variable(environ, name)
+
+    environ_type: Any = type(os.environ)
+    get_variable, environ_type.__getitem__ = environ_type.__getitem__, read_variable
     sys.addaudithook(hear)
+
+
+def _is_in(file: str, standard_library: str) -> bool:
+    return file.startswith("<frozen") or (file.startswith(standard_library) and "-packages" not in file)
 
 
 def _path_and_use(event: str, args: tuple[Any, ...]) -> tuple[object, bool]:
