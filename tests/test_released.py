@@ -65,13 +65,12 @@ def typed_paths(value, path=""):
 
 @pytest.mark.parametrize(
     ("verb", "options"),
-    [("bisect", "--jax 0.4.25..0.4.26 --env BATCH=64"), ("explain", "--jax 0.4.25,0.4.26 --cure FIX=1")],
+    [("bisect", "--jax 0.4.25..0.4.26 --env BATCH=64"), ("explain", "--jax 0.4.25,0.4.26 --cure FIX=1 --cure OTHER=1")],
 )
 def test_the_json_has_every_field_with_its_type(verb, options):
     write("app.py", APP)
-    assert (
-        set(RELEASED["json"][verb]) - set(typed_paths(measured(f"jaxscale {verb} app.py:build {options}", 1))) == set()
-    )
+    result = measured(f"jaxscale {verb} app.py:build {options}", 1, env={"OMP_NUM_THREADS": "2"})  # for a warning
+    assert set(RELEASED["json"][verb]) - set(typed_paths(result)) == set()
 
 
 def is_part_of(stored, read):
