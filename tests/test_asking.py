@@ -137,6 +137,7 @@ def test_a_table_fits_80_columns_and_breaks_no_word(labels, columns):
     assert all(table.count(f" {n}.25 ms 14x") == len(rows) for n in range(columns))
 
 
+@pytest.mark.long
 def test_explain_tries_long_shots_in_halves_and_folds_what_it_rejects(monkeypatch, capsys):
     names = [f"SWITCH_{n}" for n in range(16)]
     long_shots = [replace(variables(f"{name}=1"), is_long_shot=True) for name in names]

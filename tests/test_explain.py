@@ -94,6 +94,7 @@ def test_cause_fits_only_the_program_that_shows_it(cause, code, shows, does_not,
     assert fits == [True, False]
 
 
+@pytest.mark.long
 def test_a_changed_default_is_cured_an_ignored_flag_is_not_and_the_report_stands_alone():
     cures = "--cure SOME_SECRET=hunter2 --cure=--xla_no_such_flag=1"
     line = f"jaxscale explain {EXAMPLES}/scan_small_matrix_f64.py:build --jax 0.4.31,0.4.33 {cures} --upstream out"
@@ -117,6 +118,7 @@ def test_a_changed_default_is_cured_an_ignored_flag_is_not_and_the_report_stands
     assert "third call" in subprocess.check_output(last_command, shell=True, cwd="out", text=True)
 
 
+@pytest.mark.long
 def test_blas_spin_is_named_and_cured():
     write("app.py", SMALL_SOLVES)
     (finding,) = measured(f"jaxscale explain app.py --ranks 1,{CROWD} --jax {NEW}", 1)["findings"]
@@ -126,6 +128,7 @@ def test_blas_spin_is_named_and_cured():
     assert cure["baseline_interval"][0] <= cure["baseline_ratio"] <= cure["baseline_interval"][1]
 
 
+@pytest.mark.long
 def test_blas_spin_under_a_quota(cgroup):
     write("app.py", f"{SMALL_SOLVES}\n sum(range(10**6))")  # the idle thread spins away half of the quota
     result = measured(f"jaxscale explain app.py --jax {NEW}", preexec_fn=cgroup("cpu", cfs_quota_us=100000))

@@ -67,6 +67,7 @@ def typed_paths(value, path=""):
     ("verb", "options"),
     [("bisect", "--jax 0.4.25..0.4.26 --env BATCH=64"), ("explain", "--jax 0.4.25,0.4.26 --cure FIX=1 --cure OTHER=1")],
 )
+@pytest.mark.long
 def test_the_json_has_every_field_with_its_type(verb, options):
     write("app.py", APP)
     result = measured(f"jaxscale {verb} app.py:build {options}", 1, env={"OMP_NUM_THREADS": "2"})  # for a warning

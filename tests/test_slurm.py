@@ -12,6 +12,8 @@ from jaxscale.environments.machine import hardware
 
 from support import BIN, EXAMPLES, NEW, ROOT, command, launch_once, measured, require, wait_until, write
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def cluster():

@@ -140,6 +140,7 @@ def test_an_environment_in_a_folder_named_mpich_does_not_look_hung(new):
     assert launch.outcome == "timeout"
 
 
+@pytest.mark.long
 def test_the_printed_command_works_as_pasted(tmp_path_factory):
     program = write(
         tmp_path_factory.mktemp("else where") / "app.py",
