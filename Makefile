@@ -13,7 +13,7 @@ setup: .venv/.installed
 
 .venv/.installed: pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint requirements-dev.txt --editable '.[dev]'
+	$(BIN)/python -m pip install -qq --constraint requirements-dev.txt --editable '.[dev]'
 	touch $@
 
 bench: setup

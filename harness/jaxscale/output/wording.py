@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from jaxscale.axes import axis_of
 from jaxscale.common.figures import counted, number, seconds
+from jaxscale.judge.thresholds import POLICIES
 from jaxscale.model.findings import Cure, Diagnosis, Finding
 from jaxscale.model.results import Result
 from jaxscale.model.verdicts import State, Verdict
@@ -140,5 +141,6 @@ def _could_be_missed(verdicts: Sequence[Verdict]) -> str:
     if any(one.excess and one.state == "inconclusive" for one in unchanged):
         sizes.append("a blow-up")
     elif scalings:
-        sizes.append(f"up to {max(scalings):g}x the fair share")
+        floor_s = POLICIES["scaling"].floors[verdicts[0].metric]
+        sizes.append(f"up to {max(scalings):g}x the fair share (or {seconds(floor_s)} a call)")
     return f"; {' or '.join(sizes)} could have been missed" if sizes else ""
