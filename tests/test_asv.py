@@ -59,6 +59,12 @@ def test_continuous_prints_its_table_and_the_cause_despite_a_failure(continuous)
     assert "SIGABRT" in output
 
 
+@pytest.mark.parametrize("line", [f"asv compare {OLD} {NEW}", f"asv show {NEW}", f"asv run {NEW} --quick -b slows"])
+def test_no_table_has_rows_that_do_not_apply(suite, line):
+    output = command(line).stdout
+    assert ("slows" in output, "n/a" in output) == (True, False)
+
+
 def test_compare_shows_the_failure_rate(suite):
     assert row(command(f"asv compare v{OLD} {NEW}").stdout, "failure_rate", "crashes").startswith("| +")
 

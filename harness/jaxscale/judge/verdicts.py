@@ -88,7 +88,7 @@ class _Hearing:
             return Ruling(self._comparison, verdicts, wants_more=not self._pairs and not self._is_closed)
         found = {metric: verdict for metric in metrics if (verdict := self._judge(metric))}
         if {"run", "first_call"} <= found.keys() and self._follows(found["first_call"], found["run"]):
-            found["first_call"] = replace(found["first_call"], follows_run=True, suspect=False)
+            found["first_call"] = _following(found["first_call"], found["run"])
             self._pending.discard("first_call")
         if any(one.at_least and one.state == "changed" for one in found.values()):
             self._pending -= {metric for metric, one in found.items() if one.reason == STOPPED}  # it would be again
@@ -200,6 +200,14 @@ class _Hearing:
         return Verdict(
             *where, metric, state, one.other, one.baseline, one.axis.parameter, conditions=conditions, **figures
         )
+
+
+def _following(first_call: Verdict, run: Verdict) -> Verdict:
+    """A first call whose difference is the run's. It needs no pairs of its own to confirm a change in that."""
+    low, high = first_call.interval or (1, 1)
+    if run.state == "changed" and first_call.suspect and not low <= 1 <= high:
+        first_call = replace(first_call, state="changed", reason=None)
+    return replace(first_call, follows_run=True, suspect=False)
 
 
 def _best_known(launches: Sequence[Launch]) -> Launch:

@@ -84,9 +84,10 @@ def in_reading_order(findings: Sequence[Finding]) -> list[Finding]:
 
 def open_questions(result: Result) -> list[tuple[str, str]]:
     """A labelled line for each reason why verdicts that have no finding of their own are not decided."""
+    failing = {finding.case for finding in result.findings if finding.kind == "failure"}
     by_reason: dict[tuple[str, str], list[Verdict]] = defaultdict(list)
     for verdict in result.verdicts:
-        if verdict.is_open and not verdict.suspect:
+        if verdict.is_open and not verdict.suspect and verdict.case not in failing:
             by_reason[verdict.state.replace("-", " "), verdict.reason or ""].append(verdict)
     lines = []
     for (state, reason), verdicts in by_reason.items():

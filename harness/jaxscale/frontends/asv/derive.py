@@ -97,6 +97,9 @@ def _write(conf: Any, suite: Suite, release: str, cases: Series) -> Path:
             # Launches of an earlier workload stay visible under another version, which asv marks as not comparable.
             version = benchmark["version"] if current else digest(sorted({case.version for case in own}))
             started = datetime.fromtimestamp(context.started, UTC)
-            results.add_result({**benchmark, "version": version}, result, started_at=started, record_samples=True)
+            duration = sum(launch.wall_s for launches in (current or own).values() for launch in launches)
+            results.add_result(
+                {**benchmark, "version": version}, result, started_at=started, duration=duration, record_samples=True
+            )
     results.save(conf.results_dir)
     return Path(conf.results_dir, machine.machine, f"{release}-{NAME}.json")

@@ -10,6 +10,7 @@ from asv.util import human_value
 from asv_runner.statistics import get_err
 from tabulate import tabulate
 
+from jaxscale.common.figures import rounded
 from jaxscale.common.progress import one_line, show
 from jaxscale.frontends.asv.suite import Benchmark, Suite
 from jaxscale.judge.findings import outcome_findings
@@ -129,9 +130,9 @@ def _values(suite: Suite, benchmark: Benchmark, launches: Mapping[CaseId, Sequen
 
 def _written(results: Any, benchmark: Benchmark) -> dict[str, _Value]:
     """Each row's value with its spread, as asv computes and writes them."""
-    name, params = benchmark["name"], benchmark["params"]
+    name, params, unit = benchmark["name"], benchmark["params"], benchmark["unit"]
     values, stats = results.get_result_value(name, params), results.get_result_stats(name, params)
     return {
-        row: _Value(value, human_value(value, benchmark["unit"], err=get_err(value, spread) if spread else None))
+        row: _Value(value, human_value(value and rounded(value), unit, err=get_err(value, spread) if spread else None))
         for row, value, spread in unroll_result(name, params, values, stats)
     }
