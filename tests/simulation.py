@@ -42,25 +42,33 @@ class Machine:
     noise: int | None = None  # a seed that chooses a stretch of the recorded launches
     obeys_cuts: bool = True
     interleaves: bool = False
+    cost: object = None  # a function of a case, which multiplies its time
 
     def __post_init__(self):
-        times = [1.0] if self.noise is None else NOISE[self.noise % len(NOISE)]
-        self._factors = itertools.cycle([one / median(times) for one in times])
-        for _ in range((self.noise or 0) % len(times)):
-            next(self._factors)
+        self._stretches = {}
         self.spent_s = 0.0
+
+    def _noise(self, case):
+        """Each workload replays a stretch of its own, so that many of them do not meet the same few launches again."""
+        if case.workload not in self._stretches:
+            seed = (self.noise or 0) + 61 * len(self._stretches)
+            times = [1.0] if self.noise is None else NOISE[seed % len(NOISE)]
+            start = seed + seed // 60 * 7 * bool(self._stretches)
+            factors = itertools.cycle([one / median(times) for one in times])
+            self._stretches[case.workload] = itertools.islice(factors, start % len(times), None)
+        return next(self._stretches[case.workload])
 
     def fair_seconds(self, ranks):
         return self.seconds * max(1, ranks * min(self.busy_cores, self.cores) / self.cores)
 
     def launch(self, cases, keep, orders):
-        keep([self._record(*cases, orders, next(self._factors), [])])
+        keep([self._record(*cases, orders, self._noise(cases[0]), [])])
 
     def launch_together(self, groups, keep, orders, known_to_fit):
         """The machine's drift falls on all sides alike, and a tenth of it, in the log, is each side's own."""
-        drift, ended = next(self._factors), []
+        drift, ended = self._noise(groups[0][0]), []
         for (case,) in groups:
-            launch = self._record(case, orders, drift * next(self._factors) ** 0.1, ended)
+            launch = self._record(case, orders, drift * self._noise(case) ** 0.1, ended)
             bursts = (launch.run_s,) if launch.outcome == "ok" else ()
             ended.append(replace(launch, bursts=bursts, context=replace(launch.context, party=1)))
         for launch in ended:
@@ -71,7 +79,7 @@ class Machine:
         case = case.id
         cut = orders.cut(case, beside) if self.obeys_cuts else None
         run_s = self.fair_seconds(case.ranks) * self.planted.get(case.ranks, 1) * factor
-        run_s *= self.planted.get(case.environment, 1)
+        run_s *= self.planted.get(case.environment, 1) * (self.cost(case) if self.cost else 1)
         first_s, cpu_s = self.compile_s + run_s, run_s * min(self.busy_cores, self.cores / case.ranks)
         fields = {"first_call_s": first_s, "cpu_s": cpu_s, "wall_s": 1 + first_s + run_s, "memory": 10**8}
         stopped = {"outcome": "timeout", "cut_short": True}

@@ -15,6 +15,7 @@ from jaxscale.frontends.planning import resolve
 from jaxscale.judge.findings import findings_for
 from jaxscale.judge.summary import by_case
 from jaxscale.judge.verdicts import verdicts_for
+from jaxscale.measure.grouping import groups_of
 from jaxscale.measure.launch.supervise import launch
 from jaxscale.model.cases import CaseId
 from jaxscale.model.environments import Addition, Recipe
@@ -74,8 +75,10 @@ def refusal(line, **options):
 
 
 def launch_once(target, jax=NEW, timeout_s=60, **request):
-    cases, launches = resolve(Request(target=str(target), jax=jax, timeout_s=timeout_s, **request)).cases, []
-    launch(cases, launches.extend)
+    cases, launches = resolve(Request(target=target and str(target), jax=jax, timeout_s=timeout_s, **request)).cases, []
+    for group in groups_of(cases, by_case([]), 0):
+        launch(group, launches.extend)
+    launches.sort(key=lambda one: [case.id for case in cases].index(one.case))
     return launches[0] if len(cases) == 1 else launches
 
 

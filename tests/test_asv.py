@@ -161,7 +161,7 @@ def test_what_would_measure_another_jax_is_refused(suite):
     config = json.loads(Path("asv.conf.json").read_text())
     write("asv.conf.json", json.dumps(config | {"matrix": {"req": {"jax": ["0.4.31"]}}}))
     assert "matrix" in refusal("asv run")
-    write("benchmarks/plain.py", "def time_it(): pass")
+    write("benchmarks/example.py", FAMILY.rstrip(" ") + "\n    def time_it(): pass")
     assert "ordinary asv benchmark" in refusal("asv check")
 
 

@@ -111,16 +111,11 @@ def test_each_parameter_set_has_its_own_baseline(lost_on, status, position):
 @pytest.mark.parametrize(
     ("name", "text", "advice"),
     [
-        ("product.ipynb", '{"cells": [], "nbformat": 4}', "jupyter nbconvert --to python product.ipynb"),
+        ("product.ipynb", '{"cells": [], "nbformat": 4}', "has no code cells"),
         ("settings.json", '{"steps": 3}', "not a Python program"),
         ("job.sh", "#!/bin/sh\npython app.py --steps 3", "not a Python program"),
-        (
-            "test_speed.py",
-            "import jax\ndef test_product(benchmark):\n benchmark(jax.devices)",
-            "test_speed.py:FUNCTION",
-        ),
+        ("test_speed.py", "import jax\ndef test_product():\n jax.devices()", "test_speed.py:FUNCTION"),
         ("named.py", "import jax\nargs = [jax.numpy.ones(3)]\ndef work():\n return abs, args", "type named.py:work"),
-        ("suite.py", "class Sorting:\n def time_sort(self): pass", "suite.py:FUNCTION"),
         ("work.py", "import jax\nx = jax.numpy.ones(3)\ndef make():\n return abs, (x,)", "type work.py:make"),
     ],
 )

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from jaxscale.model.cases import Case, CaseId
-from jaxscale.model.comparisons import AxisName, Comparison, Question
+from jaxscale.model.comparisons import AxisName, Comparison, Plan, Question
 from jaxscale.model.findings import Finding
-from jaxscale.model.launches import Answer, Context
+from jaxscale.model.launches import Answer, Context, Launch
 
 
 class Change:
@@ -15,12 +15,19 @@ class Change:
 
     question: Question = "change"
     is_a_history = False
+    skips_broken_values = False
 
     def __init__(self, name: AxisName, parameter: str | None = None) -> None:
         self.name, self.parameter = name, parameter
 
     def fair_ratio(self, comparison: Comparison, baseline: Context, other: Context) -> float:
         return 1.0
+
+    def fair_memory_ratio(self, comparison: Comparison) -> float:
+        return 1.0
+
+    def why_unused(self, launches: Sequence[Launch]) -> str | None:
+        return None
 
     def shared_ratio(self, comparison: Comparison, busy_cores: float, other: Context) -> float:
         return 0.0
@@ -69,4 +76,32 @@ class Axis(Change, ABC):
         return False
 
     def between(self, baseline: CaseId, other: CaseId) -> Comparison:
-        return Comparison(self, baseline, other, self.stored(baseline), self.stored(other))
+        return Comparison(self, baseline, other, self.stored(baseline), self.stored(other), other.metrics)
+
+    def compare(self, line: Sequence[Case]) -> Plan:
+        """The comparisons between cases that differ only along this axis, and any further cases that those need."""
+        first, comparisons = line[0], []
+        for case in line[1:]:
+            comparisons.append(Comparison(self, first.id, case.id, self.typed(first), self.typed(case)))
+            if self.is_backwards(first.id, case.id):
+                comparisons.append(Comparison(self, case.id, first.id, self.typed(case), self.typed(first)))
+        return Plan((), tuple(comparisons))
+
+    def brief(self, value: str) -> str:
+        """A value as a table or a sentence shows it."""
+        return value
+
+
+class History(Axis):
+    """An axis whose values follow each other in time, so that `bisect` can search it."""
+
+    is_a_history = True
+    noun = "release"  # what one value is called
+
+    @abstractmethod
+    def without(self, case: CaseId) -> CaseId:
+        """The same case at no value, which all the values of one search share."""
+
+    def notes(self, case: CaseId) -> str | None:
+        """Where to read what is new at this case's value."""
+        return None

@@ -8,8 +8,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from jaxscale.axes import axes_of, axis_of
+from jaxscale.axes.axis import Axis
 from jaxscale.common.secrets import hide_secrets, is_secret_name
-from jaxscale.model.cases import Case, CaseId
+from jaxscale.model.cases import Case, CaseId, params_label
 from jaxscale.model.findings import Finding
 from jaxscale.model.request import Request
 
@@ -28,9 +29,9 @@ def with_next_command(finding: Finding, request: Request, cases: Mapping[CaseId,
 def pasteable_command(verb: str, finding: Finding, request: Request, cases: Mapping[CaseId, Case]) -> str:
     """It works as it stands, in the folder and shell of the request. A secret is taken from that shell."""
     case, sides = cases[finding.case], [cases[side] for side in _sides(finding)]
-    words = ["jaxscale", verb, _target(case.id) if case.workload.family else _file_target(case)]
+    words = ["jaxscale", verb, *_typed_target(case)]
     for axis in axes_of(case.id):
-        words += axis.arguments(sides if axis is axis_of(finding) else [case])
+        words += _asked_along(axis, finding, axis.arguments(sides if axis is axis_of(finding) else [case]))
     words += (word for extra in request.extras for word in ("--with", extra))
     options = {
         "--platform": request.platform if request.platform != "cpu" else None,
@@ -41,6 +42,7 @@ def pasteable_command(verb: str, finding: Finding, request: Request, cases: Mapp
         "--prepare": case.workload.prepare,
         "--threshold": request.threshold and f"{request.threshold:g}",
         "--metric": ",".join(request.metrics),
+        "--scaling": request.scaling,
     }
     words += (word for option, value in options.items() if value for word in (option, value))
     variables = [f"--env {_assignment(name, value)}" for name, value in case.setting.env]
@@ -51,24 +53,43 @@ def pasteable_command(verb: str, finding: Finding, request: Request, cases: Mapp
 def published_command(verb: str, finding: Finding) -> str:
     """It holds nothing private: a path reads PATH/TO/..., and any other hidden value FILL_IN."""
     case = finding.case
-    words = ["jaxscale", verb, _target(case)]
+    words = ["jaxscale", verb, *_target(case)]
     for axis in axes_of(case):
-        words += axis.published_arguments(_sides(finding) if axis is axis_of(finding) else [case])
+        sides = _sides(finding) if axis is axis_of(finding) else [case]
+        words += _asked_along(axis, finding, axis.published_arguments(sides))
     for part in case.setting:
         words += part.split() if part.startswith("--mpi ") else ["--launcher" if "{ranks}" in part else "--env", part]
     words += ["--platform", case.platform] if case.platform != "cpu" else []
     return " ".join(map(_quoted, [*words, *(["--", *case.args] if case.args else [])]))
 
 
-def _file_target(case: Case) -> str:
-    path, entry = case.workload.path, case.workload.entry
+def _asked_along(axis: Axis, finding: Finding, words: list[str]) -> list[str]:
+    """Growth takes every size. Beside another axis, one size is an ordinary variant."""
+    if axis.question != "growth":
+        return words
+    if axis is not axis_of(finding) or not finding.sizes:
+        return ["--vary", *words[1:]]
+    growth = [] if finding.fair_exponent in (None, 1) else ["--growth", f"{finding.fair_exponent:g}"]
+    return ["--size", f"{finding.name}={','.join(finding.sizes)}", *growth]
+
+
+def _typed_target(case: Case) -> list[str]:
+    workload, path = case.workload, case.workload.path
+    if workload.family or workload.module:
+        return _target(case.id)
     shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-    return f"{shown}:{entry}" if entry else str(shown)
+    if workload.is_discovered:
+        return [f"{shown}::{_target(case.id)[0].partition('::')[2]}"]
+    return [f"{shown}:{workload.entry}" if workload.entry else str(shown)]
 
 
-def _target(case: CaseId) -> str:
-    """In the suite a case's label selects it, unless `--vary` has changed its parameters."""
-    return case.label if case.family and not case.variants else case.workload
+def _target(case: CaseId) -> list[str]:
+    """In the suite and among discovered benchmarks, a case's parameters select it."""
+    if "::" in case.workload:
+        return [case.workload + params_label(tuple(one for one in case.params if one[0] not in dict(case.variants)))]
+    if case.workload.startswith("-m "):
+        return case.workload.split()
+    return [case.label if case.family and not case.variants else case.workload]
 
 
 def _sides(finding: Finding) -> list[CaseId]:

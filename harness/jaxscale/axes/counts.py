@@ -76,6 +76,12 @@ class Count(Axis):
         before = max(1.0, workers_per_core(comparison.baseline, baseline))
         return max(1.0, workers_per_core(comparison.other, other) / before)
 
+    def fair_memory_ratio(self, comparison: Comparison) -> float:
+        """A rank holds the data of all its devices, and of no other rank."""
+        before, after = (1 if "devices" in side.split else side.devices for side in comparison.sides)
+        is_split_less = self.name in comparison.other.split and self.of(comparison.baseline) > self.of(comparison.other)
+        return self.of(comparison.baseline) / self.of(comparison.other) if is_split_less else max(1.0, after / before)
+
     def shared_ratio(self, comparison: Comparison, busy_cores: float, other: Context) -> float:
         if self.name in comparison.other.split:
             return 0.0
@@ -89,13 +95,15 @@ class Count(Axis):
 
     def phrases(self, finding: Finding) -> tuple[str, str]:
         where = [counted(int(finding.to), self.name), *counts_of(finding.case, leave_out=self.name)]
-        subject = f"{finding.case.label} at {' and '.join(where)} on {finding.case.environment_title}"
+        subject = f"{label_of(finding.case)} at {' and '.join(where)} on {finding.case.environment_title}"
         # Beside another count or a failure's rank, a bare number would not say what it counts.
         is_plain = len(where) == 1 and finding.kind != "failure"
         return subject, f"at {finding.from_ if is_plain else counted(int(finding.from_), self.name)}"
 
     def fairness(self, finding: Finding) -> str:
         fair = (finding.ratio or 1) / (finding.excess or 1)
+        if finding.metric == "memory":
+            return f", where {number(fair)}x would be fair"
         if self.name in finding.case.split and math.isclose(fair, 1, rel_tol=0.01):
             return ", where a fixed total should take no longer"
         return f", where {counted(finding.cores or 0, 'cores')} explain {number(fair)}x"
@@ -121,4 +129,10 @@ def counts_of(case: CaseId, leave_out: str = "") -> list[str]:
 
 def describe_case(case: CaseId, leave_out: str = "") -> str:
     where = counts_of(case, leave_out)
-    return f"{case.label} at {' and '.join(where)}" if where else case.label
+    label = label_of(case, leave_out)
+    return f"{label} at {' and '.join(where)}" if where else label
+
+
+def label_of(case: CaseId, leave_out: str = "") -> str:
+    sources = [words for name, words in case.sources.items() if name != leave_out]
+    return f"{case.label} with {' and '.join(sources)}" if sources else case.label

@@ -2,15 +2,14 @@
 
 from msgspec.structs import replace
 
-from jaxscale.axes.axis import Axis
+from jaxscale.axes.axis import History
 from jaxscale.axes.counts import describe_case
 from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.environments import Environment
 from jaxscale.model.findings import Finding
 
 
-class EnvironmentAxis(Axis):
-    is_a_history = True
+class EnvironmentAxis(History):
     title = "{}"  # how a sentence names a value
 
     def apply(self, case: Case, value: Environment) -> Case:
@@ -21,6 +20,9 @@ class EnvironmentAxis(Axis):
 
     def stored(self, case: CaseId) -> str:
         return case.environment
+
+    def without(self, case: CaseId) -> CaseId:
+        return case.in_environment_of(None)
 
     def phrases(self, finding: Finding) -> tuple[str, str]:
         span = "" if finding.exact else f" (somewhere in {finding.from_}..{finding.to})"

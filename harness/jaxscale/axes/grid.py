@@ -1,7 +1,7 @@
 """Cross the axes, and compare each case with the first value on each axis."""
 
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -23,13 +23,13 @@ def cross(start: Case, values: Mapping[Axis, Sequence[Any]], finish: Callable[[C
         if case := finish(draft):
             grid[position] = replace(case, copy=copies[case.id])
             copies[case.id] += 1
-    comparisons = []
-    baselines: dict[tuple[Axis, tuple[int, ...]], Case] = {}
-    for position, case in grid.items():
-        for index, axis in enumerate(values):
-            baseline = baselines.setdefault((axis, position[:index] + position[index + 1 :]), case)
-            if baseline is not case:
-                comparisons.append(Comparison(axis, baseline.id, case.id, axis.typed(baseline), axis.typed(case)))
-                if axis.is_backwards(baseline.id, case.id):
-                    comparisons.append(Comparison(axis, case.id, baseline.id, axis.typed(case), axis.typed(baseline)))
-    return Plan(tuple(grid.values()), tuple(comparisons))
+    cases, comparisons = list(grid.values()), list[Comparison]()
+    for index, axis in enumerate(values):
+        lines = defaultdict(list)
+        for position, case in grid.items():
+            lines[position[:index] + position[index + 1 :]].append(case)
+        for part in map(axis.compare, lines.values()):
+            cases += part.cases
+            comparisons += part.comparisons
+    order = {case.id: index for index, case in enumerate(cases)}
+    return Plan(tuple(cases), tuple(sorted(comparisons, key=lambda one: max(order[side] for side in one.sides))))

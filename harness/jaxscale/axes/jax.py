@@ -25,6 +25,9 @@ class Jax(EnvironmentAxis):
             words += ["--with", source_placeholder(addition.unpublished) if addition.unpublished else addition.label]
         return words
 
+    def notes(self, case: CaseId) -> str:
+        return f"https://github.com/jax-ml/jax/releases/tag/jax-v{self.stored(case)}"
+
     def looks_like_a_value(self, word: str) -> bool:
         return bool(re.fullmatch(r"([,.]*((jax\W*)?v?\d+(\.\d+){1,3}|latest|newest))+[,.]*|,|\.\.", word))
 

@@ -12,26 +12,31 @@ from jaxscale.axes.counts import describe_case
 from jaxscale.common.errors import UsageError
 from jaxscale.common.secrets import hide_secrets
 from jaxscale.model.cases import Case, CaseId, Value
+from jaxscale.model.comparisons import AxisName
 from jaxscale.model.findings import Finding
 
 
 class Variant(Axis):
     """Its values are text, as typed. A parameter gets the Python literal that the text is, if it is one."""
 
-    def __init__(self, parameter: str) -> None:
-        super().__init__("variant", parameter)
+    option = "--vary"
+
+    def __init__(self, parameter: str, name: AxisName = "variant") -> None:
+        super().__init__(name, parameter)
         self._key = parameter
 
+    def is_filled_in(self, case: Case) -> bool:
+        return any(f"{{{self._key}}}" in text for text in (*case.workload.argv, *dict(case.setting.env).values()))
+
+    def applies_to(self, case: Case) -> bool:
+        """A function may take any keyword, while a benchmark has only the parameters that it lists."""
+        return self.is_filled_in(case) or self._key in dict(case.params) or case.workload.driver == "call"
+
     def apply(self, case: Case, value: str) -> Case:
-        name, varied = self._key, replace(case, variants=(*case.variants, (self._key, value)))
-        is_filled_in = any(f"{{{name}}}" in text for text in (*case.workload.argv, *dict(case.setting.env).values()))
-        if is_filled_in and name not in dict(case.params):
+        varied = replace(case, variants=(*case.variants, (self._key, value)))
+        if self.is_filled_in(case) and self._key not in dict(case.params):
             return varied
-        if case.workload.driver == "program":
-            raise UsageError(
-                f"--vary {name}: {{{name}}} is used nowhere; put it in the program's arguments or an --env"
-            )
-        return replace(varied, params=tuple((dict(case.params) | {name: _literal(value)}).items()))
+        return replace(varied, params=tuple((dict(case.params) | {self._key: _literal(value)}).items()))
 
     def typed(self, case: Case) -> str:
         return hide_secrets(dict(case.variants)[self._key])
@@ -40,10 +45,10 @@ class Variant(Axis):
         return dict(case.variants)[self._key]
 
     def arguments(self, cases: Sequence[Case]) -> list[str]:
-        return ["--vary", f"{self.parameter}={','.join(dict(case.variants)[self._key] for case in cases)}"]
+        return [self.option, f"{self.parameter}={','.join(dict(case.variants)[self._key] for case in cases)}"]
 
     def published_arguments(self, cases: Sequence[CaseId]) -> list[str]:
-        return ["--vary", f"{self.parameter}={','.join(map(self.stored, cases))}"]
+        return [self.option, f"{self.parameter}={','.join(map(self.stored, cases))}"]
 
     def looks_like_a_value(self, word: str) -> bool:
         is_a_target = re.search(r"\.py(:|$)|\*|^[a-z_]+\.[a-z_]+", word)
@@ -61,16 +66,16 @@ def variant(parameter: str) -> Variant:
     return Variant(parameter)
 
 
-def parse_variants(texts: Sequence[str]) -> dict[str, list[str]]:
+def parse_variants(texts: Sequence[str], option: str = "--vary") -> tuple[tuple[str, tuple[str, ...]], ...]:
     """The values of each name. A comma inside quotes belongs to its value."""
     values: dict[str, list[str]] = {}
     for text in texts:
         name, equals, listed = (part.strip() for part in text.partition("="))
         if not equals or not name.isidentifier():
-            raise UsageError(f"--vary {text}: write NAME=A,B")
+            raise UsageError(f"{option} {text}: write NAME=A,B")
         parts = re.findall(r"""\s*("[^"]*"|'[^']*'|[(\[][^)\]]*[)\]]|[^,]*?)\s*,""", f"{listed.rstrip(', ')},")
         values.setdefault(name, []).extend(parts)
-    return values
+    return tuple((name, tuple(each)) for name, each in values.items())
 
 
 def spelled(value: Value) -> str:

@@ -5,7 +5,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
-from datetime import timedelta
+from datetime import date, timedelta
 from pathlib import Path
 
 import msgspec
@@ -64,7 +64,7 @@ def swapped_environment(
         # uv keeps the versions that it finds in its output file, unless a requirement rules one out.
         chosen = folder / "requirements.txt"
         chosen.write_text("".join(f"{name}=={version}\n" for name, version in preferred.items()))
-        cutoff = _cutoff(day, *(Requirement(pin).name for pin in pins))
+        cutoff = cutoff_for(day.released, *(Requirement(pin).name for pin in pins))
         run_uv("pip", "compile", "-", "--python", folder / "bin/python", "-o", chosen, *cutoff, stdin="\n".join(pins))
         _install(folder, "--no-deps", "-r", str(chosen))
 
@@ -118,7 +118,7 @@ def _install_of_its_day(folder: Path, release: Release, extras: Sequence[Extra])
     if release.released is None and release != select.find("latest"):
         raise Uninstallable("the index gives no upload dates, so the packages of its day cannot be chosen")
     # jax pins its jaxlib, some of which were uploaded again years later.
-    cutoff = _cutoff(release, "jaxlib", *TOOLS)
+    cutoff = cutoff_for(release.released, "jaxlib", *TOOLS)
     try:
         _install(folder, *cutoff, *wanted)
     except Uninstallable:
@@ -129,11 +129,12 @@ def _install_of_its_day(folder: Path, release: Release, extras: Sequence[Extra])
         _install(folder, f"jax[cpu]=={release.version}", *wanted[-len(extras) :])
 
 
-def _cutoff(release: Release, *exempt: str) -> list[str]:
-    if release.released is None:
+def cutoff_for(day: date | None, *exempt: str) -> list[str]:
+    """uv's options for the packages of that day."""
+    if day is None:
         return []
     return [
-        f"--exclude-newer={release.released + _GRACE}T23:59:59Z",
+        f"--exclude-newer={day + _GRACE}T23:59:59Z",
         *(f"--exclude-newer-package={name}=false" for name in exempt),
     ]
 

@@ -68,7 +68,14 @@ def _load(path: Path) -> list[Release]:
 
 
 def _fetch(known: list[Release]) -> list[Release]:
-    jax, jaxlib = _index_files("jax"), _index_files("jaxlib")
+    jax, jaxlib = (
+        {
+            version: files
+            for version, files in _index_files(name).items()
+            if version >= OLDEST and not version.is_prerelease
+        }
+        for name in ("jax", "jaxlib")
+    )
     wheels = {version: pythons for version, files in jaxlib.items() if (pythons := _pythons_with_wheels(files))}
     installable_before = {release.version for release in known if not release.obstacle}
     found = []
@@ -88,6 +95,11 @@ def _fetch(known: list[Release]) -> list[Release]:
     return found
 
 
+def versions_of(project: str) -> dict[Version, bool]:
+    """Every version of a project on the index, in order, and whether it was yanked."""
+    return {version: all(file.yanked for file in files) for version, files in sorted(_index_files(project).items())}
+
+
 def _index_files(project: str) -> dict[Version, list[_IndexFile]]:
     import pypi_simple  # slow to import, and rarely needed
 
@@ -97,15 +109,16 @@ def _index_files(project: str) -> dict[Version, list[_IndexFile]]:
     except pypi_simple.NoSuchProjectError:
         raise UsageError(f"the configured package index has no project named {project}") from None
     except (OSError, ValueError) as error:
-        raise UsageError(f"cannot reach the package index to list JAX releases ({type(error).__name__})") from None
+        raise UsageError(
+            f"cannot reach the package index to list the releases of {project} ({type(error).__name__})"
+        ) from None
     files: dict[Version, list[_IndexFile]] = {}
     for package in page.packages:
         with contextlib.suppress(InvalidVersion):
             version = Version(package.version or "")
-            if version >= OLDEST and not version.is_prerelease:
-                uploaded = package.upload_time.date() if package.upload_time else None
-                file = _IndexFile(package.filename, uploaded, package.is_yanked, package.requires_python)
-                files.setdefault(version, []).append(file)
+            uploaded = package.upload_time.date() if package.upload_time else None
+            file = _IndexFile(package.filename, uploaded, package.is_yanked, package.requires_python)
+            files.setdefault(version, []).append(file)
     return files
 
 

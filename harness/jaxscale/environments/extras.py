@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from jaxscale.common.errors import UsageError
 from jaxscale.common.privacy import digest, scrub
 from jaxscale.common.progress import warn
-from jaxscale.environments.wheels import contents_digest, wheel_of
+from jaxscale.environments.wheels import contents_digest, extras_of, wheel_of
 from jaxscale.model.environments import Addition
 
 _LOOKS_LIKE_A_FILE = re.compile(r"[^@]*\.(txt|in|lock|toml|cfg|ya?ml|py|whl|zip|tar\.gz)", re.IGNORECASE)
@@ -39,16 +39,23 @@ def resolve_extras(texts: Iterable[str]) -> list[Extra]:
     return extras
 
 
-def _from_file(path: Path) -> list[Extra]:
+def _from_file(path: Path, including: tuple[Path, ...] = ()) -> list[Extra]:
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
     except UnicodeError:
         raise UsageError(f"--with {path}: it is not UTF-8 text; save it as that") from None
+    except FileNotFoundError:
+        raise UsageError(f"--with {including[-1]}: it includes {path}, and there is no such file") from None
     extras = []
     for number, line in enumerate(lines, 1):
-        if text := re.sub(r"(^|\s)#.*", "", line).strip():
-            if text.startswith("-") or text.endswith("\\"):
-                raise UsageError(f"{path}, line {number}: pip's options are not read here; list requirements only")
+        # A lock file continues each line with its hashes, which an environment of other versions has no use for.
+        text = re.sub(r"(^|\s)#.*|--hash[= ]\S+|\\\s*$|^\s*(-e|--editable)[ =]", "", line).strip()
+        if included := re.fullmatch(r"(?:-r|--requirement)[ =]*(.+)", text):
+            if (other := (path.parent / included[1]).resolve()) not in including:
+                extras += _from_file(other, (*including, path.resolve()))
+        elif text.startswith("-"):
+            raise UsageError(f"{path}, line {number}: of pip's options, only -r and -e are read here")
+        elif text:
             extras.append(_from_text(text, f"{path}, line {number}"))
     if pinned := [extra.requirement for extra in extras if extra.name in _CHOSEN_WITH_JAX]:
         warn(f"{path}: leaving out {' and '.join(pinned)}, since --jax chooses the release")
@@ -56,13 +63,20 @@ def _from_file(path: Path) -> list[Extra]:
 
 
 def _from_text(text: str, where: str) -> Extra:
-    path = Path(text).expanduser()
+    place, wanted = text, list[str]()
+    if not Path(text).exists() and (found := re.fullmatch(r"(.+)\[([\w\s,.-]+)\]", text)):
+        place, wanted = found[1], sorted(canonicalize_name(one) for one in found[2].replace(",", " ").split())
+    path = Path(place).expanduser()
     if (path / "pyproject.toml").is_file() or (path / "setup.py").is_file():
         path = wheel_of(path.resolve())
     if path.is_file() and path.suffix == ".whl":
-        name = canonicalize_name(path.name.split("-")[0])
-        addition = Addition(f"{name}@{contents_digest(path)[:6]}", unpublished=name)
-        return Extra(name, f"{name} @ {path.absolute().as_uri()}", addition)
+        name, chosen = canonicalize_name(path.name.split("-")[0]), f"[{','.join(wanted)}]" if wanted else ""
+        addition = Addition(f"{name}{chosen}@{contents_digest(path)[:6]}", unpublished=name)
+        if unknown := [one for one in wanted if one not in extras_of(path)]:
+            raise UsageError(
+                f"{where}: {name} has no extra {unknown[0]}; it has {', '.join(extras_of(path)) or 'none'}"
+            )
+        return Extra(name, f"{name}{chosen} @ {path.absolute().as_uri()}", addition)
     # These are valid package names too, and whoever owns that name on the index would get to run code here.
     if _LOOKS_LIKE_A_FILE.fullmatch(text):
         problem = "only a wheel or a requirements .txt can be added" if path.exists() else "no such file"

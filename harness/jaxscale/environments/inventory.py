@@ -68,7 +68,7 @@ def prune(keep: str | None) -> str:
         size = _disk_bytes(doomed)
         for folder in doomed:
             build.remove(folder)
-        for name in ("jobs",) if spared else ("jobs", "wheels", "bytecode", "resume"):
+        for name in ("jobs",) if spared else ("jobs", "wheels", "bytecode", "resume", "layers", "checkouts"):
             shutil.rmtree(cache_folder() / name, ignore_errors=True)
     return (
         f"removed {len(doomed)} environments, {size / 1e9:.1f} GB; uv's cache shares those files until `uv cache clean`"

@@ -2,7 +2,10 @@
 
 import shutil
 import zipfile
+from importlib import metadata
 from pathlib import Path
+
+from packaging.utils import canonicalize_name
 
 from jaxscale.common.errors import Uninstallable, UsageError
 from jaxscale.common.privacy import digest
@@ -43,6 +46,11 @@ def contents_digest(wheel: Path) -> str:
             return digest(sorted((one.filename, one.CRC, one.file_size) for one in archive.infolist()))
     except zipfile.BadZipFile:
         raise UsageError(f"--with {wheel}: it is damaged, or no wheel") from None
+
+
+def extras_of(wheel: Path) -> list[str]:
+    found = metadata.distributions(path=[str(wheel)])
+    return [canonicalize_name(name) for one in found for name in one.metadata.get_all("Provides-Extra") or ()]
 
 
 def _copy(project: Path, files: list[Path], parent: Path) -> Path:

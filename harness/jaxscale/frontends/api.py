@@ -4,9 +4,10 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from jaxscale.axes.package import parse_packages
 from jaxscale.axes.variant import spelled
 from jaxscale.frontends import operations
-from jaxscale.frontends.planning import parse_metrics
+from jaxscale.frontends.checks import parse_metrics
 from jaxscale.model.cases import Value
 from jaxscale.model.request import Request
 from jaxscale.model.results import Result
@@ -38,6 +39,12 @@ def run(
     threshold: float | None = None,
     metric: str | Sequence[str] = (),
     budget: float | None = None,
+    module: str | None = None,
+    commits: str | Sequence[str] = (),
+    package: Mapping[str, str | Sequence[str]] | None = None,
+    size: Mapping[str, Sequence[float]] | None = None,
+    growth: float | None = None,
+    scaling: str | None = None,
 ) -> Result:
     """Measure `target` along the axes given, and judge it. The arguments are the options of `jaxscale run`.
 
@@ -67,5 +74,13 @@ def run(
         threshold=threshold,
         metrics=parse_metrics([metric] if isinstance(metric, str) else metric),
         budget_s=budget,
+        module=module,
+        commits=(commits,) if isinstance(commits, str) else tuple(commits),
+        packages=parse_packages(
+            [f"{name}={each if isinstance(each, str) else ','.join(each)}" for name, each in (package or {}).items()]
+        ),
+        sizes=tuple((name, tuple(map(str, values))) for name, values in (size or {}).items()),
+        growth=growth,
+        scaling=scaling,
     )
     return operations.run(request)

@@ -7,7 +7,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from jaxscale.axes.commands import with_next_command
-from jaxscale.frontends.planning import failing_kinds, resolve, resolve_span, subjects_of
+from jaxscale.frontends.checks import failing_kinds
+from jaxscale.frontends.planning import resolve, target_of
+from jaxscale.frontends.spans import resolve_span
 from jaxscale.investigate.bisect import command as bisecting
 from jaxscale.investigate.explain import command as explaining
 from jaxscale.investigate.explain.remedies import parse_remedy
@@ -19,7 +21,7 @@ from jaxscale.output import terminal, upstream
 
 def run(request: Request) -> Result:
     plan = resolve(request)
-    details, cases = (request.threshold, request.metrics), {case.id: case for case in plan.cases}
+    details, cases = (request.threshold, request.metrics, request.growth), {case.id: case for case in plan.cases}
     with measuring(
         request.results, "run", plan.cases, details, fresh=request.fresh, budget_s=request.budget_s
     ) as stages:
@@ -40,5 +42,5 @@ def explain(request: Request, own_cures: Sequence[str] = (), report_folder: Path
 
 
 def bisect(request: Request, *, halving: bool = False) -> Result:
-    span = resolve_span(request, subjects_of(request))
+    span = resolve_span(request, target_of(request))
     return replace(bisecting.bisect(span, request, terminal.tell, halving=halving), fail_on=failing_kinds(request))

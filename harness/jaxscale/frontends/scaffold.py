@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 
 from jaxscale.common.errors import UsageError
+from jaxscale.store.folders import ASV_CONFIGS, OWN_CONFIG
 
-_CONFIG = {
+_RESULTS_BESIDE = "jaxscale-results"
+_CONFIG: dict[str, object] = {
     "version": 1,
     "project": "jax",
     "project_url": "https://github.com/jax-ml/jax",
@@ -59,13 +61,18 @@ _IGNORED = (
 
 def create_suite(folder: Path) -> list[Path]:
     """Write the suite, or nothing if that would replace a file. Returns the new files' relative paths."""
-    needed = {
-        "asv.conf.json": json.dumps(_CONFIG, indent=4) + "\n",
-        "benchmarks/example.py": _FAMILY,
-        "benchmarks/workloads/row_norms.py": _WORKLOAD,
-    }
-    optional = {"benchmarks/__init__.py": "", "results/.gitignore": _IGNORED, ".asv/.gitignore": "*\n"}
-    for name in (*needed, "asv.conf.jsonc"):
+    theirs = next((folder / name for name in ASV_CONFIGS if (folder / name).is_file()), None)
+    if theirs and b"jaxscale" not in theirs.read_bytes():
+        needed = {OWN_CONFIG: json.dumps(_beside(theirs), indent=4) + "\n"}
+        optional = {f"{_RESULTS_BESIDE}/.gitignore": _IGNORED, ".asv/.gitignore": "*\n"}
+    else:
+        needed = {
+            theirs.name if theirs else ASV_CONFIGS[0]: json.dumps(_CONFIG, indent=4) + "\n",
+            "benchmarks/example.py": _FAMILY,
+            "benchmarks/workloads/row_norms.py": _WORKLOAD,
+        }
+        optional = {"benchmarks/__init__.py": "", "results/.gitignore": _IGNORED, ".asv/.gitignore": "*\n"}
+    for name in needed:
         if (folder / name).exists():
             raise UsageError(f"{name} exists already, so nothing was written; move it away or use another folder")
     files = {name: text for name, text in (needed | optional).items() if not (folder / name).exists()}
@@ -76,3 +83,20 @@ def create_suite(folder: Path) -> list[Path]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     return [Path(name) for name in files]
+
+
+def _beside(theirs: Path) -> dict[str, object]:
+    """A configuration for the same benchmarks, with results of its own, that installs the project in each release."""
+    from asv import util  # slow to import
+
+    try:
+        settings = util.load_json(str(theirs), js_comments=True)
+        benchmarks = str(settings.get("benchmark_dir", "benchmarks"))
+    except (util.UserError, ValueError, AttributeError) as error:
+        raise UsageError(f"{theirs.name} exists already, and cannot be read, so nothing was written: {error}") from None
+    if not (theirs.parent / benchmarks).is_dir():
+        raise UsageError(f"{theirs.name} exists already, but its folder {benchmarks} does not, so nothing was written")
+    places = (Path(str(settings.get("repo", ".")), str(settings.get("repo_subdir", ""))), Path(), Path(".."))
+    projects = [str(one) for one in places if (one / "pyproject.toml").is_file() or (one / "setup.py").is_file()]
+    folders = {"results_dir": _RESULTS_BESIDE, "env_dir": ".asv/jaxscale-env", "html_dir": ".asv/jaxscale-html"}
+    return _CONFIG | folders | {"benchmark_dir": benchmarks, "jaxscale_with": projects[:1]}

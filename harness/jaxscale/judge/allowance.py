@@ -5,8 +5,9 @@ from statistics import median
 
 from jaxscale.judge import thresholds
 from jaxscale.judge.rule import Band, Limits
+from jaxscale.model.cases import Metric
 from jaxscale.model.comparisons import Comparison
-from jaxscale.model.launches import Context, Launch, Metric
+from jaxscale.model.launches import Context, Launch
 
 
 def policy_for(comparison: Comparison) -> thresholds.Policy:
@@ -38,6 +39,8 @@ def limits_for(
     fair = axis.fair_ratio(comparison, baseline[0].context, other)
     shared = axis.shared_ratio(comparison, median(map(_busy_cores, baseline)), other)
     neutral = max(fair, shared * thresholds.BEYOND_SHARED_CORES / policy.threshold)
+    if metric == "memory":
+        fair = neutral = axis.fair_memory_ratio(comparison)
     floor = floor_for(comparison, metric, baseline) / median(launch.value(metric) or 0.0 for launch in baseline)
 
     def band(factor: float) -> Band:
@@ -53,6 +56,7 @@ def limits_for(
         harmless=band(policy.threshold if interleaved else policy.must_exclude),
         small=band(max(thresholds.SMALL_CHANGE, policy.threshold)),
         moderate=band(max(pacing.large, policy.threshold)),
+        among=comparison.among,
     )
 
 

@@ -80,6 +80,7 @@ def finding_of(kind: Kind, comparison: Comparison, **fields: Any) -> Finding:
         case,
         comparison.baseline,
         name=comparison.axis.parameter,
+        sizes=comparison.sizes,
         **fields,
     )
 

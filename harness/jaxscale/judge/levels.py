@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from jaxscale.judge import thresholds
 from jaxscale.judge.pairs import typical
+from jaxscale.model.cases import Metric
 from jaxscale.model.findings import Finding
-from jaxscale.model.launches import Launch, Metric
+from jaxscale.model.launches import Launch
 
 
 def level_ratio(before: Sequence[Launch], now: Sequence[Launch], metric: Metric) -> float | None:

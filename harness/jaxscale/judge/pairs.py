@@ -6,7 +6,8 @@ from statistics import median
 from typing import NamedTuple
 
 from jaxscale.judge import thresholds
-from jaxscale.model.launches import Launch, Metric
+from jaxscale.model.cases import Metric
+from jaxscale.model.launches import Launch
 
 
 class Pair(NamedTuple):

@@ -4,27 +4,32 @@ from collections.abc import Sequence
 
 from jaxscale.judge import validity
 from jaxscale.judge.findings import finding_of, findings_for, lone_finding, loses_support
-from jaxscale.judge.summary import ByCase, is_unsupported, summarise
+from jaxscale.judge.pairs import ran
+from jaxscale.judge.summary import ByCase, by_case, is_unsupported, summarise
 from jaxscale.judge.verdicts import verdicts_for, verdicts_out_of_time
 from jaxscale.judge.warnings import BUDGET_WARNING, describe_own_output, warnings_for
 from jaxscale.model.comparisons import Comparison, Plan
 from jaxscale.model.findings import Finding
 from jaxscale.model.results import Result
+from jaxscale.model.verdicts import Verdict
 
 
 def result_of(plan: Plan, launches: ByCase, *, out_of_time: bool = False) -> Result:
     verdicts = (verdicts_out_of_time if out_of_time else verdicts_for)(plan.comparisons, launches)
-    findings = findings_for([case.id for case in plan.cases], plan.comparisons, launches, verdicts)
+    cases = [case for case in plan.cases if not case.is_experiment]
+    launches = by_case(launch for case in cases for launch in launches[case.id])
+    findings = findings_for([case.id for case in cases], plan.comparisons, launches, verdicts)
+    obstacles = [
+        *obstacles_for(launches),
+        *_lost_by_a_change(plan.comparisons, launches),
+        *_never_launched(plan, launches),
+    ]
     return Result(
-        cases=tuple(summarise(launches[case.id], case.environment.label) for case in plan.cases if launches[case.id]),
+        cases=tuple(summarise(launches[case.id], case.environment.label) for case in cases if launches[case.id]),
         findings=tuple(without_self_inflicted(findings, launches)),
-        warnings=(*warnings_for(launches), *[BUDGET_WARNING] * out_of_time),
+        warnings=(*plan.warnings, *warnings_for(launches), *[BUDGET_WARNING] * out_of_time),
         verdicts=tuple(verdicts),
-        obstacles=(
-            *obstacles_for(launches),
-            *_lost_by_a_change(plan.comparisons, launches),
-            *_never_launched(plan, launches),
-        ),
+        obstacles=tuple(obstacles or ([] if findings else never_compared(plan.comparisons, verdicts, launches))),
     )
 
 
@@ -56,9 +61,26 @@ def _never_launched(plan: Plan, launches: ByCase) -> list[Finding]:
 def _lost_by_a_change(comparisons: Sequence[Comparison], launches: ByCase) -> list[Finding]:
     """The user's own cases that run on their baseline, and are unsupported on the other side."""
     lost = []
+    carries_on = {(one.axis, one.baseline): bool(ran(launches[one.other])) for one in comparisons}  # by the last value
     for one in comparisons:
         baseline, other = launches[one.baseline], launches[one.other]
-        if one.axis.question == "change" and not one.other.family and loses_support(baseline, other):
-            detail = f"{one.other.label} runs on {one.start} but not on {one.end}: {summarise(other).detail}"
+        if one.axis.question != "change" or one.other.family or not loses_support(baseline, other):
+            continue
+        summary = summarise(other)
+        is_skipped = one.axis.skips_broken_values and carries_on[one.axis, one.baseline]
+        if not is_skipped and not (summary.failure and summary.failure.is_a_skip):
+            detail = f"{one.other.label} runs on {one.start} but not on {one.end}: {summary.detail}"
             lost.append(finding_of("not-measured", one, outcome="unsupported", detail=detail))
     return lost
+
+
+def never_compared(comparisons: Sequence[Comparison], verdicts: Sequence[Verdict], launches: ByCase) -> list[Finding]:
+    """A gate on commits or versions must not pass when not one benchmark could tell them apart."""
+    for one in comparisons:
+        own = (each for each in verdicts if (each.axis, each.name) == (one.axis.name, one.axis.parameter))
+        if one.axis.skips_broken_values and all(each.state == "not-measured" for each in own):
+            broken = [summarise(launches[side]).detail for side in one.sides if is_unsupported(launches[side])]
+            reason = next(each.reason for each in verdicts if (each.baseline, each.case) == one.sides)
+            detail = f"{one.start} and {one.end} could not be compared: {broken[0] if broken else reason}"
+            return [finding_of("not-measured", one, detail=detail)]
+    return []

@@ -33,6 +33,7 @@ class Limits(NamedTuple):
     harmless: Band  # what `same` promises
     small: Band
     moderate: Band  # beyond it a change is large
+    among: int = 1
 
 
 @functools.cache
@@ -105,5 +106,6 @@ def _is_clear(ratios: Sequence[float], ratio: float, limits: Limits) -> bool:
         confidence = limits.pacing.confidence_at_that_look
     else:
         confidence = thresholds.CONFIDENCE_OF_A_CHANGE
-    low, high = estimate(ratios, limits.pacing, confidence)[1]
+    risk = (1 - confidence) * min(1, thresholds.COMPARISONS_AT_FULL_RISK / limits.among)
+    low, high = estimate(ratios, limits.pacing, min(1 - risk, thresholds.CONFIDENCE_OF_A_SMALL_CHANGE))[1]
     return not low <= limits.neutral <= high

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from jaxscale.judge import thresholds
+from jaxscale.judge import growth, thresholds
 from jaxscale.judge.allowance import judged_metrics, limits_for
 from jaxscale.judge.pairs import ran
 from jaxscale.judge.summary import ByCase, is_settled
 from jaxscale.judge.verdicts import judge
-from jaxscale.model.cases import CaseId
+from jaxscale.model.cases import CaseId, Metric
 from jaxscale.model.comparisons import Comparison
-from jaxscale.model.launches import Context, Cut, Launch, Metric
+from jaxscale.model.launches import Context, Cut, Launch
 
 
 class Effort(Struct, frozen=True):
@@ -27,10 +27,10 @@ def due(cases: Sequence[CaseId], comparisons: Sequence[Comparison], launches: By
     """The cases to launch in the next round."""
     wanted, compared = set[CaseId](), set[CaseId]()
     for ruling in judge(comparisons, launches):
-        if ruling.wants_more and not any(_is_done(launches[side], effort) for side in ruling.comparison.sides):
-            wanted.update(ruling.comparison.sides)
+        if not any(_is_done(launches[case], effort) for case in ruling.wanted):
+            wanted.update(ruling.wanted)
         if any(verdict.pairs for verdict in ruling.verdicts):
-            compared.update(ruling.comparison.sides)
+            compared.update(ruling.comparison.cases)
     for case in cases:
         least = 0 if case in compared else thresholds.LAUNCHES_ALONE
         if any(launch.failed for launch in launches[case]):
@@ -54,9 +54,12 @@ def likely_rounds(comparisons: Sequence[Comparison], effort: Effort) -> int:
 
 def cut_for(case: CaseId, comparisons: Sequence[Comparison], launches: ByCase) -> Cut | None:
     """Where a launch may be stopped. A baseline never may, and neither may a case whose baselines are not all known."""
+    ladders = [one for one in comparisons if one.ladder and case in one.cases]
+    if cut := next(filter(None, (growth.cut_for(case, one, launches) for one in ladders)), None):
+        return cut  # a size that would never end is stopped on every side of any other axis
     cuts = []
     for comparison in comparisons:
-        if case in comparison.sides:
+        if case in comparison.sides and not comparison.ladder:
             healthy = ran(launches[comparison.baseline])
             if comparison.baseline == case or not healthy:
                 return None

@@ -76,4 +76,5 @@ def summarise(launches: Sequence[Launch], label: str | None = None) -> CaseSumma
         packages=context.packages,
         failure=telling.failure,
         id=case,
+        value=middle(launch.tracked for launch in timed),
     )

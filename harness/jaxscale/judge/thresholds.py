@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
+from jaxscale.model.cases import Metric
 from jaxscale.model.comparisons import Question
-from jaxscale.model.launches import Metric
 
 
 class Policy(Struct, frozen=True):
@@ -18,10 +18,14 @@ class Policy(Struct, frozen=True):
 POLICIES: dict[Question, Policy] = {
     # Whole launches differ by about 25%, so ruling out less than 1.5x would take dozens of pairs. A first call is
     # paid once, and an allocator's arenas move the peak by some tens of megabytes.
-    "change": Policy(1.2, 1.5, reports_gains=True, floors={"run": 0.0, "first_call": 0.1, "memory": 32e6}),
+    "change": Policy(
+        1.2, 1.5, reports_gains=True, floors={"run": 0.0, "first_call": 0.1, "memory": 32e6, "value": 0.0}
+    ),
     # Sharing caches and memory bandwidth can fairly cost 2x. Dispatch to several devices has a fixed cost, which
     # would make every tiny call a blow-up.
-    "scaling": Policy(3.0, 3.0, reports_gains=False, floors={"run": 0.010, "first_call": 1.0}),
+    "scaling": Policy(3.0, 3.0, reports_gains=False, floors={"run": 0.010, "first_call": 1.0, "memory": 100e6}),
+    # The ratio is for one step between two sizes: leaving the caches can cost ten times as much for each element.
+    "growth": Policy(20.0, 20.0, reports_gains=False, floors={"run": 0.0, "first_call": 0.5, "memory": 32e6}),
 }
 # A program's run time is what its imports and compiles leave of its wall time, so it inherits their error.
 PROGRAM_FLOOR_OF_WALL = 0.03
@@ -37,6 +41,7 @@ CONFIDENCE = 0.99  # of every interval that is reported
 CONFIDENCE_OF_A_CHANGE = 0.999
 CONFIDENCE_OF_A_SMALL_CHANGE = 0.9999
 SMALL_CHANGE = 1.5
+COMPARISONS_AT_FULL_RISK = 5  # more share their risk, so that a gate on a whole suite stays green
 
 
 class Pacing(Struct, frozen=True):
@@ -91,6 +96,18 @@ OWN_OUTPUT_LEAST_COMPILE_S = 0.1
 # Long sums lose up to half of their digits, and a result near zero keeps this many roundings of its inputs.
 ANSWER_DIGITS_SHARE = 0.5
 ANSWER_ROUNDINGS_OF_INPUTS = 100
+
+LEAST_SIZES = 3  # two steps, so that one out of a cache can be told from growth that goes on
+SIZE_OF_OVERHEAD = 8  # this many times below the smallest size, little but the fixed cost is left
+# Exponents beyond the fair one. A logarithm adds about 0.1, and a slow slide out of the caches up to 0.5.
+GROWTH_OF_A_BLOWUP = 0.6
+GROWTH_IN_EACH_STEP = 0.4
+GROWTH_THAT_IS_FAIR = 0.35
+LEAST_EXCESS_OF_GROWTH = 1.5  # sizes that lie close together say little about any exponent
+MOST_ROUNDS_OF_GROWTH = 12
+# What is left after taking off the fixed cost is noise below this share of that cost.
+GROWTH_NOISE_BY_BURST = 0.03
+GROWTH_NOISE_BY_LAUNCH = 0.15
 
 # A bisection by halving sees two launches of each release, which tell nothing smaller from noise.
 HALVING_LAUNCHES = 2

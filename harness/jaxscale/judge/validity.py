@@ -7,8 +7,8 @@ from typing import NamedTuple
 from jaxscale.judge import thresholds
 from jaxscale.judge.pairs import ran, typical
 from jaxscale.judge.summary import ByCase
-from jaxscale.model.cases import CaseId
-from jaxscale.model.launches import METRICS, Launch, Metric
+from jaxscale.model.cases import METRICS, CaseId, Metric
+from jaxscale.model.launches import Launch
 
 
 class OwnOutput(NamedTuple):

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterable, Sequence
 from statistics import median
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
 from jaxscale.common.figures import counted, rounded
-from jaxscale.judge import rule, thresholds, validity
-from jaxscale.judge.allowance import floor_for, judged_metrics, limits_for, policy_for
+from jaxscale.judge import growth, rule, thresholds, validity
+from jaxscale.judge.allowance import floor_for, judged_metrics, limits_for
 from jaxscale.judge.pairs import (
     Pair,
     Reading,
@@ -21,28 +21,25 @@ from jaxscale.judge.pairs import (
     typical,
     why_incomparable,
 )
+from jaxscale.judge.rulings import STOPPED, Ruling, verdict_on
 from jaxscale.judge.summary import ByCase, is_settled, summarise
+from jaxscale.model.cases import Metric
 from jaxscale.model.comparisons import Comparison
-from jaxscale.model.launches import Launch, Metric
-from jaxscale.model.verdicts import Conditions, State, Verdict
+from jaxscale.model.verdicts import State, Verdict
 
 SPINNING_BASELINE = "the baseline's BLAS threads already spin for want of cores, which would hide a slowdown"
 OUT_OF_TIME = "the budget ran out"
-STOPPED = "it was stopped before this was known"
-
-
-class Ruling(NamedTuple):
-    """A comparison's verdicts as they stand, and whether another pair of launches could decide an open one."""
-
-    comparison: Comparison
-    verdicts: list[Verdict]
-    wants_more: bool
 
 
 def judge(comparisons: Iterable[Comparison], launches: ByCase, *, alternated: bool = True) -> list[Ruling]:
     """Rule on each comparison. Launches that were not `alternated` come from a separate run for each side."""
     own_outputs = validity.own_outputs(launches)
-    return [_Hearing(one, launches, own_outputs.get(one.other.workload), alternated).ruling() for one in comparisons]
+    return [
+        growth.ruling(one, launches)
+        if one.axis.question == "growth"
+        else _Hearing(one, launches, own_outputs.get(one.other.workload), alternated).ruling()
+        for one in comparisons
+    ]
 
 
 def verdicts_for(comparisons: Iterable[Comparison], launches: ByCase, *, alternated: bool = True) -> list[Verdict]:
@@ -52,7 +49,7 @@ def verdicts_for(comparisons: Iterable[Comparison], launches: ByCase, *, alterna
 def verdicts_out_of_time(comparisons: Iterable[Comparison], launches: ByCase) -> list[Verdict]:
     """The verdicts once a budget has run out: whatever more launches might have decided is inconclusive."""
     return [
-        replace(one, state="inconclusive", reason=OUT_OF_TIME) if ruling.wants_more and not one.is_decided else one
+        replace(one, state="inconclusive", reason=OUT_OF_TIME) if ruling.wanted and not one.is_decided else one
         for ruling in judge(comparisons, launches)
         for one in ruling.verdicts
     ]
@@ -82,10 +79,10 @@ class _Hearing:
         if not metrics:
             reason = f"it is not judged along {self._comparison.axis.name}"
             verdicts = [self._verdict(metric, "not-measured", reason=reason) for metric in self._comparison.metrics]
-            return Ruling(self._comparison, verdicts, wants_more=False)
+            return Ruling(self._comparison, verdicts)
         if obstacle := self._obstacle():
             verdicts = [self._verdict(metric, "not-measured", reason=obstacle) for metric in metrics]
-            return Ruling(self._comparison, verdicts, wants_more=not self._pairs and not self._is_closed)
+            return Ruling(self._comparison, verdicts, () if self._pairs or self._is_closed else self._comparison.sides)
         found = {metric: verdict for metric in metrics if (verdict := self._judge(metric))}
         if {"run", "first_call"} <= found.keys() and self._follows(found["first_call"], found["run"]):
             found["first_call"] = _following(found["first_call"], found["run"])
@@ -94,7 +91,8 @@ class _Hearing:
             self._pending -= {metric for metric, one in found.items() if one.reason == STOPPED}  # it would be again
         # Once a problem is certain, the other metrics are not worth hours.
         is_enough = self._is_closed or (self._expensive and any(one.is_worse for one in found.values()))
-        return Ruling(self._comparison, list(found.values()), wants_more=bool(self._pending) and not is_enough)
+        wanted = self._comparison.sides if self._pending and not is_enough else ()
+        return Ruling(self._comparison, list(found.values()), wanted)
 
     def _obstacle(self) -> str | None:
         if self._pairs:
@@ -103,7 +101,9 @@ class _Hearing:
             if not side:
                 return f"{value} was never launched"
             if not ran(side):
-                return f"{value} gave no time: {summarise(side).outcome}"
+                summary = summarise(side)
+                why = summary.detail if summary.failure and summary.failure.is_a_skip else summary.outcome
+                return f"{value} gave no time: {why}"
         return "the two never ran in the same round"
 
     def _judge(self, metric: Metric) -> Verdict | None:
@@ -112,7 +112,8 @@ class _Hearing:
         if not (seen := fine or readings(self._pairs, metric)):
             if not is_stopped and metric == "memory":
                 return None  # this kernel does not report it
-            return self._verdict(metric, "not-measured", reason=STOPPED if is_stopped else "no second call had time")
+            reason = "only a positive number has a ratio" if metric == "value" else "no second call had time"
+            return self._verdict(metric, "not-measured", reason=STOPPED if is_stopped else reason)
         baseline, context = [one for one, _ in self._pairs if one.value(metric)], self._pairs[0].after.context
         limits = limits_for(self._comparison, metric, baseline, context, interleaved=bool(fine))
         # A cut is meant to show a large change. One that does not is of no use, and the next comes later.
@@ -121,6 +122,7 @@ class _Hearing:
             return self._verdict(metric, "not-measured", reason=STOPPED)
         ratio, (low, high) = rule.estimate([one.ratio for one in telling], limits.pacing)
         fair = self._comparison.axis.fair_ratio(self._comparison, baseline[0].context, context)
+        fair = limits.neutral if metric == "memory" else fair
         scales = self._comparison.axis.question == "scaling"
         measured = self._verdict(
             metric,
@@ -169,6 +171,8 @@ class _Hearing:
     def _why_unmeasured(self, metric: Metric) -> str | None:
         if self._own_output and metric in self._own_output.metrics:
             return "later launches seem to find the first one's output"
+        if reason := self._comparison.axis.why_unused([*self._baseline, *self._other]):
+            return reason
         if validity.does_no_work(self._baseline) and validity.does_no_work(self._other):
             return "the program does no work worth timing"
         if metric == "first_call" and validity.uses_compilation_cache([*self._baseline, *self._other]):
@@ -190,16 +194,9 @@ class _Hearing:
         fair = ratio / verdict.excess if verdict.excess else 1.0
         return (typical(self._baseline, verdict.metric) or math.nan) * (ratio - fair)
 
-    def _verdict(self, metric: Metric, state: State, *, interleaved: bool = False, **figures: Any) -> Verdict:
-        one, conditions = self._comparison, None
-        if known := [*self._other, *self._baseline]:
-            context = _best_known(known).context
-            threshold = policy_for(one).threshold
-            conditions = Conditions(context.hardware, context.ambient, threshold, self._alternated, interleaved)
-        where = (one.other.workload, dict(one.other.params), one.axis.name, one.start, one.end)
-        return Verdict(
-            *where, metric, state, one.other, one.baseline, one.axis.parameter, conditions=conditions, **figures
-        )
+    def _verdict(self, metric: Metric, state: State, **figures: Any) -> Verdict:
+        known = [*self._other, *self._baseline]
+        return verdict_on(self._comparison, metric, state, known, alternated=self._alternated, **figures)
 
 
 def _following(first_call: Verdict, run: Verdict) -> Verdict:
@@ -208,7 +205,3 @@ def _following(first_call: Verdict, run: Verdict) -> Verdict:
     if run.state == "changed" and first_call.suspect and not low <= 1 <= high:
         first_call = replace(first_call, state="changed", reason=None)
     return replace(first_call, follows_run=True, suspect=False)
-
-
-def _best_known(launches: Sequence[Launch]) -> Launch:
-    return next((launch for launch in launches if launch.outcome == "ok"), launches[0])

@@ -45,8 +45,17 @@ def _about_its_work(launches: Sequence[Launch]) -> Iterator[str]:
             f"If it defines a function that returns (fn, args), type {name}:FUNCTION; if it skips work whose output "
             "exists, reset that with --prepare COMMAND"
         )
-    if all(launch.is_trivial for launch in launches):
+    if all(launch.is_trivial for launch in launches) and "::" in name:
+        yield f"{name} does no work worth timing"
+    elif all(launch.is_trivial for launch in launches):
         yield f"the call that {name} returns does no work worth timing; return (fn, args) such that fn(*args) does it"
+    if 2 * sum(launch.never_waits for launch in launches) > len(launches):
+        yield (
+            f"{name} does not wait for its result, so its own runner times only the dispatch; jaxscale has waited. "
+            "Call jax.block_until_ready on the result inside the benchmark"
+        )
+    if "::" in name and all(launch.recompiles >= thresholds.RECOMPILES_PER_CALL for launch in launches):
+        yield f"{name} compiles in every call, so its run time includes that; `jaxscale explain` says why"
     if validity.uses_compilation_cache(launches):
         yield (
             f"{name} loads compiled code from a persistent cache, so its first call leaves out compiling; to time "

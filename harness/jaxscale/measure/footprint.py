@@ -108,7 +108,8 @@ def _roots_of(case: Case) -> list[Path]:
     """The current folder, the workload's, and whatever its arguments, parameters and variables name."""
     words = (*case.workload.argv, *(value for _, value in (*case.params, *case.setting.env) if isinstance(value, str)))
     named = (os.path.expanduser(word.rpartition("=")[2]) for word in words)
-    paths = [case.workload.path.parent, *(Path(os.path.abspath(one)) for one in named if one and os.path.exists(one))]
+    own = case.workload.path if case.workload.path.is_dir() else case.workload.path.parent
+    paths = [own, *(Path(os.path.abspath(one)) for one in named if one and os.path.exists(one))]
     return [Path.cwd(), *(path for path in paths if not path.is_relative_to(Path.cwd()))]
 
 

@@ -19,7 +19,7 @@ def groups_of(cases: Sequence[Case], earlier: ByCase, round_number: int) -> list
     for case in cases:
         workload, alone = case.workload, case.id if _has_failed(case, earlier) else None
         counts = (case.devices, case.ranks, case.nodes)
-        where = (case.environment.python, case.setting, case.launcher, case.variants, case.copy)
+        where = (case.environment, case.checkout, case.setting, case.launcher, case.variants, case.copy)
         groups[workload.path, workload.driver, workload.argv, workload.prepare, counts, where, alone].append(case)
     files = list(dict.fromkeys(case.workload.path for case in cases))
     ordered = sorted(groups.values(), key=lambda group: files.index(group[0].workload.path))

@@ -57,7 +57,7 @@ class Meter:
 
 def _name(case: Case, subject: str) -> str:
     environment = case.id.environment_title if case.environment.recipe else case.environment.label
-    return ", ".join((subject, environment, *counts_of(case.id), *case.id.setting))
+    return ", ".join((subject, environment, *case.id.sources.values(), *counts_of(case.id), *case.id.setting))
 
 
 def _describe(first: Case, ended: Sequence[Launch]) -> str:

@@ -7,62 +7,104 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from jaxscale.axes import DEVICES, JAX, NODES, PYTHON, RANKS
+from jaxscale.axes import COMMITS, DEVICES, JAX, NODES, PYTHON, RANKS
 from jaxscale.axes.axis import Axis
 from jaxscale.axes.grid import cross
-from jaxscale.axes.variant import variant
+from jaxscale.axes.package import package
+from jaxscale.axes.size import size
+from jaxscale.axes.variant import Variant, variant
 from jaxscale.common.errors import UsageError
 from jaxscale.common.secrets import note_variables
 from jaxscale.measure.launch.launchers import choose_launcher
-from jaxscale.model.cases import Case, Launcher, Setting
+from jaxscale.measure.sides import Sides
+from jaxscale.model.cases import Case, Launcher, Setting, Workload
 from jaxscale.model.comparisons import Comparison, Plan
 from jaxscale.model.environments import Environment
-from jaxscale.model.launches import METRICS
 from jaxscale.model.request import Request
+from jaxscale.targets.declarations import split_axes
 from jaxscale.targets.subjects import Subject
 
 MOST_CASES = 10_000
 
 
-def plan_for(subjects: Sequence[Subject], environments: Sequence[Environment], request: Request) -> Plan:
-    check_size(subjects, len(environments), request)
-    setting = setting_from(request.env)
+def plan_for(
+    subjects: Sequence[Subject], environments: Sequence[Environment], request: Request, sides: Sides | None = None
+) -> Plan:
+    sides = sides or Sides()
+    check_size(subjects, len(environments) * max(len(sides.revisions), 1), request)
+    setting, varied = setting_from(request.env), _varied(request)
 
     @functools.cache
     def launcher_for(environment: Environment, several: bool) -> Launcher:
         return choose_launcher(environment, several=several, mpi=request.mpi, custom=request.launcher)
 
-    def finish(case: Case, several: bool) -> Case | None:
-        return replace(case, launcher=launcher_for(case.environment, several)) if case.ranks >= case.nodes else None
+    def finish(draft: Case, several: bool) -> Case | None:
+        case = sides.complete(draft) if draft.ranks >= draft.nodes else None
+        return case and replace(case, launcher=launcher_for(draft.environment, several))
 
-    plans = []
+    plans, left_out = [], {}
     for subject in _without_varied(subjects, request):
-        workload = replace(
-            subject.workload,
-            timeout_s=request.timeout_s or subject.workload.timeout_s,
-            hang_after_s=request.hang_after_s or subject.workload.hang_after_s,
-            prepare=request.prepare or subject.workload.prepare,
+        start = Case(
+            _as_set(subject.workload, request),
+            environments[0],
+            subject.params,
+            setting=setting,
+            platform=request.platform,
         )
-        start = Case(workload, environments[0], subject.params, setting=setting, platform=request.platform)
+        if missing := next((axis for axis in varied if not axis.applies_to(start)), None):
+            left_out[subject.workload.name] = missing
+            continue
         values = _counts(subject, request)
         values[JAX if environments[0].recipe else PYTHON] = environments
-        values |= {variant(name): texts for name, texts in request.vary}
-        plans.append(cross(start, values, functools.partial(finish, several=max(values[RANKS]) > 1)))
-    cases = tuple(case for plan in plans for case in plan.cases)
-    if not cases:
-        raise UsageError("every node needs a rank: give --ranks at least as large as --nodes")
-    return Plan(cases, tuple(as_asked(one, request) for plan in plans for one in plan.comparisons))
+        values |= {package(name): versions for name, versions in request.packages}
+        values |= {COMMITS: sides.revisions} if sides.revisions else {}
+        values.update(varied.items())
+        plan = cross(start, values, functools.partial(finish, several=max(values[RANKS]) > 1))
+        comparisons = (as_asked(one, request) for one in plan.comparisons)
+        plans.append(replace(plan, comparisons=tuple(comparisons)))
+    if not plans:
+        axis = next(iter(left_out.values()))
+        own = ", or name a parameter of the benchmark" * subjects[0].workload.is_discovered
+        raise UsageError(
+            f"{axis.option} {axis.parameter}: {{{axis.parameter}}} is used nowhere; put it in the program's "
+            f"arguments or an --env{own}"
+        )
+    if not (cases := tuple(case for plan in plans for case in plan.cases)):
+        reason = next(
+            iter(sides.skipped.values()), "every node needs a rank: give --ranks at least as large as --nodes"
+        )
+        raise UsageError(reason)
+    warnings = [f"{name} has no parameter {axis.parameter}, and is left out" for name, axis in left_out.items()]
+    asked = [one for plan in plans for one in plan.comparisons]
+    return Plan(cases, tuple(replace(one, among=len(asked)) for one in asked), (*warnings, *sides.moves))
 
 
 def as_asked(comparison: Comparison, request: Request) -> Comparison:
-    """With the request's metrics and threshold."""
-    metrics = tuple(metric for metric in METRICS if metric in (request.metrics or METRICS))
-    return replace(comparison, metrics=metrics, threshold=request.threshold)
+    """With the request's metrics, threshold and fair exponent."""
+    own = comparison.other.metrics
+    metrics = tuple(metric for metric in own if metric in request.metrics) or own
+    growth = comparison.fair_exponent if request.growth is None else request.growth
+    return replace(comparison, metrics=metrics, threshold=request.threshold, fair_exponent=growth)
+
+
+def _as_set(workload: Workload, request: Request) -> Workload:
+    return replace(
+        workload,
+        timeout_s=request.timeout_s or workload.timeout_s,
+        hang_after_s=request.hang_after_s or workload.hang_after_s,
+        prepare=request.prepare or workload.prepare,
+        split=split_axes(request.scaling, "--scaling") if request.scaling else workload.split,
+    )
+
+
+def _varied(request: Request) -> dict[Variant, Sequence[str]]:
+    sizes = ((size(name), size(name).ordered(texts)) for name, texts in request.sizes)
+    return dict([*((variant(name), texts) for name, texts in request.vary), *sizes])
 
 
 def _without_varied(subjects: Sequence[Subject], request: Request) -> list[Subject]:
-    """`--vary` overrides a declared parameter, so the subjects that differ only in that are one."""
-    varied = dict(request.vary)
+    """`--vary` and `--size` override a declared parameter, so the subjects that differ only in that are one."""
+    varied = dict((*request.vary, *request.sizes))
     kept = (
         replace(one, params=tuple((name, None if name in varied else value) for name, value in one.params))
         for one in subjects
@@ -72,7 +114,7 @@ def _without_varied(subjects: Sequence[Subject], request: Request) -> list[Subje
 
 def check_size(subjects: Sequence[Subject], environments: int, request: Request) -> None:
     counts = (_counts(subject, request) for subject in _without_varied(subjects, request))
-    variants = math.prod(len(texts) for _, texts in request.vary)
+    variants = math.prod(len(texts) for _, texts in (*request.vary, *request.sizes, *request.packages))
     cases = environments * variants * sum(len(each[DEVICES]) * len(each[RANKS]) * len(each[NODES]) for each in counts)
     if cases > MOST_CASES:
         raise UsageError(f"that makes {cases:,} cases, over the limit of {MOST_CASES:,}; give an axis fewer values")

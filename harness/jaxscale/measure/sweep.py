@@ -1,5 +1,6 @@
 """Launch cases in rounds until the judge needs no more, storing each launch as it ends."""
 
+import itertools
 import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -20,7 +21,7 @@ from jaxscale.measure.launch.party import Report, launch_together
 from jaxscale.measure.launch.supervise import Orders, launch
 from jaxscale.measure.meter import Meter, OutOfTime
 from jaxscale.model.cases import Case, CaseId
-from jaxscale.model.comparisons import Plan
+from jaxscale.model.comparisons import Comparison, Plan
 from jaxscale.model.findings import Finding
 from jaxscale.model.launches import Cut, Launch
 from jaxscale.model.results import Result
@@ -70,7 +71,7 @@ class Stages:
         asked = sorted(plan.comparisons, key=lambda one: one.axis.question != "change")
         return self._sweep(
             plan.cases,
-            [*(one.sides for one in asked), *links],
+            [*(link for one in asked for link in _links_of(one)), *links],
             likely_rounds(plan.comparisons, effort),
             lambda launches: due(ids, plan.comparisons, launches, effort),
             cut or (lambda case, launches: cut_for(case, plan.comparisons, launches)),
@@ -162,6 +163,10 @@ class Stages:
             fine_alone = [one for one in report.doubted if known[one.case][-1].outcome == "ok"]
             for failure in self._company.learn(cases[0], report.obstacle, fine_alone):
                 keep([failure])
+
+
+def _links_of(comparison: Comparison) -> list[Link]:
+    return list(itertools.pairwise(comparison.cases))
 
 
 def _published(conclusion: _Conclusion) -> _Conclusion:

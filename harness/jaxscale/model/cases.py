@@ -10,11 +10,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from jaxscale.common.privacy import digest, public_assignment, public_value, public_variant, scrub
-from jaxscale.model.environments import Environment, Recipe
+from jaxscale.model.environments import Checkout, Commit, Environment, Recipe, Revision
 from jaxscale.worker.protocol import Driver
 
 Value = str | int | float | bool | None
 Params = tuple[tuple[str, Value], ...]
+Metric = Literal["run", "first_call", "memory", "value"]
+METRICS: tuple[Metric, ...] = ("run", "first_call", "memory")  # what most workloads have
 
 
 def params_label(params: Params) -> str:
@@ -32,7 +34,7 @@ class Workload(Struct, frozen=True):
     path: Path
     version: str
     driver: Driver = "program"
-    entry: str | None = None  # the function that returns the call to time
+    entry: str | None = None  # the function that returns the call to time, or a benchmark's name in its file
     declared: tuple[tuple[str, str], ...] = ()  # what was read from the file's text, for the worker to check
     argv: tuple[str, ...] = ()
     split: tuple[str, ...] = ()  # the axes along which a fixed total is divided
@@ -41,6 +43,13 @@ class Workload(Struct, frozen=True):
     hang_after_s: float = 4.0
     prepare: str | None = None  # a shell command to run before each launch
     why_idle: str | None = None  # what to tell the user, if the file's text shows that it only defines things
+    module: str | None = None  # a program's name under `python -m`
+    metrics: tuple[Metric, ...] = METRICS
+
+    @property
+    def is_discovered(self) -> bool:
+        """Whether it was written for another runner, which lists its cases."""
+        return self.driver in ("pytest", "asv")
 
     @property
     def public_args(self) -> tuple[str, ...]:
@@ -105,13 +114,25 @@ class CaseId(Struct, frozen=True, omit_defaults=True):
     is_program: bool = False
     recipe: Recipe | None = None  # what `environment` names, unless that is the user's own
     is_experiment: bool = False
-    variants: tuple[tuple[str, str], ...] = ()  # each name of `--vary` with its value
+    variants: tuple[tuple[str, str], ...] = ()  # each name of `--vary` and `--size` with its value
+    sizes: tuple[str, ...] = ()  # the names among those that `--size` gave
+    pins: tuple[tuple[str, str], ...] = ()  # each name of `--package` with its version
+    commit: Commit | None = None
+    metrics: tuple[Metric, ...] = METRICS
 
     @property
     def label(self) -> str:
         """The workload with its parameters or arguments. For the suite, it is also a target."""
         filled_in = (f"{name}={value}" for name, value in self.variants if name not in dict(self.params))
         return " ".join((self.workload + params_label(self.params), *map(shlex.quote, self.args), *filled_in))
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """Its packages' versions and its commit in words, by the package's name or else by "commit"."""
+        named = {name: f"{name} {version}" for name, version in self.pins}
+        if self.commit:
+            named["commit"] = "the working tree" if self.commit.id.startswith(".") else f"commit {self.commit.id[:8]}"
+        return named
 
     @property
     def environment_title(self) -> str:
@@ -142,6 +163,10 @@ class Case(Struct, frozen=True, dict=True):
     copy: int = 0  # tells a control from the case that it repeats
     is_experiment: bool = False  # a cure or a package swap that is being tried
     variants: tuple[tuple[str, str], ...] = ()
+    sizes: tuple[str, ...] = ()
+    pins: tuple[tuple[str, str], ...] = ()
+    revision: Revision | None = None
+    checkout: Checkout | None = None  # of that revision
 
     def filled_in(self, text: str) -> str:
         """An argument or a variable's value, with the value of each variant in place of its {NAME}."""
@@ -174,4 +199,8 @@ class Case(Struct, frozen=True, dict=True):
             recipe=self.environment.recipe,
             is_experiment=self.is_experiment,
             variants=tuple((name, public_variant(value)) for name, value in self.variants),
+            sizes=self.sizes,
+            metrics=workload.metrics,
+            pins=self.pins,
+            commit=self.checkout.commit if self.checkout else None,
         )

@@ -23,6 +23,31 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
         return " ".join((self.jax, *(f"+{addition.label}" for addition in self.additions)))
 
 
+class Revision(Struct, frozen=True):
+    """A value of `--commits`."""
+
+    label: str  # as the user typed it, or else the hash
+    hash: str  # or a dot, for the working tree
+
+
+class Commit(Struct, frozen=True):
+    """A state of the user's project, as it is stored."""
+
+    id: str  # a commit's hash, or a dot and a digest of the working tree
+    subject: str
+
+
+class Checkout(Struct, frozen=True):
+    """The user's project at one commit, copied to the cache."""
+
+    commit: Commit
+    root: Path  # of the user's working tree
+    tree: Path  # the commit's files
+    site: Path | None  # its wheel, installed alone, if it builds one
+    requirements: tuple[str, ...]
+    untracked: tuple[str, ...]  # what git does not know in the working tree, and so no commit can lack
+
+
 class Environment(Struct, frozen=True):
     """An interpreter with JAX. It has a recipe if jaxscale built it, and none if it is the user's own."""
 
@@ -34,6 +59,7 @@ class Environment(Struct, frozen=True):
     packages: tuple[tuple[str, str], ...]
     recipe: Recipe | None = None
     released: str | None = None
+    layers: tuple[Path, ...] = ()  # folders of packages that come before the interpreter's own
 
     @property
     def public_name(self) -> str:

@@ -6,9 +6,9 @@ from typing import Literal, get_args
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from jaxscale.model.cases import CaseId, Value
+from jaxscale.model.cases import CaseId, Metric, Value
 from jaxscale.model.comparisons import AxisName
-from jaxscale.model.launches import Metric, Outcome
+from jaxscale.model.launches import Outcome
 from jaxscale.model.verdicts import Verdict
 
 # In the order in which they are shown: a wrong answer matters more than any time.
@@ -71,6 +71,10 @@ class Finding(Struct, frozen=True):
     command: str | None = None
     tied_packages: tuple[str, ...] = ()  # those that could not be swapped apart from `package`
     name: str | None = None  # of the parameter, on an axis that has one
+    exponent: float | None = None
+    exponent_interval: tuple[float, float] | None = None
+    fair_exponent: float | None = None
+    sizes: tuple[str, ...] = ()
 
     @classmethod
     def of_verdict(cls, verdict: Verdict) -> "Finding":
@@ -123,3 +127,5 @@ class Advice(Struct, frozen=True):
     requirement: str | None
     skipped: dict[str, str]
     pins: tuple[str, ...] = ()  # requirements for the packages other than JAX that carry a step
+    axis: AxisName = "jax"  # the one that was searched
+    name: str | None = None  # of its package

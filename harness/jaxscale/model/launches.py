@@ -5,11 +5,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from jaxscale.model.cases import CaseId
+from jaxscale.model.cases import CaseId, Metric
 
 Outcome = Literal["ok", "unsupported", "error", "crash", "hang", "timeout", "silent-exit", "wrong-result"]
-Metric = Literal["run", "first_call", "memory"]
-METRICS: tuple[Metric, ...] = ("run", "first_call", "memory")
 
 
 class Hardware(Struct, frozen=True):
@@ -55,6 +53,7 @@ class Context(Struct, frozen=True, omit_defaults=True):
     own_xla_flags: bool = False
     other_load: float = 0.0  # cores kept busy by other programs
     party: int = 0  # the same for launches that were alive together
+    uses_project: bool = False  # something was imported from the commit under test
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):
@@ -67,6 +66,7 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     stacks: dict[int, str] = {}
     waits_at: dict[int, str] = {}
     output: str = ""
+    is_a_skip: bool = False  # the benchmark itself says that it does not apply here
 
 
 class Array(Struct, frozen=True, array_like=True):
@@ -112,12 +112,16 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     answer: Answer | None = None
     failure: Failure | None = None
     cut_short: bool = False  # stopped on purpose once the verdict was clear, which is no failure
+    tracked: float | None = None  # what an asv `track_` benchmark returned
+    never_waits: bool = False  # a benchmark returned while its work was still running
 
     @property
     def failed(self) -> bool:
         return self.outcome not in ("ok", "unsupported") and not self.cut_short
 
     def value(self, metric: Metric) -> float | None:
+        if metric == "value":
+            return self.tracked if self.tracked and self.tracked > 0 else None  # others have no ratio
         return self.run_s if metric == "run" else self.first_call_s if metric == "first_call" else self.memory
 
     @property

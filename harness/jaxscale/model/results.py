@@ -35,6 +35,7 @@ class CaseSummary(Struct, frozen=True):
     packages: dict[str, str]
     failure: Failure | None
     id: CaseId
+    value: float | None = None  # what an asv `track_` benchmark returned
 
 
 class Result(Struct, frozen=True, kw_only=True):

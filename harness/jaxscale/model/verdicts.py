@@ -4,9 +4,9 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from jaxscale.model.cases import CaseId, Value
+from jaxscale.model.cases import CaseId, Metric, Value
 from jaxscale.model.comparisons import AxisName
-from jaxscale.model.launches import Hardware, Metric
+from jaxscale.model.launches import Hardware
 
 State = Literal["same", "changed", "inconclusive", "not-measured"]
 
@@ -45,6 +45,10 @@ class Verdict(Struct, frozen=True):
     suspect: bool = False  # inconclusive, with a sign of trouble that deserves a finding
     follows_run: bool = False  # a first call includes one run, and that run accounts for the difference
     conditions: Conditions | None = None
+    exponent: float | None = None  # along a size: the power of it with which the metric grows, beyond a fixed part
+    exponent_interval: tuple[float, float] | None = None
+    fair_exponent: float | None = None
+    sizes: tuple[str, ...] = ()
 
     @property
     def is_decided(self) -> bool:

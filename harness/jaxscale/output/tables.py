@@ -3,13 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from jaxscale.axes import COUNTS, DEVICES, NODES, RANKS
+from msgspec.structs import replace
+
+from jaxscale.axes import COUNTS, DEVICES, NODES, RANKS, searched_axis
+from jaxscale.axes.axis import History
 from jaxscale.axes.counts import counts_of
 from jaxscale.common.figures import counted, number, seconds
 from jaxscale.model.cases import CaseId
 from jaxscale.model.results import CaseSummary, Result
 from jaxscale.model.verdicts import Verdict
 from jaxscale.output.columns import lay_out
+from jaxscale.output.wording import leading
 
 _LONGEST_BAR = 20
 Ratios = Mapping[CaseId, Verdict]
@@ -17,24 +21,28 @@ Ratios = Mapping[CaseId, Verdict]
 
 def tables_of(result: Result) -> Iterator[str]:
     # Where axes cross, a case has several baselines. The one in another environment or variant is shown.
-    measured = [one for one in result.verdicts if one.ratio and one.metric == result.verdicts[0].metric]
+    measured = [one for one in leading(result.verdicts) if one.ratio]
     ratios = {one.case: one for one in sorted(measured, key=lambda one: not one.excess)}
-    groups = defaultdict(list)
+    groups, searched = defaultdict(list), result.advice and searched_axis(result.advice)
     for case in result.cases:
-        groups[case.id.in_environment_of(None) if result.advice else case.id.family].append(case)
+        groups[searched.without(case.id) if searched else case.id.family].append(case)
     for cases in groups.values():
-        yield (_timeline if result.advice else _by_count if cases[0].id.family else _in_full)(cases, ratios)
+        if searched:
+            yield _timeline(cases, ratios, searched)
+        else:
+            yield (_by_count if cases[0].id.family else _in_full)(cases, ratios)
 
 
-def _timeline(cases: Sequence[CaseSummary], ratios: Ratios) -> str:
+def _timeline(cases: Sequence[CaseSummary], ratios: Ratios, axis: History) -> str:
     """One case on each release of a bisection."""
     slowest, rows = max(case.run_s or 0 for case in cases), []
     for case in cases:
         is_timed = case.run_s and not case.failures
         bar = "#" * round(1 + (_LONGEST_BAR - 1) * (case.run_s or 0) / slowest) if is_timed else _outcome(case)
         times = (_time(case, case.first_call_s), _time(case, case.run_s))
-        rows.append((case.environment, *times, _ratio(ratios.get(case.id)), bar.ljust(_LONGEST_BAR)))
-    return lay_out((" ".join((_label(cases[0]), *counts_of(cases[0].id))), "first call", "run", "step", ""), rows)
+        rows.append((axis.brief(axis.stored(case.id)), *times, _ratio(ratios.get(case.id)), bar.ljust(_LONGEST_BAR)))
+    label = _label(replace(cases[0], id=axis.without(cases[0].id)))
+    return lay_out((" ".join((label, *counts_of(cases[0].id))), "first call", "run", "step", ""), rows)
 
 
 def _by_count(cases: Sequence[CaseSummary], ratios: Ratios) -> str:
@@ -67,11 +75,12 @@ def _in_full(cases: Sequence[CaseSummary], ratios: Ratios) -> str:
             *(seconds(value) if value else "" for value in (case.import_s, case.compile_s)),
             *(_time(case, value) for value in (case.first_call_s, case.run_s)),
             "" if case.memory is None else f"{case.memory / 1e6:.0f} MB",
+            "" if case.value is None else f"{case.value:.4g}",
             _ratio(ratios.get(case.id)),
         )
         for case in cases
     ]
-    measures = ("outcome", "launches", "import", "compile", "first call", "run", "memory", "ratio")
+    measures = ("outcome", "launches", "import", "compile", "first call", "run", "memory", "value", "ratio")
     headers = ("workload", "jax", *(axis.name for axis in axes), *measures)
     return lay_out(headers, rows, optional=("launches", "import", "memory", "compile"))
 
@@ -80,7 +89,8 @@ def _label(case: CaseSummary) -> str:
     """With spaces between the parameters, where it may wrap."""
     values = dict(case.id.variants) | case.params
     words = (case.workload, *case.id.args, *(f"{name}={value}" for name, value in values.items()))
-    return " ".join((*words, *["(control)"] * bool(case.id.copy)))
+    sources = (f"[{text}]" for text in case.id.sources.values())
+    return " ".join((*words, *sources, *["(control)"] * bool(case.id.copy)))
 
 
 def _ratio(verdict: Verdict | None) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
+from jaxscale.axes import searched_axis
 from jaxscale.axes.counts import describe_case
 from jaxscale.common import progress
 from jaxscale.common.progress import one_line, printable_lines, warn
@@ -37,11 +38,13 @@ def show_findings(result: Result) -> None:
     reasons = defaultdict(list)
     for case in result.cases:
         if case.outcome == "unsupported":
-            reasons[case.id.environment_title if case.id.recipe else case.environment, case.detail].append(
-                case.workload
-            )
+            environment = case.id.environment_title if case.id.recipe else case.environment
+            name = case.id.label if case.failure and case.failure.is_a_skip else case.workload
+            reasons[" with ".join((environment, *case.id.sources.values())), case.detail].append(name)
     for (environment, reason), workloads in reasons.items():
         _line("unsupported", f"{', '.join(dict.fromkeys(workloads))} on {environment}: {reason}")
+    for text in wording.growths(result):
+        _line("growth", text)
     for finding in wording.in_reading_order(result.findings):
         _line(wording.title(finding), wording.sentence(finding), is_alarming=finding.is_problem)
         for label, *lines in [
@@ -70,14 +73,18 @@ def show_conclusion(result: Result) -> None:
 
 
 def _show_advice(advice: Advice, cases: Sequence[CaseSummary]) -> None:
+    axis = searched_axis(advice)
     for release, reason in advice.skipped.items():
-        if not any(case.environment == release for case in cases):
-            _line("skipped", f"{release}: {reason}")
-    _line("newest good release", advice.newest_good or "none")
+        if not any(axis.stored(case.id) == release for case in cases):
+            _line("skipped", f"{axis.brief(release)}: {reason}")
+    _line(f"newest good {axis.noun}", axis.brief(advice.newest_good or "none"))
     if advice.requirement:
         _line("requirement", advice.requirement)
     for pin in advice.pins:
-        _line("requirement", f"{pin}  # this package carries a step, so holding JAX alone is not enough")
+        _line(
+            "requirement",
+            f"{pin}  # this package carries a step, so holding {advice.name or 'JAX'} alone is not enough",
+        )
 
 
 def _failure_lines(finding: Finding, cases: Sequence[CaseSummary]) -> list[tuple[str, ...]]:

@@ -4,15 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from jaxscale.axes import axis_of
+from jaxscale.axes.counts import describe_case
 from jaxscale.common.figures import counted, number, seconds
-from jaxscale.judge.thresholds import POLICIES
+from jaxscale.judge.thresholds import GROWTH_OF_A_BLOWUP, POLICIES
 from jaxscale.model.findings import Cure, Diagnosis, Finding
 from jaxscale.model.results import Result
 from jaxscale.model.verdicts import State, Verdict
 
 _TITLES = {"blowup": "blow-up", "changed-answer": "changed answer", "not-measured": "not measured"}
+_WORDS = {"memory": ("more memory", "less memory"), "value": ("higher", "lower")}
 _MOST_VALUES = 4
-_TELLING_FIRST: tuple[State, ...] = ("changed", "inconclusive", "not-measured", "same")
+TELLING_FIRST: tuple[State, ...] = ("changed", "inconclusive", "not-measured", "same")
 
 
 def title(finding: Finding) -> str:
@@ -42,7 +44,7 @@ def _change(finding: Finding, baseline: str) -> str:
     ratio, (low, high) = finding.ratio, finding.interval
     if not worse:
         ratio, low, high = 1 / ratio, 1 / high, 1 / low
-    words = ("more memory", "less memory") if finding.metric == "memory" else ("slower", "faster")
+    words = _WORDS.get(finding.metric or "", ("slower", "faster"))
     opening = ("first call " if finding.metric == "first_call" else "") + ("at least " if finding.at_least else "")
     return f"{opening}{number(ratio)}x {words[not worse]} than {baseline} ({number(low)}-{number(high)}x)"
 
@@ -82,6 +84,28 @@ def in_reading_order(findings: Sequence[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: not finding.is_about_the_answer)
 
 
+def leading(verdicts: Sequence[Verdict]) -> list[Verdict]:
+    """Each comparison's verdict on its first metric, which for most is the steady time."""
+    firsts: dict[object, Verdict] = {}
+    for verdict in verdicts:
+        firsts.setdefault((verdict.baseline, verdict.case), verdict)
+    return list(firsts.values())
+
+
+def growths(result: Result) -> list[str]:
+    """A line for each comparison along a size, with the exponent of each metric."""
+    parts = defaultdict(list)
+    for one in result.verdicts:
+        if one.exponent is not None and one.exponent_interval:
+            low, high = one.exponent_interval
+            figure = f"at least {one.exponent:.1f}" if one.at_least else f"{one.exponent:.1f} ({low:.1f} to {high:.1f})"
+            parts[one.baseline, one.name, one.sizes[-1]].append(f"{one.metric.replace('_', ' ')} {figure}")
+    return [
+        f"{describe_case(first)} up to {last}, as a power of {name}: {', '.join(each)}"
+        for (first, name, last), each in parts.items()
+    ]
+
+
 def open_questions(result: Result) -> list[tuple[str, str]]:
     """A labelled line for each reason why verdicts that have no finding of their own are not decided."""
     failing = {finding.case for finding in result.findings if finding.kind == "failure"}
@@ -104,7 +128,7 @@ def conclusion(result: Result) -> str:
     for verdict in result.verdicts:
         if not verdict.follows_run:
             by_comparison[verdict.baseline, verdict.case].add(verdict.state)
-    states = Counter(min(each, key=_TELLING_FIRST.index) for each in by_comparison.values())
+    states = Counter(min(each, key=TELLING_FIRST.index) for each in by_comparison.values())
     problems = len(result.problems) - len(result.obstacles)
     opening = (
         counted(problems, "problems") if problems else "could not measure" if result.obstacles else "no problem shown"
@@ -114,7 +138,7 @@ def conclusion(result: Result) -> str:
     compared = f"{counted(len(by_comparison), 'comparisons')} ({_values_compared(result.verdicts)})"
     if not result.findings and not result.obstacles and states.keys() == {"same"}:
         return f"no findings in {compared}{_could_be_missed(result.verdicts)}"
-    tally = ", ".join(f"{states[state]} {state.replace('-', ' ')}" for state in _TELLING_FIRST if states[state])
+    tally = ", ".join(f"{states[state]} {state.replace('-', ' ')}" for state in TELLING_FIRST if states[state])
     partly = sum({"inconclusive", "changed"} <= each for each in by_comparison.values())
     tally += f" ({partly} of the changed partly inconclusive)" if partly else ""
     return f"{opening}; {compared}: {tally}{_could_be_missed(result.verdicts)}"
@@ -123,7 +147,9 @@ def conclusion(result: Result) -> str:
 def _values_compared(verdicts: Sequence[Verdict]) -> str:
     values: dict[str, dict[str, None]] = defaultdict(dict)
     for verdict in verdicts:
-        values[verdict.name or verdict.axis] |= dict.fromkeys((verdict.from_, verdict.to))
+        values[verdict.name or verdict.axis] |= dict.fromkeys(
+            map(axis_of(verdict).brief, verdict.sizes or (verdict.from_, verdict.to))
+        )
     listed = {name: list(each) if len(each) > 1 else [*each, *each] for name, each in values.items()}
     return "; ".join(
         f"{name} {', '.join(each if len(each) <= _MOST_VALUES else (each[0], '...', each[-1]))}"
@@ -133,15 +159,23 @@ def _values_compared(verdicts: Sequence[Verdict]) -> str:
 
 def _could_be_missed(verdicts: Sequence[Verdict]) -> str:
     """How large a harmful change the verdicts on the first judged metric leave room for."""
-    unchanged = [one for one in verdicts if one.metric == verdicts[0].metric and one.state in ("same", "inconclusive")]
+    unchanged = [one for one in leading(verdicts) if one.state in ("same", "inconclusive")]
     if any(not one.interval or one.at_least for one in unchanged):
         return "; a change of any size could have been missed"
     changes = [max(one.excludes or 1, one.interval[1]) for one in unchanged if one.interval and not one.excess]
-    scalings = [one.conditions.threshold for one in unchanged if one.excess and one.conditions]
+    scalings = [one for one in unchanged if one.excess and one.exponent is None]
+    exponents = [one.fair_exponent + GROWTH_OF_A_BLOWUP for one in unchanged if one.fair_exponent is not None]
     sizes = [f"a change of up to {number(max(changes))}x"] if changes else []
     if any(one.excess and one.state == "inconclusive" for one in unchanged):
         sizes.append("a blow-up")
-    elif scalings:
-        floor_s = POLICIES["scaling"].floors[verdicts[0].metric]
-        sizes.append(f"up to {max(scalings):g}x the fair share (or {seconds(floor_s)} a call)")
+    else:
+        policy = POLICIES["scaling"]
+        for metric in {one.metric for one in scalings}:
+            floor = (
+                f"{policy.floors[metric] / 1e6:g} MB"
+                if metric == "memory"
+                else f"{seconds(policy.floors[metric])} a call"
+            )
+            sizes.append(f"up to {policy.threshold:g}x the fair share (or {floor})")
+        sizes += [f"growth with a power of up to {max(exponents):g}"] if exponents else []
     return f"; {' or '.join(sizes)} could have been missed" if sizes else ""

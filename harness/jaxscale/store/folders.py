@@ -6,7 +6,8 @@ import msgspec
 
 from jaxscale.common.errors import UsageError
 
-_CONFIG_NAMES = ("asv.conf.json", "asv.conf.jsonc")
+OWN_CONFIG = "asv.jaxscale.json"  # beside a project's own configuration of asv
+ASV_CONFIGS = ("asv.conf.json", "asv.conf.jsonc")
 
 
 class Folders(msgspec.Struct, frozen=True):
@@ -27,7 +28,7 @@ def folders_in(config: object) -> Folders:
 
 def default_folders() -> Folders:
     """Those of the jaxscale suite in the current folder, if there is one."""
-    path = next((Path(name) for name in _CONFIG_NAMES if Path(name).is_file()), None)
+    path = next((Path(name) for name in (OWN_CONFIG, *ASV_CONFIGS) if Path(name).is_file()), None)
     text = path.read_bytes().replace(b"\0", b"") if path else b""  # UTF-16 gets a message, like any other damage
     if path is None or (text.strip() and b"jaxscale" not in text):
         return Folders(".jaxscale/results", ".jaxscale")

@@ -13,8 +13,8 @@ from jaxscale.axes import DEVICES, RANKS
 from jaxscale.common.figures import rounded
 from jaxscale.common.privacy import digest
 from jaxscale.judge.pairs import pairs_of, why_incomparable
-from jaxscale.model.cases import CaseId, Value, params_label, public_params
-from jaxscale.model.launches import Launch, Metric
+from jaxscale.model.cases import CaseId, Metric, Value, params_label, public_params
+from jaxscale.model.launches import Launch
 from jaxscale.targets.files import file_subjects
 from jaxscale.targets.subjects import Subject
 
@@ -35,7 +35,7 @@ class Cases:
     prepare: str | None = None  # a shell command to run before each launch
 
 
-def _benchmark(unit: str, metric: Metric | None = None) -> Callable[[Any], Any]:
+def asv_benchmark(unit: str, metric: Metric | None = None) -> Callable[[Any], Any]:
     """Give a method asv's unit, and name the metric whose verdict marks it in `asv compare`."""
 
     def mark(method: Any) -> Any:
@@ -108,28 +108,28 @@ class Family:
     def _is_current(cls, case: CaseId) -> bool:
         return case.version == cls._subjects[cls._labels[case.workload, case.params, case.args]].workload.version
 
-    @_benchmark("seconds", "run")
+    @asv_benchmark("seconds", "run")
     def track_run(self, *point: Any) -> object:
         return self._samples(point, lambda seconds: seconds)
 
-    @_benchmark("seconds", "first_call")
+    @asv_benchmark("seconds", "first_call")
     def track_first_call(self, *point: Any) -> object:
         return self._samples(point, lambda seconds: seconds, "first_call_s")
 
-    @_benchmark("seconds")
+    @asv_benchmark("seconds")
     def track_cpu(self, *point: Any) -> object:
         return self._samples(point, lambda seconds: seconds, "cpu_s")
 
-    @_benchmark("bytes", "memory")
+    @asv_benchmark("bytes", "memory")
     def track_peak_memory(self, *point: Any) -> object:
         return self._samples(point, lambda size: size, "memory")
 
-    @_benchmark("failed share of launches")
+    @asv_benchmark("failed share of launches")
     def track_failure_rate(self, *point: Any) -> object:
         launches = [launch for launch in self._launches.get(point, ()) if launch.outcome != "unsupported"]
         return sum(launch.failed for launch in launches) / len(launches) if launches else math.nan
 
-    @_benchmark("times fair share")
+    @asv_benchmark("times fair share")
     def track_beyond_fair_share(self, *point: Any) -> object:
         """Against the first count of ranks, or of devices where the ranks are already at their first."""
         counts = dict(zip(self.param_names, point, strict=True))

@@ -6,6 +6,7 @@ from typing import Any
 
 from jaxscale.common.errors import UsageError
 from jaxscale.targets.function import function_subjects
+from jaxscale.targets.notebook import is_notebook
 from jaxscale.targets.program import program_subject
 from jaxscale.targets.subjects import Subject
 
@@ -19,7 +20,7 @@ def file_subjects(
 ) -> list[Subject]:
     """One subject for each parameter set. What is not given here is taken from the file's own declarations."""
     path, entry = _split(target, folder)
-    shown = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path.name)
+    shown = public_path(path)
     if entry:
         return function_subjects(f"{shown}:{entry}", path, entry, argv, params, scaling)
     if params:
@@ -27,12 +28,11 @@ def file_subjects(
     return [program_subject(shown, path, argv, scaling)]
 
 
+def public_path(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path.name)
+
+
 def _split(target: str, folder: Path) -> tuple[Path, str | None]:
-    if "::" in target:
-        raise UsageError(
-            f"{target}: pytest tests cannot be measured yet; write a function that returns (fn, args), and type "
-            "FILE.py:FUNCTION"
-        )
     file, _, entry = target.rpartition(":")
     if not file or (folder / Path(target).expanduser()).is_file():
         file, entry = target, ""
@@ -42,4 +42,6 @@ def _split(target: str, folder: Path) -> tuple[Path, str | None]:
     entry = entry.removesuffix("()")
     if file != target and not entry.isidentifier():
         raise UsageError(f"{target}: write the name of a function after the colon")
+    if entry and is_notebook(path):
+        raise UsageError(f"{target}: a notebook runs as a whole; leave out :{entry}")
     return path, entry or None

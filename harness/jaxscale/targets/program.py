@@ -1,10 +1,11 @@
-"""The target `FILE.py`: a whole program, run as under `python FILE.py`."""
+"""The targets that are a whole program: `FILE.py`, `FILE.ipynb` and `-m MODULE`."""
 
 import ast
 import re
 from pathlib import Path
 from typing import Any
 
+from jaxscale.common.errors import UsageError
 from jaxscale.model.cases import Workload
 from jaxscale.targets import declarations, source
 from jaxscale.targets.subjects import Subject
@@ -19,6 +20,19 @@ def program_subject(name: str, path: Path, argv: tuple[str, ...], scaling: Any =
     return Subject(Workload(name, path, version, "program", argv=argv, split=split, why_idle=why_idle))
 
 
+def module_subject(module: str, folder: Path, argv: tuple[str, ...]) -> Subject:
+    """Only the environment can find an installed module, so its path is the current folder."""
+    if not all(part.isidentifier() for part in module.split(".")) or module.endswith(".py"):
+        meant = module.removesuffix(".py").strip("./").replace("/", ".")
+        raise UsageError(
+            f"-m {module}: give a module's name with dots and no .py, as in -m {meant or 'package.module'}"
+        )
+    places = (root.joinpath(*module.split(".")) for root in (folder, folder / "src"))
+    files = (file for place in places for file in (place / "__main__.py", place.with_suffix(".py")))
+    path = next((file for file in files if file.is_file()), folder)
+    return Subject(Workload(f"-m {module}", path, source.version_of(path, argv), argv=argv, module=module))
+
+
 def _why_idle(name: str, tree: ast.Module) -> str | None:
     """What to say of a file of tests, benchmarks or workloads that nothing in it calls, which would seem to pass."""
     definitions = [node for node in tree.body if isinstance(node, _Definition)]
@@ -27,10 +41,10 @@ def _why_idle(name: str, tree: ast.Module) -> str | None:
         return None
     if workload := next(filter(_returns_a_call, definitions), None):
         return f"{name} defines {workload.name}() and never calls it; type {name}:{workload.name}"
-    if benchmark := next(filter(_is_for_another_runner, definitions), None):
+    if test := next((one for one in definitions if one.name.lower().startswith("test")), None):
         return (
-            f"{name} holds tests or benchmarks, such as {benchmark.name}, which do nothing when it is run as a program "
-            f"and cannot be measured yet; add a function that returns (fn, args), and type {name}:FUNCTION"
+            f"{name} holds tests, such as {test.name}, but no benchmark: none uses the `benchmark` fixture or mark. "
+            f"Add one, or a function that returns (fn, args), and type {name}:FUNCTION"
         )
     return None
 
@@ -50,9 +64,3 @@ def _returns_a_call(definition: _Definition) -> bool:
         return False
     has_arguments = isinstance(last.value.elts[1], ast.Tuple | ast.List) or "arg" in ast.unparse(last.value.elts[1])
     return has_arguments or bool(re.match(r"build|make|setup", definition.name))
-
-
-def _is_for_another_runner(definition: _Definition) -> bool:
-    members = definition.body if isinstance(definition, ast.ClassDef) else [definition]
-    names = (member.name for member in members if isinstance(member, _Definition))
-    return any(re.match(r"(test|time|timeraw|track|mem|peakmem)_", name) for name in names)

@@ -1,23 +1,19 @@
 """A workload's file as text: whether it is Python, what it imports, and its version."""
 
 import ast
-import shlex
 from pathlib import Path
 
 from jaxscale.common.errors import UsageError
 from jaxscale.common.privacy import digest
+from jaxscale.targets.notebook import cells_of, is_notebook
 
 LARGEST_FILE_MB = 16
 
 
 def require_python(name: str, path: Path) -> None:
     """Refuse a file of another kind. JSON, for one, is valid Python that does nothing."""
-    if path.suffix.lower() == ".ipynb":
-        script = shlex.quote(str(path.with_suffix(".py").name))
-        raise UsageError(
-            f"{name} is a notebook, which cannot be run yet; type `jupyter nbconvert --to python "
-            f"{shlex.quote(path.name)}` in its folder, and measure {script}"
-        )
+    if is_notebook(path):
+        return
     if path.stat().st_size > LARGEST_FILE_MB * 1e6:
         raise UsageError(f"{name} is over the limit of {LARGEST_FILE_MB} MB for a Python file; load its data instead")
     has_code = ast.Call | ast.Import | ast.ImportFrom | ast.FunctionDef
@@ -25,9 +21,13 @@ def require_python(name: str, path: Path) -> None:
         raise UsageError(f"{name} is not a Python program; type FILE.py, or FILE.py:FUNCTION for a single call")
 
 
+def code_of(path: Path) -> bytes:
+    return "\n".join(code for _, code in cells_of(path)).encode() if is_notebook(path) else path.read_bytes()
+
+
 def parse(path: Path) -> ast.Module:
     try:
-        return ast.parse(path.read_bytes(), str(path))
+        return ast.parse(code_of(path), str(path))
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except (SyntaxError, ValueError):
@@ -37,8 +37,9 @@ def parse(path: Path) -> ast.Module:
 
 def local_files(path: Path) -> list[Path]:
     """The file, and those beside it that it imports, directly or not."""
-    files, root, followed = [path], path.resolve().parent, set()
+    files, root, followed = [path] * path.is_file(), path.resolve().parent, set()
     for file in files:
+        files += [new for new in _imported_relatively(file) if new not in files]
         for name in (name for node in ast.walk(parse(file)) for name in _imported_names(node)):
             if name not in followed:
                 followed.add(name)
@@ -46,6 +47,15 @@ def local_files(path: Path) -> list[Path]:
                 found = [module] if module.is_file() else sorted(package.rglob("*.py")) if package.is_dir() else []
                 files += [new for new in found if new != path]
     return files
+
+
+def _imported_relatively(file: Path) -> list[Path]:
+    found = []
+    for node in ast.walk(parse(file)):
+        if isinstance(node, ast.ImportFrom) and 0 < node.level <= len(file.parents):
+            place = file.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+            found += [place.parent / f"{place.name}.py", *(place / f"{alias.name}.py" for alias in node.names)]
+    return [one for one in dict.fromkeys(found) if one.is_file()]
 
 
 def _imported_names(node: ast.AST) -> list[str]:
@@ -58,13 +68,13 @@ def _imported_names(node: ast.AST) -> list[str]:
 
 def version_of(path: Path, argv: tuple[str, ...] = ()) -> str:
     """Changes with the workload, its arguments or a local module that it imports, but not with line endings."""
-    return digest(*argv, *(file.read_bytes().replace(b"\r\n", b"\n") for file in local_files(path)))
+    return digest(*argv, *(code_of(file).replace(b"\r\n", b"\n") for file in local_files(path)))
 
 
 def check_syntax(path: Path, entry: str | None) -> None:
     """What can be said of a workload without running it."""
     try:
-        tree = ast.parse(path.read_bytes(), str(path))
+        tree = ast.parse(code_of(path), str(path))
     except SyntaxError as error:
         raise UsageError(f"syntax error in {path}, line {error.lineno}: {error.msg}") from None
     named = {getattr(node, field, None) for node in ast.walk(tree) for field in ("name", "asname", "id")}

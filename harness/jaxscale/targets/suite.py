@@ -5,6 +5,7 @@ import importlib.util
 import inspect
 import pkgutil
 import sys
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from types import ModuleType
@@ -22,7 +23,7 @@ def built_in_folder() -> Path:
     return package / "_suite" if (package / "_suite").is_dir() else package.parents[1] / "benchmarks"
 
 
-def modules_in(folder: Path) -> dict[str, ModuleType]:
+def modules_in(folder: Path, only: Sequence[str] | None = None) -> dict[str, ModuleType]:
     """Import a benchmarks folder under a name that cannot clash. Keys are the names that asv uses."""
     root = f"jaxscale_suite_{digest(str(folder.absolute()))}"
     spec = importlib.util.spec_from_file_location(root, folder.absolute() / "__init__.py")
@@ -32,8 +33,11 @@ def modules_in(folder: Path) -> dict[str, ModuleType]:
         if root not in sys.modules:
             sys.modules[root] = importlib.util.module_from_spec(spec)
             spec.loader.exec_module(sys.modules[root])
-        found = pkgutil.walk_packages([str(folder.absolute())], f"{root}.")
-        return {module.name.partition(".")[2]: importlib.import_module(module.name) for module in found}
+        if only is None:
+            only = [
+                module.name.partition(".")[2] for module in pkgutil.walk_packages([str(folder.absolute())], f"{root}.")
+            ]
+        return {name: importlib.import_module(f"{root}.{name}") for name in only}
     except UsageError:
         raise
     except Exception as error:
@@ -42,10 +46,10 @@ def modules_in(folder: Path) -> dict[str, ModuleType]:
         ) from None
 
 
-def families_in(folder: Path) -> dict[str, type[Family]]:
+def families_in(folder: Path, only: Sequence[str] | None = None) -> dict[str, type[Family]]:
     return {
         f"{module_name}.{name}": member
-        for module_name, module in modules_in(folder).items()
+        for module_name, module in modules_in(folder, only).items()
         for name, member in vars(module).items()
         if inspect.isclass(member)
         and issubclass(member, Family)
@@ -68,3 +72,8 @@ def built_in_subjects(glob: str, argv: tuple[str, ...] = ()) -> list[Subject]:
     if argv:
         raise UsageError(f"{argv[0]}: the suite takes no arguments; quote a glob to keep the shell from expanding it")
     return chosen
+
+
+def is_a_family(target: str) -> bool:
+    """A family's name selects it even beside a folder of that name."""
+    return target.isidentifier() and (built_in_folder() / f"{target}.py").is_file()

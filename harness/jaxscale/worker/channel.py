@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 
-from jaxscale.worker.protocol import Event, Job, Phase
+from jaxscale.worker.protocol import Event, Job, Phase, Project
 
 _RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID")
 
@@ -14,7 +14,8 @@ class Channel:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         with open(os.path.join(folder, "job.json")) as file:
-            self.job = Job(*json.load(file))
+            job = Job(*json.load(file))
+        self.job = job._replace(project=job.project and Project(*job.project))
         self.rank, self._events = self._claim_rank()
         self.stack_path = os.path.join(folder, f"{self.rank}.stack")
         self.inherited_variables = dict(os.environ)

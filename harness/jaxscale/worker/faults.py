@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 import time
 import traceback
+from pathlib import Path
 
 from jaxscale.bind import local_rank_and_count
 from jaxscale.worker.channel import Channel
-from jaxscale.worker.protocol import Job, Problem, Raised, Refusal
+from jaxscale.worker.probes import packages
+from jaxscale.worker.project import NotAtThisCommit, module_name
+from jaxscale.worker.protocol import Imported, Job, Problem, Raised, Refusal
 
 _MISSING_API = re.compile(
     r"module 'jax[\w.]*' has no attribute|cannot import name '\w+' from 'jax|No module named 'jax(lib)?\."
@@ -28,6 +32,10 @@ class WrongResult(Exception):
 
 class Unsupported(Exception):
     pass
+
+
+class Skipped(Unsupported):
+    """A benchmark says, in its own runner's way, that it does not apply here."""
 
 
 def require_platform(job: Job) -> None:
@@ -56,8 +64,15 @@ def report(channel: Channel, error: BaseException) -> None:
         error = cause
     summary = f"{type(error).__name__}: {error}"
     missing = error.name if isinstance(error, ModuleNotFoundError) else None
-    if isinstance(error, BadInput):
+    if _broke_on_import(error, channel.job.skipped_if_broken):
+        channel.send(
+            Problem(time.time(), channel.case, channel.phase, "unsupported", f"it does not import: {summary}", "", {})
+        )
+    elif isinstance(error, BadInput):
         channel.send(Refusal(str(error)))
+    elif isinstance(error, ImportError) and "relative import with no known parent" in summary:
+        name = module_name(Path(channel.job.path))
+        channel.send(Refusal(f"it uses a relative import, so it must run as a part of its package: type -m {name}"))
     elif isinstance(error, SyntaxError) and error.filename and "-packages" not in error.filename:
         channel.send(Refusal(f"syntax error in {error.filename}, line {error.lineno}: {error.msg}"))
     elif missing and "." not in missing:
@@ -69,8 +84,25 @@ def report(channel: Channel, error: BaseException) -> None:
         if isinstance(error, (WrongResult, Unsupported, NotImplementedError)) and outcome != "error":
             summary = str(error).strip() or summary
         stack = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+        channel.send(Imported(packages.imported()))
         own = dict(os.environ.items() - channel.inherited_variables.items())
-        channel.send(Problem(time.time(), channel.case, channel.phase, outcome, summary, stack, own))
+        is_a_skip = isinstance(error, Skipped)
+        channel.send(Problem(time.time(), channel.case, channel.phase, outcome, summary, stack, own, is_a_skip))
+
+
+def _broke_on_import(error: BaseException, folders: list[str]) -> bool:
+    """Whether a module in one of these folders failed to load, or lacks what was to be imported from it."""
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    loading = (
+        one for one in frames if one.f_code.co_name == "<module>" and one.f_globals.get("__name__") != "__main__"
+    )
+    files = [frame.f_code.co_filename for frame in loading]
+    if isinstance(error, SyntaxError):
+        files.append(error.filename or "")
+    if isinstance(error, ImportError):
+        package = sys.modules.get((error.name or "").partition(".")[0])
+        files += [error.path or "", getattr(package, "__file__", None) or ""]
+    return isinstance(error, NotAtThisCommit) or any(file.startswith(tuple(folders)) for file in files)
 
 
 def _outcome(error: BaseException, path: str) -> Raised:

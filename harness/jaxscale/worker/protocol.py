@@ -4,12 +4,22 @@ from __future__ import annotations
 
 from typing import Any, Literal, NamedTuple, Union
 
-Driver = Literal["call", "program"]
+Driver = Literal["call", "program", "pytest", "asv"]
 Raised = Literal["unsupported", "error", "silent-exit", "wrong-result"]
 # Where a rank that takes turns rests: before it builds a case, before a burst of timed calls, and before it exits.
 Stage = Literal["build", "burst", "exit"]
 # What it is then told: to make a burst, to go on to its next rest, or to finish without resting again.
 BURST, GO_ON, ALONE = b"b", b"g", b"a"
+
+
+class Project(NamedTuple):
+    """Where the user's project is to be imported from, in place of the working tree."""
+
+    root: str  # of the working tree
+    tree: str
+    site: str | None
+    untracked: list[str]
+    held: str  # the benchmark's own file or folder, which is the working tree's at every commit
 
 
 class Job(NamedTuple):
@@ -36,6 +46,13 @@ class Job(NamedTuple):
     controller_host: str
     controller_pid: int
     cpus: list[int] | None  # those on which other programs' load is counted; None for the rank's whole cpuset
+    module: str | None  # to run as under `python -m`
+    cells: list[tuple[int, str]] | None  # a notebook's code, by the number of its cell
+    varied: list[str]  # the parameters whose values replace a benchmark's own
+    files_to_list: list[str]  # if there are any, the rank lists their benchmarks and runs none
+    asv_runner: str  # the folder of the controller's
+    project: Project | None
+    skipped_if_broken: list[str]  # folders of code that makes its side unsupported if it cannot be imported
 
 
 class Hello(NamedTuple):
@@ -91,6 +108,13 @@ class Ready(NamedTuple):
     devices: int | None = None
     platform: str = "cpu"
     device_kind: str = ""
+    uses_project: bool = False
+
+
+class Imported(NamedTuple):
+    """The packages of a rank that has failed, perhaps before it was ready."""
+
+    packages: dict[str, str]
 
 
 class FirstCall(NamedTuple):
@@ -122,6 +146,8 @@ class Timings(NamedTuple):
     is_trivial: bool = False
     answer: dict[str, Any] | None = None
     calls_per_burst: int = 0  # zero unless the calls were made in turns
+    tracked: float | None = None
+    never_waits: bool = False
 
 
 class Resting(NamedTuple):
@@ -144,6 +170,23 @@ class Problem(NamedTuple):
     detail: str
     stack: str
     variables: dict[str, str]  # those that the program set itself, since some may be secrets to hide
+    is_a_skip: bool = False
+
+
+class Listed(NamedTuple):
+    """One parameter set of a benchmark that was written for another runner."""
+
+    file: str
+    name: str  # empty for a file that does not load
+    params: dict[str, Any]
+    alias: str = ""  # what that runner calls it, or why the file does not load
+    kind: str = "time"
+    description: dict[str, Any] | None = None  # asv's own
+
+
+class Listing(NamedTuple):
+    benchmarks: list[Listed]
+    note: str = ""
 
 
 class Refusal(NamedTuple):
@@ -177,9 +220,11 @@ Event = Union[
     Stacks,
     Overhead,
     Ready,
+    Imported,
     FirstCall,
     Timings,
     Problem,
     Refusal,
+    Listing,
     Exit,
 ]

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
+import importlib
 import os
 import signal
 import sys
 
+from jaxscale.worker import project
 from jaxscale.worker.accelerators import visible_devices
 from jaxscale.worker.channel import Channel
 from jaxscale.worker.probes.files import track_files
+from jaxscale.worker.protocol import Job
 from jaxscale.worker.supervision import keeper, native
 from jaxscale.worker.supervision.waiting import DUMP_SIGNAL, PING_SIGNAL
+
+_DRIVERS = {"call": "calls", "program": "program", "pytest": "pytest_tests", "asv": "asv_benchmarks"}
 
 
 def run_rank(folder: str) -> None:
@@ -39,18 +44,22 @@ def run_rank(folder: str) -> None:
         os.close(descriptor)
     _answer_the_keeper(channel, ping_write)
     os.environ.update(visible_devices(channel.job.platform, channel.job.devices))
-    sys.path.insert(0, os.path.dirname(os.path.realpath(channel.job.path)))
-    sys.argv = [channel.job.path, *channel.job.argv]
-    if channel.job.tracks_files:
+    job = channel.job
+    _set_path(job)
+    sys.argv = [job.path, *job.argv]
+    if job.tracks_files:
         track_files(channel)
-    if channel.job.driver == "program":
-        from jaxscale.worker.drivers.program import run_program
+    importlib.import_module(f"jaxscale.worker.drivers.{_DRIVERS[job.driver]}").drive(channel)
 
-        run_program(channel)
+
+def _set_path(job: Job) -> None:
+    """As Python would. Another runner expects its project to be installed, so the current folder comes last."""
+    if job.driver in ("pytest", "asv"):
+        sys.path.append(os.getcwd())
     else:
-        from jaxscale.worker.drivers.calls import run_cases
-
-        run_cases(channel)
+        sys.path.insert(0, os.getcwd() if job.module else os.path.dirname(os.path.realpath(job.path)))
+    if job.project:
+        project.import_from(job.project)
 
 
 def _leave_the_launchers_reach() -> None:

@@ -1,10 +1,12 @@
 """Wrap asv's commands: derive its files before and after, measure through jaxscale, and end as jaxscale does."""
 
+import copy
 import functools
 import logging
 import os
 import re
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,14 +23,21 @@ from jaxscale.common.errors import UsageError
 from jaxscale.common.interrupts import stopping_on_signals
 from jaxscale.common.progress import say, set_verbose, show
 from jaxscale.environments import machine
+from jaxscale.environments.build import release_environment
+from jaxscale.environments.existing import user_environment
+from jaxscale.environments.extras import resolve_extras
+from jaxscale.environments.select import select
 from jaxscale.frontends.asv import comparing
 from jaxscale.frontends.asv.derive import asv_machine, derive
+from jaxscale.frontends.asv.environment import extras_of
 from jaxscale.frontends.asv.options import own_interpreters, settings_from
+from jaxscale.frontends.asv.ordinary import ordinary_benchmarks, ordinary_files
 from jaxscale.frontends.asv.repo import Releases
 from jaxscale.frontends.asv.running import Runner
 from jaxscale.frontends.asv.site import finish_site
 from jaxscale.frontends.asv.suite import Suite
 from jaxscale.frontends.asv.table import measured_rows
+from jaxscale.model.environments import Environment
 from jaxscale.output import terminal
 from jaxscale.store.folders import folders_in
 from jaxscale.targets.source import check_syntax
@@ -54,7 +63,7 @@ def _guarded(handler: Handler) -> Original:
         try:
             with stopping_on_signals():
                 set_verbose(args.verbose)
-                suite = Suite(Path(folders_in(conf).benchmark_dir))
+                suite = _suite_of(conf, args)
                 Benchmarks._disc_benchmarks = lambda *_: suite.benchmarks
                 return handler(conf, args, suite)
         except (UsageError, util.UserError, OSError) as error:
@@ -65,6 +74,24 @@ def _guarded(handler: Handler) -> Original:
             return 130
 
     return command
+
+
+def _suite_of(conf: Any, args: Any) -> Suite:
+    folders = folders_in(conf)
+    files = ordinary_files(Path(folders.benchmark_dir))
+    ordinary = files and ordinary_benchmarks(files, Path(folders.results_dir), lambda: _environments_named(conf, args))
+    return Suite(Path(folders.benchmark_dir), ordinary or ())
+
+
+def _environments_named(conf: Any, args: Any) -> Iterator[Environment]:
+    """Where to list ordinary benchmarks: the environments that the command will need anyway, or else the newest."""
+    if pythons := hasattr(args, "env_spec") and own_interpreters(copy.copy(args)):
+        yield from (user_environment(sys.executable if python == "same" else python) for python in pythons)
+        return
+    spec = next(filter(None, (getattr(args, name, None) for name in ("range", "branch", "revision2"))), "latest")
+    releases = select("latest" if _NOT_RANGES.fullmatch(spec) else spec.removesuffix("^!"))
+    for release in dict.fromkeys((releases[-1], releases[0])):
+        yield release_environment(release, resolve_extras(extras_of(conf)))
 
 
 def _run(original: Original, conf: Any, args: Any, suite: Suite) -> Any:
@@ -118,7 +145,7 @@ def _publish(original: Original, conf: Any, args: Any, suite: Suite) -> Any:
 def _check(conf: Any, args: Any, suite: Suite) -> None:
     subjects = [subject for family in suite.families.values() for subject in family._subjects.values()]
     for workload in {subject.workload for subject in subjects}:
-        check_syntax(workload.path, workload.entry)
+        check_syntax(workload.path, None if workload.is_discovered else workload.entry)
     show(f"No problems found in {len(suite.benchmarks)} benchmarks.")
 
 

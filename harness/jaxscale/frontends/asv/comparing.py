@@ -17,7 +17,7 @@ from jaxscale.frontends.asv.repo import Releases
 from jaxscale.frontends.asv.running import Runner
 from jaxscale.frontends.asv.suite import Suite
 from jaxscale.frontends.asv.table import Judged, show_table
-from jaxscale.frontends.planning import resolve_span
+from jaxscale.frontends.spans import resolve_span
 from jaxscale.investigate.bisect.command import bisect
 from jaxscale.investigate.history.archive import archives_of
 from jaxscale.investigate.history.series import Series, as_measured

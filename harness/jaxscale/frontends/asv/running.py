@@ -19,7 +19,7 @@ from jaxscale.judge.schedule import Effort
 from jaxscale.judge.summary import ByCase
 from jaxscale.judge.thresholds import LAUNCHES_IN_A_HISTORY, LAUNCHES_SIDE_BY_SIDE
 from jaxscale.measure.company import why_not_interleaved
-from jaxscale.measure.planning import plan_for
+from jaxscale.measure.planning import as_asked, plan_for
 from jaxscale.measure.session import measuring
 from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.comparisons import Comparison, Plan
@@ -68,9 +68,8 @@ class Runner:
         cases = tuple(case for case in whole.cases if selection.holds(case.id))
         ids = {case.id for case in cases}
         scaling = [one for one in whole.comparisons if one.axis.question == "scaling" and ids.issuperset(one.sides)]
-        changes = [
-            replace(one, metrics=selection.metrics, threshold=self._settings.threshold) for one in _neighbours(cases)
-        ]
+        asked = Request(metrics=selection.metrics, threshold=self._settings.threshold)
+        changes = [as_asked(one, asked) for one in _neighbours(cases)]
         plan = Plan(cases, (*scaling, *changes))
         is_interleaved = changes and not any(map(why_not_interleaved, cases))
         usual = Effort(least=LAUNCHES_SIDE_BY_SIDE if is_interleaved else LAUNCHES_IN_A_HISTORY)

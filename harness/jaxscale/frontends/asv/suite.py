@@ -10,16 +10,19 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from asv.benchmarks import Benchmarks
 from asv.runner import BenchmarkResult
+from asv_runner._aux import update_sys_path
 from asv_runner.discovery import list_benchmarks
 
 from jaxscale.common.errors import UsageError
-from jaxscale.model.cases import CaseId
-from jaxscale.model.launches import METRICS, Launch, Metric
+from jaxscale.frontends.asv.ordinary import Ordinary
+from jaxscale.model.cases import CaseId, Metric
+from jaxscale.model.launches import Launch
 from jaxscale.targets.family import Family, Point
+from jaxscale.targets.runners import holds_a_family
 from jaxscale.targets.subjects import Subject
 from jaxscale.targets.suite import families_in
 
@@ -51,21 +54,23 @@ class Selection(NamedTuple):
 class Suite:
     """The families of a benchmarks folder, and asv's description of each of their benchmarks."""
 
-    def __init__(self, folder: Path) -> None:
-        self.families = families_in(folder)
-        listing = io.StringIO()
-        with contextlib.redirect_stdout(io.StringIO()):
-            list_benchmarks(str(folder.absolute()), listing)
-        self.benchmarks: list[Benchmark] = []
-        for benchmark in json.loads(listing.getvalue()):
+    def __init__(self, folder: Path, ordinary: Sequence[Ordinary] = ()) -> None:
+        # Ordinary benchmarks and their helpers may import JAX, so beside them only the files of families are loaded.
+        only = _modules_with_families(folder) if ordinary else None
+        self.families = families_in(folder, only) if only != [] else {}
+        self.benchmarks: list[Benchmark] = [one.benchmark for one in ordinary]
+        self._methods = {one.benchmark["name"]: (one.family, one.method) for one in ordinary}
+        for benchmark in _described_by_asv(folder.absolute(), only):
             owner, _, method = benchmark["name"].rpartition(".")
             if owner in self.families:
                 self.benchmarks.append(benchmark)
+                self._methods[benchmark["name"]] = self.families[owner], method
             elif not hasattr(Family, method):
                 raise UsageError(
-                    f"{benchmark['name']} is an ordinary asv benchmark, which would not run in the release's "
-                    "environment; move it to a workload file and list that in a Family"
+                    f"{benchmark['name']} is an ordinary asv benchmark in a file of families, which is loaded outside "
+                    "the release's environment; move it to a file of its own"
                 )
+        self.families |= {one.benchmark["name"]: one.family for one in ordinary}
 
     def matching(self, conf: Any, patterns: list[str] | None) -> Any:
         """asv's `Benchmarks` for some patterns."""
@@ -83,17 +88,18 @@ class Suite:
             points[self.family_of(benchmark)] |= self.points_behind(benchmark, benchmarks.benchmark_selection[key])
         # A benchmark without a metric of its own is judged by the steady time of its cases.
         metrics = {getattr(self.method_of(benchmark), "metric", None) or "run" for benchmark in benchmarks.values()}
-        return Selection(points, tuple(metric for metric in METRICS if metric in metrics))
+        return Selection(points, tuple(metric for metric in get_args(Metric) if metric in metrics))
 
     def method_of(self, benchmark: Benchmark) -> Any:
-        return inspect.getattr_static(self.family_of(benchmark), benchmark["name"].rpartition(".")[2])
+        return inspect.getattr_static(*self._methods[benchmark["name"]])
 
     def family_of(self, benchmark: Benchmark) -> type[Family]:
-        return self.families[benchmark["name"].rpartition(".")[0]]
+        return self._methods[benchmark["name"]][0]
 
-    def points_behind(self, benchmark: Benchmark, selected: Iterable[int]) -> set[Point]:
+    def points_behind(self, benchmark: Benchmark, selected: Iterable[int] | None) -> set[Point]:
+        """asv selects None of a benchmark that has no parameters."""
         asked, arguments = _Asked(), self._arguments(benchmark)
-        for index in selected:
+        for index in [0] if selected is None else selected:
             self._bound_method(benchmark, asked)(*arguments[index])
         return set(asked)
 
@@ -113,11 +119,26 @@ class Suite:
         )
 
     def _bound_method(self, benchmark: Benchmark, launches: Mapping[Point, Sequence[Launch]]) -> Any:
-        return getattr(self.family_of(benchmark)(launches), benchmark["name"].rpartition(".")[2])
+        return getattr(self.family_of(benchmark)(launches), self._methods[benchmark["name"]][1])
 
     def _arguments(self, benchmark: Benchmark) -> list[Point]:
         usual = vars(self.family_of(benchmark))["params"]
         return list(itertools.product(*getattr(self.method_of(benchmark), "params", usual)))
+
+
+def _modules_with_families(folder: Path) -> list[str]:
+    files = (file for file in sorted(folder.rglob("*.py")) if file.name != "__init__.py" and holds_a_family(file))
+    return [".".join(file.relative_to(folder).with_suffix("").parts) for file in files]
+
+
+def _described_by_asv(folder: Path, modules: Sequence[str] | None) -> list[Benchmark]:
+    update_sys_path(str(folder))
+    found = []
+    for root in [str(folder)] if modules is None else [f"{folder}.{module}" for module in modules]:
+        with contextlib.redirect_stdout(io.StringIO()):
+            list_benchmarks(root, listing := io.StringIO())
+        found += json.loads(listing.getvalue())
+    return found
 
 
 def is_empty(result: Any) -> bool:

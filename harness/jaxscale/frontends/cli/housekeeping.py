@@ -31,12 +31,17 @@ def report(
 
 
 def init() -> None:
-    """Make the current folder an asv suite for your own workloads."""
+    """Make the current folder an asv suite for your own workloads, or add one beside its own."""
     from jaxscale.frontends.scaffold import create_suite
+    from jaxscale.store.folders import OWN_CONFIG
 
-    for path in create_suite(Path.cwd()):
+    written = create_suite(Path.cwd())
+    for path in written:
         show(f"wrote {path}")
-    show("next: asv run, then asv publish; put your own workloads beside the example")
+    if Path(OWN_CONFIG) in written:
+        show(f"next: asv run --config {OWN_CONFIG} RELEASES; give asv compare and asv publish the same --config")
+    else:
+        show("next: asv run, then asv publish; put your own workloads beside the example")
 
 
 def releases(

@@ -1,7 +1,5 @@
 """The commands that measure: run, explain and bisect."""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
@@ -10,72 +8,24 @@ import typer
 
 from jaxscale.common.errors import UsageError
 from jaxscale.common.progress import set_verbose
-from jaxscale.frontends.cli import options
+from jaxscale.frontends.cli.options import with_shared_options
 
 if TYPE_CHECKING:
     from jaxscale.model.request import Request
     from jaxscale.model.results import Result
 
 
-def run(
-    context: typer.Context,
-    target: options.Target = None,
-    jax: options.Jax = None,
-    python: options.Python = None,
-    devices: options.Devices = None,
-    ranks: options.Ranks = None,
-    nodes: options.Nodes = None,
-    extras: options.With = None,
-    env: options.Env = None,
-    timeout: options.Timeout = None,
-    results: options.Results = None,
-    platform: options.Platform = "cpu",
-    mpi: options.Mpi = None,
-    launcher: options.Launcher = None,
-    hang_after: options.HangAfter = None,
-    prepare: options.Prepare = None,
-    fresh: options.Fresh = False,
-    fail_on: options.FailOn = None,
-    vary: options.Vary = None,
-    threshold: options.Threshold = None,
-    metric: options.Metric = None,
-    budget: options.Budget = None,
-    verbose: options.Verbose = False,
-    json: options.Json = False,
-    markdown: options.Markdown = None,
-) -> None:
+@with_shared_options
+def run(**given: Any) -> None:
     """Measure along the axes given, then judge."""
     from jaxscale.frontends import operations
 
-    _finish(operations.run(_request(context.params)), json, markdown)
+    _finish(operations.run(_request(given)), given)
 
 
+@with_shared_options
 def explain(
-    context: typer.Context,
-    target: options.Target = None,
-    jax: options.Jax = None,
-    python: options.Python = None,
-    devices: options.Devices = None,
-    ranks: options.Ranks = None,
-    nodes: options.Nodes = None,
-    extras: options.With = None,
-    env: options.Env = None,
-    timeout: options.Timeout = None,
-    results: options.Results = None,
-    platform: options.Platform = "cpu",
-    mpi: options.Mpi = None,
-    launcher: options.Launcher = None,
-    hang_after: options.HangAfter = None,
-    prepare: options.Prepare = None,
-    fresh: options.Fresh = False,
-    fail_on: options.FailOn = None,
-    vary: options.Vary = None,
-    threshold: options.Threshold = None,
-    metric: options.Metric = None,
-    budget: options.Budget = None,
-    verbose: options.Verbose = False,
-    json: options.Json = False,
-    markdown: options.Markdown = None,
+    *,
     cure: Annotated[
         list[str] | None,
         typer.Option(
@@ -84,62 +34,45 @@ def explain(
         ),
     ] = None,
     upstream: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a report for JAX's tracker here.")] = None,
+    **given: Any,
 ) -> None:
-    """Measure, then find each finding's cause and try cures."""
+    """Measure, then find each finding's place and cause, and try cures."""
     from jaxscale.frontends import operations
 
-    _finish(operations.explain(_request(context.params, needs_target=True), cure or [], upstream), json, markdown)
+    _finish(operations.explain(_request(given, needs_target=True), cure or [], upstream), given)
 
 
+@with_shared_options
 def bisect(
-    context: typer.Context,
-    target: options.Target = None,
-    jax: Annotated[
-        list[str] | None, typer.Option(metavar="A..B", help="The releases to search: all by default.")
-    ] = None,
-    devices: options.Devices = None,
-    ranks: options.Ranks = None,
-    nodes: options.Nodes = None,
-    extras: options.With = None,
-    env: options.Env = None,
-    timeout: options.Timeout = None,
-    results: options.Results = None,
-    mpi: options.Mpi = None,
-    launcher: options.Launcher = None,
-    hang_after: options.HangAfter = None,
-    prepare: options.Prepare = None,
-    fresh: options.Fresh = False,
-    fail_on: options.FailOn = None,
-    vary: options.Vary = None,
-    threshold: options.Threshold = None,
-    metric: options.Metric = None,
-    budget: options.Budget = None,
-    verbose: options.Verbose = False,
-    json: options.Json = False,
-    markdown: options.Markdown = None,
+    *,
     halving: Annotated[
         bool, typer.Option("--halving", help="Quicker, but misses changes that were later undone.")
     ] = False,
+    **given: Any,
 ) -> None:
-    """Find every release at which a program changes, and the package to blame."""
+    """Find every step in a range of --commits, --package or --jax (by default, all of JAX's releases)."""
     from jaxscale.frontends import operations
 
-    _finish(operations.bisect(_request(context.params, needs_target=True), halving=halving), json, markdown)
+    _finish(operations.bisect(_request(given, needs_target=True), halving=halving), given)
 
 
-def _request(given: dict[str, Any], *, needs_target: bool = False) -> Request:
+def _request(given: dict[str, Any], *, needs_target: bool = False) -> "Request":
     from jaxscale.axes import COUNTS, PYTHON
+    from jaxscale.axes.package import parse_packages
     from jaxscale.axes.variant import parse_variants
+    from jaxscale.frontends.checks import parse_metrics
     from jaxscale.frontends.cli.strays import refuse_stray_values
-    from jaxscale.frontends.planning import parse_metrics
     from jaxscale.model.request import Request
     from jaxscale.store.folders import default_folders
 
-    set_verbose(given["verbose"])
+    set_verbose(bool(given["verbose"]))
     refuse_stray_values(sys.argv[1:])
-    target, *args = given["target"] or [None]
-    if needs_target and target is None:
-        raise UsageError("name a target: FILE.py:NAME, FILE.py, or a glob over the suite")
+    args = list(given["target"] or ())
+    target = args.pop(0) if args and given["module"] is None else None
+    if needs_target and target is None and given["module"] is None:
+        raise UsageError(
+            "name a target: FILE.py:NAME, FILE.py, -m MODULE, a folder of benchmarks, or a glob over the suite"
+        )
     if given["markdown"] and not Path(given["markdown"]).absolute().parent.is_dir():
         raise UsageError(f"--markdown {given['markdown']}: its folder does not exist")
     if given["markdown"] and Path(given["markdown"]).is_dir():
@@ -151,7 +84,7 @@ def _request(given: dict[str, Any], *, needs_target: bool = False) -> Request:
         target=target,
         args=tuple(args),
         jax=",".join(given["jax"]) if given["jax"] else None,
-        python=tuple(path for text in given.get("python") or () for path in PYTHON.parse(text)),
+        python=tuple(path for text in given["python"] or () for path in PYTHON.parse(text)),
         devices=counts["devices"],
         ranks=counts["ranks"],
         nodes=counts["nodes"],
@@ -159,17 +92,23 @@ def _request(given: dict[str, Any], *, needs_target: bool = False) -> Request:
         env=tuple(given["env"] or ()),
         timeout_s=given["timeout"],
         results=Path(given["results"] or default_folders().results_dir).expanduser(),
-        platform=given.get("platform", "cpu"),
+        platform="cpu" if given["platform"] is None else given["platform"],
         mpi=given["mpi"],
         launcher=given["launcher"],
         hang_after_s=given["hang_after"],
         prepare=given["prepare"],
-        fresh=given["fresh"],
+        fresh=bool(given["fresh"]),
         fail_on=tuple(given["fail_on"] or ()),
-        vary=tuple((name, tuple(values)) for name, values in parse_variants(given["vary"] or ()).items()),
+        vary=parse_variants(given["vary"] or ()),
         threshold=None if given["threshold"] is None else _ratio(given["threshold"]),
         metrics=parse_metrics(given["metric"] or ()),
         budget_s=given["budget"],
+        module=given["module"],
+        commits=tuple(given["commits"] or ()),
+        packages=parse_packages(given["package"] or ()),
+        sizes=parse_variants(given["size"] or (), "--size"),
+        growth=given["growth"],
+        scaling=given["scaling"],
     )
 
 
@@ -181,12 +120,12 @@ def _ratio(text: str) -> float:
         raise UsageError(f"--threshold {text}: give a ratio above 1, such as 1.05 for 5%") from None
 
 
-def _finish(result: Result, as_json: bool, markdown: Path | None) -> NoReturn:
+def _finish(result: "Result", given: dict[str, Any]) -> NoReturn:
     from jaxscale.output import json, terminal
     from jaxscale.output.markdown import summary
 
-    (json if as_json else terminal).show(result)
-    if markdown:
-        with markdown.open("a", encoding="utf-8") as file:
+    (json if given["json"] else terminal).show(result)
+    if given["markdown"]:
+        with given["markdown"].open("a", encoding="utf-8") as file:
             file.write(summary(result))
     raise typer.Exit(result.status)

@@ -4,17 +4,20 @@ import re
 import shlex
 from collections.abc import Callable, Sequence
 
-from jaxscale.axes import AXES
+from jaxscale.axes import AXES, COMMITS
+from jaxscale.axes.package import package
+from jaxscale.axes.size import size
 from jaxscale.axes.variant import variant
 from jaxscale.common.errors import UsageError
 from jaxscale.common.progress import warn
 from jaxscale.common.secrets import note_words
+from jaxscale.model.cases import METRICS
 from jaxscale.model.findings import KINDS
-from jaxscale.model.launches import METRICS
 
+_AXES = {f"--{name}": axis for name, axis in AXES.items() if axis is not COMMITS}
+_AXES |= {"--commits": COMMITS, "--vary": variant(""), "--size": size(""), "--package": package("")}
 _VALUE_TESTS: dict[str, Callable[[str], object]] = {
-    **{f"--{name}": axis.looks_like_a_value for name, axis in AXES.items()},
-    "--vary": variant("").looks_like_a_value,
+    **{option: axis.looks_like_a_value for option, axis in _AXES.items()},
     "--metric": METRICS.__contains__,
     "--fail-on": KINDS.__contains__,
     "--env": re.compile(r"[A-Z_][A-Z0-9_]*=").match,
@@ -31,12 +34,7 @@ def refuse_stray_values(words: Sequence[str]) -> None:
             typed, meant = shlex.join([option, value, stray]), shlex.join([option, value, option, stray.strip(",")])
             if "=" not in stray:
                 meant = shlex.join([option, f"{value.strip(',')},{stray.strip(',')}"])
-            if (
-                "," in value.strip(",")
-                and not value.endswith(",")
-                and "=" not in stray
-                and option[2:] in (*AXES, "vary")
-            ):
+            if "," in value.strip(",") and not value.endswith(",") and "=" not in stray and option in _AXES:
                 warn(f"{typed}: {stray} goes to the program as an argument; to measure it, write {meant}")
             else:
                 raise UsageError(f"{typed}: write {meant}, or put -- before the program's own arguments")

@@ -34,8 +34,10 @@ def bad_releases(
     return bad
 
 
-def pins(packages: Mapping[str, Mapping[str, str]], bad: Collection[str], steps: Sequence[Finding]) -> tuple[str, ...]:
-    """A requirement for each other package that starts or ends a bad stretch: holding JAX does not hold it.
+def pins(
+    packages: Mapping[str, Mapping[str, str]], bad: Collection[str], steps: Sequence[Finding], searched: str = "jax"
+) -> tuple[str, ...]:
+    """A requirement for each other package that starts or ends a bad stretch: holding `searched` does not hold it.
 
     `packages` has each release's versions by name, oldest release first.
     """
@@ -49,7 +51,7 @@ def pins(packages: Mapping[str, Mapping[str, str]], bad: Collection[str], steps:
         else:
             continue
         for name in (step.package, *step.tied_packages):
-            if name and name != "jax":
+            if name and name != searched:
                 stretches[name] += itertools.takewhile(bad.__contains__, onwards)
     lines = []
     for name, stretch in sorted(stretches.items()):

@@ -1,8 +1,8 @@
-"""Launch one case on whichever releases the search asks for."""
+"""Launch one case on whichever releases or commits the search asks for."""
 
 from collections.abc import Sequence
 
-from jaxscale.axes import JAX
+from jaxscale.axes.axis import History
 from jaxscale.judge.pairs import ran
 from jaxscale.judge.schedule import cut_beside
 from jaxscale.judge.summary import ByCase, is_unsupported
@@ -17,7 +17,8 @@ from jaxscale.model.request import Request
 class LiveBench:
     """`cases` are by release, in order. `known` gains every launch that is made."""
 
-    def __init__(self, cases: dict[str, Case], known: ByCase, stages: Stages, request: Request) -> None:
+    def __init__(self, axis: History, cases: dict[str, Case], known: ByCase, stages: Stages, request: Request) -> None:
+        self._axis = axis
         self.cases, self._known, self._stages, self._request = cases, known, stages, request
 
     def launches(self, release: str, count: int) -> Sequence[Launch]:
@@ -27,7 +28,7 @@ class LiveBench:
         return self._known[case.id]
 
     def comparison(self, before: str, after: str) -> Comparison:
-        return as_asked(JAX.between(self.cases[before].id, self.cases[after].id), self._request)
+        return self._between(self.cases[before].id, self.cases[after].id)
 
     def cut(self, case: CaseId, fresh: ByCase) -> Cut | None:
         """A launch may be cut short once it is far slower than the nearest releases that ran."""
@@ -35,4 +36,7 @@ class LiveBench:
         index, nearest = line.index(case), []
         for side in (line[index::-1], line[index:]):
             nearest += next(filter(None, (ran([*self._known[at], *fresh[at]]) for at in side)), [])
-        return cut_beside(as_asked(JAX.between(nearest[0].case, case), self._request), nearest) if nearest else None
+        return cut_beside(self._between(nearest[0].case, case), nearest) if nearest else None
+
+    def _between(self, before: CaseId, after: CaseId) -> Comparison:
+        return as_asked(self._axis.between(before, after), self._request)

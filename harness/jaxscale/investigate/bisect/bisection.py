@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from jaxscale.environments.extras import Extra
+from jaxscale.axes import JAX
 from jaxscale.investigate.bisect.bench import LiveBench
-from jaxscale.investigate.bisect.blame import Blame
+from jaxscale.investigate.bisect.blame import Blame, blame_a_version
 from jaxscale.investigate.bisect.search import Search
+from jaxscale.investigate.bisect.span import Span
 from jaxscale.judge.findings import findings_for, timing_findings
 from jaxscale.judge.result import without_self_inflicted
 from jaxscale.judge.summary import ByCase, by_case
@@ -27,25 +28,18 @@ _BLAME = ("package", "package_note", "tied_packages")
 
 
 class Bisection:
-    """A series is one case on every release, and its key is that case in no environment."""
+    """A series is one case on every release, and its key is that case on none of them."""
 
-    def __init__(
-        self,
-        cases: Sequence[Case],
-        releases: Sequence[str],
-        extras: Sequence[Extra],
-        request: Request,
-        stages: Stages,
-        tell: Callable[[Finding], None],
-    ) -> None:
-        self._cases, self._extras, self._stages, self._tell = {case.id: case for case in cases}, extras, stages, tell
+    def __init__(self, span: Span, request: Request, stages: Stages, tell: Callable[[Finding], None]) -> None:
+        self._axis, self._extras, self._stages, self._tell = span.axis, span.extras, stages, tell
+        self._cases = {case.id: case for case in span.cases}
         series: dict[CaseId, dict[str, Case]] = defaultdict(dict)
-        for case in cases:
-            series[_series_of(case.id)][case.environment.label] = case
+        for case in span.cases:
+            series[span.axis.without(case.id)][span.axis.typed(case)] = case
         self.known = by_case([])
-        self.benches = {key: LiveBench(each, self.known, stages, request) for key, each in series.items()}
-        self._searches = {key: Search(bench, releases, list(bench.cases)) for key, bench in self.benches.items()}
-        self._compared: list[Comparison] = []
+        self.benches = {key: LiveBench(span.axis, each, self.known, stages, request) for key, each in series.items()}
+        self._searches = {key: Search(bench, span.published, list(bench.cases)) for key, bench in self.benches.items()}
+        self.compared: list[Comparison] = []
         self._untimed: list[Finding] = []  # the steps in outcome and in answer
         self._told: dict[object, Finding] = {}
         self._blames: dict[object, Blame] = {}
@@ -63,7 +57,7 @@ class Bisection:
             self._compare(batch)
             self._untimed = [step for search in searches for step in search.failure_steps()]
             for search in searches:
-                self._untimed += search.answer_steps([one for one in chosen[search] if one in self._compared])
+                self._untimed += search.answer_steps([one for one in chosen[search] if one in self.compared])
             fresh = [step for each in self.conclusions()[1].values() for step in each if _key(step) not in self._told]
             for step in sorted((one for one in fresh if one.kind != "inconclusive"), key=lambda one: one.severity):
                 self._told[_key(step)] = step
@@ -76,9 +70,11 @@ class Bisection:
         verdicts, steps = [], {}
         for key, bench in self.benches.items():
             neighbours = (bench.comparison(*pair) for pair in itertools.pairwise(bench.cases))
-            asked = dict.fromkeys([*neighbours, *(one for one in self._compared if _series_of(one.other) == key)])
+            asked = dict.fromkeys(
+                [*neighbours, *(one for one in self.compared if self._axis.without(one.other) == key)]
+            )
             own = (verdicts_out_of_time if out_of_time else verdicts_for)(asked, self.known)
-            found = [*(step for step in self._untimed if _series_of(step.case) == key), *timing_findings(own)]
+            found = [*(step for step in self._untimed if self._axis.without(step.case) == key), *timing_findings(own)]
             if out_of_time and not any(step.outcome for step in found):  # failures were seen, but not yet placed
                 seen = findings_for([case.id for case in bench.cases.values()], list(asked), self.known, [])
                 found += (replace(step, exact=not step.baseline) for step in seen if step.outcome)
@@ -90,9 +86,9 @@ class Bisection:
 
     def _compare(self, batch: Sequence[Comparison]) -> None:
         """Earlier comparisons stay in the plan, so that any further pairs of theirs are interleaved too."""
-        self._compared += batch
-        sides = {side for one in self._compared for side in one.sides}
-        plan = Plan(tuple(case for case in self._cases.values() if case.id in sides), tuple(self._compared))
+        self.compared += batch
+        sides = {side for one in self.compared for side in one.sides}
+        plan = Plan(tuple(case for case in self._cases.values() if case.id in sides), tuple(self.compared))
         with self._learning():
             self._stages.compare(plan, cut=self._cut, earlier=list(itertools.chain(*self.known.values())))
 
@@ -106,12 +102,14 @@ class Bisection:
                 self.known[launch.case].append(launch)
 
     def _cut(self, case: CaseId, fresh: ByCase) -> Cut | None:
-        return self.benches[_series_of(case)].cut(case, fresh)
+        return self.benches[self._axis.without(case)].cut(case, fresh)
 
     def _blamed(self, step: Finding) -> Finding:
         if not step.baseline:
             return step
         sides = (step.baseline, step.case)
+        if self._axis is not JAX:
+            return blame_a_version(step, self._cases[step.baseline], self._cases[step.case], self.known)
         if step.outcome and any(
             0 < sum(one.failed for one in self.known[side]) < len(self.known[side]) for side in sides
         ):
@@ -123,12 +121,7 @@ class Bisection:
 
     def _annotated(self, step: Finding) -> Finding:
         blamed = self._told.get(_key(step), step)
-        notes = f"https://github.com/jax-ml/jax/releases/tag/jax-v{step.to}"
-        return replace(step, notes=notes, **{name: getattr(blamed, name) for name in _BLAME})
-
-
-def _series_of(case: CaseId) -> CaseId:
-    return case.in_environment_of(None)
+        return replace(step, notes=self._axis.notes(step.case), **{name: getattr(blamed, name) for name in _BLAME})
 
 
 def _key(step: Finding) -> object:

@@ -28,6 +28,18 @@ class _Trial(Struct, frozen=True):
     moved: list[str]
 
 
+def blame_a_version(step: Finding, before: Case, after: Case, known: ByCase) -> Finding:
+    """Along `--package`, whatever else differs had to move with it, and so cannot be told from it."""
+    if not step.name:
+        return step
+    old, new = (dict(case.environment.packages) for case in (before, after))
+    imported = {name for case in (before, after) for launch in known[case.id] for name in launch.context.packages}
+    tied = sorted(name for name in imported - {step.name} if old.get(name) != new.get(name))
+    changes = " and ".join(f"{name} {old.get(name)} -> {new.get(name)}" for name in tied)
+    note = f"{step.name} {step.to} moves {changes} with it; they cannot be separated" if tied else None
+    return replace(step, package=step.name, tied_packages=tuple(tied), package_note=note)
+
+
 class Blame:
     """Finds the package behind each step between two releases. The steps share swapped environments and launches."""
 

@@ -2,19 +2,17 @@
 
 from collections.abc import Callable, Sequence
 
-from msgspec import Struct
-
+from jaxscale.axes import COMMITS
 from jaxscale.axes.commands import with_next_command
-from jaxscale.environments.extras import Extra
 from jaxscale.investigate.bisect.advice import bad_releases, pins, requirement
 from jaxscale.investigate.bisect.bisection import Bisection
-from jaxscale.judge.result import obstacles_for
+from jaxscale.investigate.bisect.span import Span
+from jaxscale.judge.result import never_compared, obstacles_for
 from jaxscale.judge.summary import summarise
 from jaxscale.judge.thresholds import HALVING_FOLLOWS
 from jaxscale.judge.warnings import BUDGET_WARNING, warnings_for
 from jaxscale.measure.meter import OutOfTime
 from jaxscale.measure.session import measuring
-from jaxscale.model.cases import Case
 from jaxscale.model.findings import Advice, Finding
 from jaxscale.model.launches import Launch
 from jaxscale.model.request import Request
@@ -24,16 +22,6 @@ _HALVING_CAVEAT = (
     f"the halving search misses steps under {HALVING_FOLLOWS:g}x, and changes that were undone between two of the "
     "releases that it launched; without --halving every release is compared with the next"
 )
-
-
-class Span(Struct, frozen=True):
-    """The releases to search, with a case for each one that could be built."""
-
-    cases: tuple[Case, ...]
-    asked: tuple[str, ...]
-    published: tuple[str, ...]  # all from the first asked to the last, since a list can leave gaps
-    skipped: dict[str, str]  # why each of the others has no environment
-    extras: tuple[Extra, ...]
 
 
 def bisect(
@@ -49,7 +37,7 @@ def bisect(
     with measuring(
         request.results, "bisect", span.cases, details, fresh=request.fresh, budget_s=request.budget_s
     ) as stages:
-        bisection, is_complete = Bisection(span.cases, span.published, span.extras, request, stages, tell), True
+        bisection, is_complete = Bisection(span, request, stages, tell), True
         try:
             bisection.search(halving=halving, blames=blames)
         except OutOfTime:
@@ -65,24 +53,38 @@ def bisect(
         result = Result(
             cases=tuple(summaries),
             findings=tuple(findings),
-            warnings=(*warnings_for(known), *[_HALVING_CAVEAT] * halving, *[BUDGET_WARNING] * (not is_complete)),
-            advice=_advice(span, summaries, bad, findings) if is_complete else Advice(None, None, span.skipped),
+            warnings=(
+                *span.warnings,
+                *warnings_for(known),
+                *[_HALVING_CAVEAT] * halving,
+                *[BUDGET_WARNING] * (not is_complete),
+            ),
+            advice=_advice(span, summaries, bad, findings)
+            if is_complete
+            else Advice(None, None, span.skipped, (), span.axis.name, span.axis.parameter),
             verdicts=tuple(verdicts),
-            obstacles=tuple(obstacles_for(known)),
+            obstacles=tuple(
+                obstacles_for(known) or ([] if findings else never_compared(bisection.compared, verdicts, known))
+            ),
         )
         stages.finish(result)
     return result
 
 
 def _advice(span: Span, summaries: Sequence[CaseSummary], bad: set[str], steps: Sequence[Finding]) -> Advice:
-    skipped = span.skipped | {one.environment: one.detail or "" for one in summaries if one.outcome == "unsupported"}
+    axis, name = span.axis, span.axis.parameter or "jax"
+    # A benchmark that skips itself says nothing against its release.
+    lacking = [one for one in summaries if one.outcome == "unsupported" and not (one.failure and one.failure.is_a_skip)]
+    skipped = span.skipped | {axis.stored(one.id): one.detail or "" for one in lacking}
     usable = [release for release in span.asked if release not in skipped]
-    installed = {case.environment.label: dict(case.environment.packages) for case in span.cases}
+    installed = {axis.typed(case): dict(case.environment.packages) for case in span.cases}
     return Advice(
         newest_good=next((one for one in usable[::-1] if one not in bad), None),
-        requirement=requirement("jax", usable, bad, span.published),
+        requirement=None if axis is COMMITS else requirement(name, usable, bad, span.published),
         skipped=skipped,
-        pins=pins(installed, bad | skipped.keys(), steps),
+        pins=pins(installed, bad | skipped.keys(), steps, searched=name),
+        axis=axis.name,
+        name=axis.parameter,
     )
 
 

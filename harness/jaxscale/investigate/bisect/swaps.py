@@ -5,12 +5,11 @@ from collections.abc import Collection, Sequence
 from packaging.version import Version
 
 from jaxscale.environments import select
-from jaxscale.environments.build import swapped_environment
+from jaxscale.environments.build import TOOLS, swapped_environment
 from jaxscale.environments.extras import Extra
 from jaxscale.model.environments import Environment
 
-_WATCHED = ("jax", "scipy", "numpy", "diffrax", "equinox")  # a launch records which of these it loaded
-_BUILT_ON_EQUINOX = ("lineax", "optimistix")
+_LIKELIEST = ("jax", "scipy", "numpy", "diffrax", "equinox")
 _GOES_WITH_JAX = ("jaxlib", "python")
 
 
@@ -20,10 +19,10 @@ class Swaps:
     ) -> None:
         self.old, self.new, self._day = dict(before.packages), dict(after.packages), select.find(after.jax)
         self._local = {extra.name: extra.requirement for extra in extras if " @ " in extra.requirement}
-        watched = [name for name in _WATCHED if name in imported or not imported]
-        self._direct = list(dict.fromkeys([*watched, *(extra.name for extra in extras)]))
+        likeliest = [name for name in _LIKELIEST if name in imported or not imported]
+        self._direct = list(dict.fromkeys([*likeliest, *(extra.name for extra in extras)]))
         # A package that the program never loads cannot carry its change.
-        self._unused = {*_WATCHED, *(() if "equinox" in watched else _BUILT_ON_EQUINOX)} - set(self._direct)
+        self._unused = (self.old.keys() | self.new.keys()) - {*imported, *self._direct, *TOOLS} if imported else set()
 
     def suspects(self) -> list[str]:
         """The packages that differ, likeliest first. One that only one side has comes with the one that needs it."""

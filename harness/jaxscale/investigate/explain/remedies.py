@@ -18,8 +18,8 @@ from jaxscale.judge.cures import is_costly
 from jaxscale.judge.pairs import ran
 from jaxscale.judge.thresholds import RECOMPILES_PER_CALL
 from jaxscale.measure.planning import setting_from
-from jaxscale.model.cases import Case, Setting, Value
-from jaxscale.model.launches import Launch, Metric
+from jaxscale.model.cases import Case, Metric, Setting, Value
+from jaxscale.model.launches import Launch
 from jaxscale.targets.source import local_files
 
 _MOST_CHANGED_DEFAULTS = 16

@@ -10,10 +10,10 @@ from jaxscale.investigate.history.series import Series, as_measured, best_series
 from jaxscale.judge.allowance import judged_metrics, policy_for
 from jaxscale.judge.summary import by_case
 from jaxscale.judge.verdicts import verdicts_for
-from jaxscale.model.cases import CaseId
+from jaxscale.model.cases import CaseId, Metric
 from jaxscale.model.comparisons import Comparison
 from jaxscale.model.findings import Finding
-from jaxscale.model.launches import Launch, Metric
+from jaxscale.model.launches import Launch
 from jaxscale.model.verdicts import Verdict
 from jaxscale.store.runs import Run
 

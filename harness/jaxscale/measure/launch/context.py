@@ -37,7 +37,7 @@ def context_of(
         if hello := rank.hello:
             cpus, threads = (rank.ready.cpus, rank.ready.threads) if rank.ready else (hello.cpus, 0)
             placements.append(Placement(_spans(cpus), threads, nodes.index(hello.node), hosts.index(hello.host)))
-    packages = ready.packages if ready else {}
+    packages = next((rank.imported for rank in transcript.ranks if rank.imported), {})
     return Context(
         started=started,
         round=round_number,
@@ -54,6 +54,7 @@ def context_of(
         own_xla_flags=bool(ready and ready.own_xla_flags),
         other_load=_other_load([transcript, *company]),
         party=party,
+        uses_project=bool(ready and ready.uses_project),
     )
 
 

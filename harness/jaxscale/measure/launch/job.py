@@ -5,13 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import asv_runner
+
 from jaxscale import worker
 from jaxscale.common.privacy import digest, tuning_variables
 from jaxscale.environments.existing import bytecode_variables
 from jaxscale.environments.machine import hardware
 from jaxscale.measure.launch.launchers import command_for
 from jaxscale.model.cases import Case
-from jaxscale.worker.protocol import Job
+from jaxscale.targets.notebook import cells_of, is_notebook
+from jaxscale.worker.project import is_benchmark_folder
+from jaxscale.worker.protocol import Job, Project
 from jaxscale.worker.xla_flags import DEVICE_FLAG, flags_in
 
 
@@ -28,7 +32,12 @@ def pace_of(case: Case) -> Pace:
 
 
 def job_for(
-    cases: Sequence[Case], *, sample: bool = False, track_files: bool = False, takes_turns: bool = False
+    cases: Sequence[Case],
+    *,
+    sample: bool = False,
+    track_files: bool = False,
+    takes_turns: bool = False,
+    lists: bool = False,
 ) -> Job:
     first = cases[0]
     built_in = first.workload.family is not None
@@ -54,7 +63,28 @@ def job_for(
         controller_host=os.uname().nodename,
         controller_pid=os.getpid(),
         cpus=None if first.launcher.kind == "srun" else sorted(os.sched_getaffinity(0)),
+        module=first.workload.module,
+        cells=cells_of(first.workload.path) if is_notebook(first.workload.path) else None,
+        varied=[name for name, _ in first.variants],
+        files_to_list=[str(case.workload.path) for case in cases] if lists else [],
+        asv_runner=os.path.dirname(asv_runner.__file__),
+        project=_project(first),
+        skipped_if_broken=[
+            *([str(first.checkout.tree.parent)] if first.checkout else []),
+            *map(str, first.environment.layers if first.pins else ()),
+        ],
     )
+
+
+def _project(case: Case) -> Project | None:
+    """The benchmark's own code is its file, or all of a folder around it that is named for benchmarks or tests."""
+    if not (checkout := case.checkout):
+        return None
+    path = case.workload.path.resolve()
+    folders = [one for one in path.parents if checkout.root in one.parents and is_benchmark_folder(one.name)]
+    held = folders[-1] if folders else path if path.is_file() else ""
+    site = str(checkout.site) if checkout.site else None
+    return Project(str(checkout.root), str(checkout.tree), site, list(checkout.untracked), str(held))
 
 
 def command(case: Case, folder: Path) -> list[str]:
@@ -69,6 +99,8 @@ def variables(case: Case) -> dict[str, str]:
     if DEVICE_FLAG in (flags := flags_in(env.get("XLA_FLAGS", ""))):
         env["XLA_FLAGS"] = " ".join(flag for flag in flags.split() if not flag.startswith(DEVICE_FLAG))
     env["PATH"] = os.pathsep.join([str(case.environment.python.parent), env.get("PATH", "")])
+    if layers := [*([case.checkout.site] if case.checkout and case.checkout.site else []), *case.environment.layers]:
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [*map(str, layers), env.get("PYTHONPATH")]))
     env["JAX_PLATFORMS"] = _jax_platforms(case)
     if case.workload.family:
         state = (
@@ -76,6 +108,7 @@ def variables(case: Case) -> dict[str, str]:
             case.environment.fingerprint,
             case.setting,
             case.variants,
+            case.environment.layers,
             case.platform,
             hardware(),
         )

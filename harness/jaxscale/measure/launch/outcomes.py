@@ -84,6 +84,8 @@ def timed_launch(blank: Launch, by_rank: list[Timings]) -> Launch:
         bursts=tuple(rounded(max(median(burst), 1e-9)) for burst in bursts),
         is_trivial=all(one.is_trivial for one in by_rank),
         answer=msgspec.convert(by_rank[0].answer, Answer | None),
+        tracked=by_rank[0].tracked,
+        never_waits=any(one.never_waits for one in by_rank),
     )
 
 
@@ -123,7 +125,7 @@ def _went_on(rank: Rank, raised: dict[int, Problem]) -> bool:
 
 def _raised(rank: Rank, event: Problem) -> tuple[Outcome, Failure]:
     if event.outcome == "unsupported":
-        return "unsupported", Failure(event.detail, event.phase)
+        return "unsupported", Failure(event.detail, event.phase, is_a_skip=event.is_a_skip)
     detail = f"rank {rank.number}, in {event.phase}: {event.detail}"
     return event.outcome, Failure(
         detail, event.phase, rank.number, stacks={rank.number: event.stack}, output=rank.output

@@ -21,7 +21,7 @@ _KNOWN_PROVIDERS = {
     "haiku": "dm-haiku",
     "tree": "dm-tree",
     "orbax": "orbax-checkpoint",
-    **{name: name for name in ("optax", "flax", "chex", "matplotlib", "pandas", "tqdm", "h5py", "numpyro")},
+    **{name: name for name in ("optax", "flax", "chex", "matplotlib", "pandas", "tqdm", "h5py", "numpyro", "pytest")},
 }
 
 

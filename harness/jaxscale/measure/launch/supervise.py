@@ -40,6 +40,7 @@ class Orders(Struct, frozen=True):
     footprint: Footprint | None = None  # is told which files the launches use
     is_fine: bool = False  # a change of a few percent is to be seen, which takes more bursts
     sample: bool = False  # count which library each rank is in
+    lists: bool = False  # ask the cases' files for their benchmarks, and run none
 
 
 DEFAULT_ORDERS = Orders()
@@ -88,7 +89,9 @@ class Supervised:
 
     def __init__(self, cases: Sequence[Case], folder: Path, orders: Orders, *, takes_turns: bool = False) -> None:
         self.cases, self._folder, self._orders = cases, folder, orders
-        told = job.job_for(cases, sample=orders.sample, track_files=bool(orders.footprint), takes_turns=takes_turns)
+        told = job.job_for(
+            cases, sample=orders.sample, track_files=bool(orders.footprint), takes_turns=takes_turns, lists=orders.lists
+        )
         (folder / "job.json").write_text(json.dumps(told))
         self.transcript, self._started = Transcript(folder, cases[0].ranks), time.time()
         self.ending: Ending | None = None

@@ -30,6 +30,8 @@ class Rank:
     resting: protocol.Resting | None = None
     hello: protocol.Hello | None = None
     ready: protocol.Ready | None = None
+    imported: dict[str, str] = field(default_factory=dict)
+    listing: protocol.Listing | None = None
     refusal: protocol.Refusal | None = None
     exit: protocol.Exit | None = None
     overhead: protocol.Overhead = field(default_factory=protocol.Overhead)
@@ -53,7 +55,11 @@ class Rank:
             case protocol.Overhead():
                 self.overhead = event
             case protocol.Ready():
-                self.ready = event
+                self.ready, self.imported = event, event.packages
+            case protocol.Imported():
+                self.imported = event.packages
+            case protocol.Listing():
+                self.listing = event
             case protocol.FirstCall():
                 self.first_calls[event.case] = event.seconds
             case protocol.Timings():

@@ -10,9 +10,8 @@ from jaxscale.investigate.history.archive import Archive
 from jaxscale.investigate.history.table import Table, row_of
 from jaxscale.investigate.history.upgrades import Move
 from jaxscale.judge.pairs import ran
-from jaxscale.model.cases import CaseId
+from jaxscale.model.cases import CaseId, Metric
 from jaxscale.model.comparisons import Comparison
-from jaxscale.model.launches import Metric
 from jaxscale.model.verdicts import Verdict
 from jaxscale.output.page.records import Mark, RankAnswer, Upgrade
 
@@ -20,6 +19,7 @@ _WORSE: dict[Metric, tuple[str, str]] = {
     "run": ("{} got slower", "slower"),
     "first_call": ("the first call got slower in {}", "with a slower first call"),
     "memory": ("peak memory grew in {}", "using more memory"),
+    "value": ("a tracked value rose in {}", "with a higher tracked value"),
 }
 
 

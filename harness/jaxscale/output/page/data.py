@@ -74,9 +74,10 @@ def _machine(name: str, archive: Archive, table: Table, noted: Sequence[tuple[An
 
 def _key(row: CaseId) -> str:
     """A row's key is in the addresses that readers share, so it is made of a fixed list of fields."""
-    names = ("workload", "version", "environment", "params", "devices", "ranks", "nodes", "split", "family", "args",
-             "setting", "platform", "copy", "is_program")  # fmt: skip
+    names = ["workload", "version", "environment", "params", "devices", "ranks", "nodes", "split", "family", "args",
+             "setting", "platform", "copy", "is_program"]  # fmt: skip
     values = asdict(row)
+    names += (name for name in ("variants", "sizes", "pins", "commit") if values[name])
     return digest_of_text(f"(CaseId({', '.join(f'{name}={values[name]!r}' for name in names)}),)")
 
 

@@ -2,7 +2,8 @@
 
 from msgspec import Struct
 
-from jaxscale.model.launches import Failure, Hardware, Metric, Outcome
+from jaxscale.model.cases import Metric
+from jaxscale.model.launches import Failure, Hardware, Outcome
 
 Mark = tuple[str, str]  # a style, and the text to show in it
 

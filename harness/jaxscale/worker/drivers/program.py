@@ -13,13 +13,13 @@ from typing import Any
 
 from jaxscale.worker import faults
 from jaxscale.worker.channel import Channel
-from jaxscale.worker.drivers.loading import execute
+from jaxscale.worker.drivers.loading import run_as_main
 from jaxscale.worker.probes import usage
 from jaxscale.worker.probes.hooks import Hooks
 from jaxscale.worker.protocol import Timings
 
 
-def run_program(channel: Channel) -> None:
+def drive(channel: Channel) -> None:
     hooks, cpu, began, pid = Hooks(channel), usage.CpuClock(), time.perf_counter(), os.getpid()
 
     def finish() -> None:
@@ -55,7 +55,7 @@ def run_program(channel: Channel) -> None:
     hooks.start_counting()
     channel.enter("run")
     try:
-        execute(channel.job.path, "__main__")
+        run_as_main(channel.job)
     except BaseException as error:
         if os.getpid() != pid or (isinstance(error, SystemExit) and error.code in (None, 0)):
             raise

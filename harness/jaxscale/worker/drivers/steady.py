@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any
 
 from jaxscale.worker.channel import Channel
@@ -16,6 +17,8 @@ LONG_CALL_S = 10.0  # a second call this long stands for the rest, unless it com
 _MOST_CALLS = 1000
 _MOST_WARM_UP_CALLS = 100
 _ANNOUNCED_CALL_S = 0.05
+_WORK_LEFT_OUT = 4.0
+_DISPATCH_OF_A_FIRST_CALL_S = 0.03
 
 
 class SteadyCalls:
@@ -24,17 +27,21 @@ class SteadyCalls:
     def __init__(self, channel: Channel, hooks: Hooks, turns: Turns, call: TimedCall) -> None:
         self._channel, self._hooks, self._turns, self._call = channel, hooks, turns, call
         self.last_result: Any = None
+        self._set_up_s = 0.0  # before each call: it is not timed, but leaves room for fewer calls
         self._start_counting()
 
     def time(self, timings: Timings) -> Timings:
         """Complete `timings` with the steady calls."""
         channel, job = self._channel, self._channel.job
+        compiles = self._hooks.compiles
         self._make(1, announce=True)
-        estimate, so_far = peers.slowest(channel, self._times[0]), self._counted(timings)
+        if self._call.may_keep_its_set_up and peers.slowest(channel, self._hooks.compiles - compiles):
+            self._try_without_set_up(timings.first_call_s - timings.overhead.compile_s)
+        estimate, so_far = peers.slowest(channel, self._times[0] + self._set_up_s), self._counted(timings)
         if estimate < LONG_CALL_S or peers.slowest(channel, so_far.recompiles):
             if estimate < job.burst_s:
                 warm_up = self._make(min(int(job.burst_s / estimate), _MOST_WARM_UP_CALLS), announce=False)
-                estimate = peers.slowest(channel, min(warm_up))
+                estimate = peers.slowest(channel, min(warm_up) + self._set_up_s)
             self._start_counting()
         announce = estimate > _ANNOUNCED_CALL_S
         per_burst, bursts = min(max(int(job.burst_s / estimate), 1), _MOST_CALLS // 10), len(self._times)
@@ -50,26 +57,44 @@ class SteadyCalls:
         self._make(count, announce=announce)
         return self._counted(timings)
 
+    def _try_without_set_up(self, running_s: float) -> None:
+        """A set-up that makes a new function has every call compile. Keep one, if a call still does its work then."""
+        self._start_counting()
+        self._call.consumes = False
+        try:
+            lacks_work = running_s > _WORK_LEFT_OUT * self._make(1, announce=True)[0] + _DISPATCH_OF_A_FIRST_CALL_S
+        except Exception:
+            lacks_work = True
+        if peers.slowest(self._channel, lacks_work or self._compiles):
+            self._start_counting()
+            self._call.consumes = True
+            self._make(1, announce=True)
+
     def _start_counting(self) -> None:
         self._times: list[float] = []
-        self._calls, self._cpu, self._compiles = 0, CpuClock(), self._hooks.compiles
+        self._calls, self._cpu, self._compiles = 0, CpuClock(), 0
 
     def _make(self, count: int, *, announce: bool) -> list[float]:
         """`announce` tells the controller when each call begins, so that it can cut one short."""
         times = []
         for _ in range(count):
-            if announce:
-                self._channel.enter("timed calls")
-            times.append(self._call_once())
+            times.append(self._call_once(announce=announce))
         self._times += times
         return times
 
-    def _call_once(self) -> float:
+    def _call_once(self, *, announce: bool = False) -> float:
         self.last_result = None  # two results at once would double the peak
-        seconds, self.last_result = self._call.again()
+        if announce and self._call.consumes:
+            self._channel.enter("the set-up of a call")
+        began, args = time.perf_counter(), self._call.next_args()
+        self._set_up_s, compiles = time.perf_counter() - began, self._hooks.compiles
+        if announce:
+            self._channel.enter("timed calls")
+        seconds, self.last_result = self._call.again(args)
         self._calls += 1
+        self._compiles += self._hooks.compiles - compiles
         return seconds
 
     def _counted(self, timings: Timings) -> Timings:
-        recompiles = (self._hooks.compiles - self._compiles) / self._calls
+        recompiles = self._compiles / self._calls
         return timings._replace(calls=list(self._times), cpu=self._cpu.per_call(self._calls), recompiles=recompiles)

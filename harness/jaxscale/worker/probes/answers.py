@@ -46,6 +46,8 @@ def _by_type(leaves: list[Any]) -> list[list[Any]]:
 def _as_numbers(leaf: Any) -> Any:
     import numpy as np
 
+    if not hasattr(leaf, "__array__") and not isinstance(leaf, (int, float, complex)):
+        return None  # NumPy would walk through any object that has a length
     if not getattr(leaf, "is_fully_addressable", True):
         leaf = leaf.addressable_data(0)
     try:

@@ -7,18 +7,18 @@ import ctypes
 import functools
 import gc
 import os
-import platform
 import resource
 import sys
 import threading
 import time
 from typing import Any
 
+from jaxscale.worker import project
 from jaxscale.worker.limits import number_after, read_text
+from jaxscale.worker.probes import packages
 from jaxscale.worker.protocol import CpuTime, Ready
 from jaxscale.worker.supervision import native
 
-_PACKAGES = ("jax", "jaxlib", "numpy", "scipy", "diffrax", "equinox", "mpi4py")
 _LOOKS_AT_A_THREAD = 5
 
 
@@ -84,9 +84,8 @@ def reset_peak() -> None:
 
 
 def surroundings(own_xla_flags: bool) -> Ready:
-    loaded = {name: str(getattr(sys.modules[name], "__version__", "")) for name in _PACKAGES if name in sys.modules}
-    packages = {"python": platform.python_version(), **loaded}
-    ready = Ready(packages, sorted(os.sched_getaffinity(0)), _largest_pool(), own_xla_flags)
+    ready = Ready(packages.imported(), sorted(os.sched_getaffinity(0)), _largest_pool(), own_xla_flags)
+    ready = ready._replace(uses_project=project.was_used())
     if local := local_devices():
         return ready._replace(devices=len(local), platform=local[0].platform, device_kind=local[0].device_kind)
     return ready

@@ -1,0 +1,73 @@
+"""`--package NAME=A,B`: the versions of one package, with JAX held still."""
+
+import functools
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+from packaging.utils import canonicalize_name
+
+from jaxscale.axes.axis import History
+from jaxscale.axes.counts import describe_case
+from jaxscale.common.errors import UsageError
+from jaxscale.model.cases import Case, CaseId
+from jaxscale.model.findings import Finding
+from jaxscale.model.launches import Launch
+
+
+class Package(History):
+    skips_broken_values = True
+
+    def __init__(self, package: str) -> None:
+        super().__init__("package", package)
+        self.package, self.noun = package, f"{package} release"
+
+    def apply(self, case: Case, value: str) -> Case:
+        return replace(case, pins=(*case.pins, (self.package, value)))
+
+    def typed(self, case: Case) -> str:
+        return self.stored(case.id)
+
+    def stored(self, case: CaseId) -> str:
+        return dict(case.pins)[self.package]
+
+    def without(self, case: CaseId) -> CaseId:
+        return replace(case, pins=tuple(pin for pin in case.pins if pin[0] != self.package))
+
+    def arguments(self, cases: Sequence[Case]) -> list[str]:
+        return self.published_arguments([case.id for case in cases])
+
+    def published_arguments(self, cases: Sequence[CaseId]) -> list[str]:
+        return ["--package", f"{self.package}={','.join(map(self.stored, cases))}"]
+
+    def looks_like_a_value(self, word: str) -> bool:
+        return bool(re.fullmatch(r"([,.]*(v?\d+(\.\d+){1,3}|latest))+[,.]*|,|\.\.", word))
+
+    def why_unused(self, launches: Sequence[Launch]) -> str | None:
+        imported = {launch.context.packages.get(self.package) for launch in launches} - {None}
+        if not imported:
+            return f"the program never imports the installed {self.package}"
+        if len(imported) < len({self.stored(launch.case) for launch in launches}):
+            return f"the program imports {self.package} {imported.pop()} on both sides"
+        return None
+
+    def phrases(self, finding: Finding) -> tuple[str, str]:
+        span = "" if finding.exact else f" (somewhere in {finding.from_}..{finding.to})"
+        subject = f"{describe_case(finding.case, leave_out=self.package)} with {self.package} {finding.to}{span}"
+        return subject, f"with {finding.from_}"
+
+
+@functools.cache
+def package(name: str) -> Package:
+    return Package(name)
+
+
+def parse_packages(texts: Sequence[str]) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    """Each package's versions and ranges, as typed."""
+    versions: dict[str, tuple[str, ...]] = {}
+    for text in texts:
+        if not (found := re.fullmatch(r"\s*([A-Za-z0-9][\w.-]*)\s*==?(.*)", text)):
+            raise UsageError(f"--package {text}: write NAME=A,B or NAME=A..B; to hold a package still, use --with")
+        name = canonicalize_name(found[1])
+        versions[name] = (*versions.get(name, ()), *(part.strip() for part in found[2].split(",") if part.strip()))
+    return tuple(versions.items())

@@ -1,0 +1,146 @@
+"""Verdicts along a size: the exponent with which a metric grows, and whether that is beyond the fair one.
+
+A fixed cost is taken off first. A blow-up must then show in two steps running, since leaving a cache makes one.
+"""
+
+import math
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from jaxscale.common.figures import counted, rounded
+from jaxscale.judge import rule, thresholds, validity
+from jaxscale.judge.allowance import floor_for, judged_metrics, policy_for
+from jaxscale.judge.curves import Curve, Point, Rungs, exponent, is_expensive
+from jaxscale.judge.pairs import ran, typical
+from jaxscale.judge.rulings import STOPPED, Ruling, verdict_on
+from jaxscale.judge.summary import ByCase, is_settled
+from jaxscale.model.cases import CaseId, Metric
+from jaxscale.model.comparisons import Comparison, Rung
+from jaxscale.model.launches import Cut, Launch
+from jaxscale.model.verdicts import Verdict
+
+ONE_STEP = "it jumps in the last step only, as when data outgrow a cache; a further size would tell"
+_NO_USE_S = 1.0
+
+
+def ruling(comparison: Comparison, launches: ByCase) -> Ruling:
+    rungs, verdicts, is_pending = _within_reach(comparison.ladder, launches), list[Verdict](), False
+    for metric in judged_metrics(comparison):
+        verdict, wants_more = _judge(comparison, metric, rungs, launches)
+        if metric == "first_call" and verdicts and _is_mostly_a_run(comparison, launches[verdict.case]):
+            run = verdicts[0]
+            verdict, wants_more = replace(verdict, state=run.state, reason=run.reason, suspect=False), False
+            verdict = replace(verdict, follows_run=run.state != "same")
+        verdicts.append(verdict)
+        is_pending |= wants_more
+    is_enough = any(one.is_worse and is_expensive(launches[one.case]) for one in verdicts)
+    return Ruling(comparison, verdicts, tuple(rung.case for rung in rungs) if is_pending and not is_enough else ())
+
+
+def cut_for(case: CaseId, comparison: Comparison, launches: ByCase) -> Cut | None:
+    """The times beyond which a size is a blow-up, given the smaller ones."""
+    index = comparison.cases.index(case)
+    smaller = [rung for rung in comparison.ladder[:index] if rung.is_asked]
+    if any(_is_stopped(launches[rung.case]) for rung in smaller):
+        return Cut(_NO_USE_S, _NO_USE_S)
+    known = [rung for rung in smaller if ran(launches[rung.case])]
+
+    def limit(metric: Metric) -> float:
+        points = [Point(rung.size, typical(ran(launches[rung.case]), metric) or math.inf) for rung in known[-2:]]
+        step, fair = comparison.ladder[index].size / points[-1].size, comparison.fair_exponent
+        is_steep = len(points) == 2 and exponent(points[0], points[1]) >= fair + thresholds.GROWTH_OF_A_BLOWUP
+        beyond = step**thresholds.GROWTH_OF_A_BLOWUP if is_steep else policy_for(comparison).threshold
+        return max(thresholds.NEVER_CUT_BEFORE_S, thresholds.CUT_MARGIN * points[-1].value * step**fair * beyond)
+
+    return Cut(limit("first_call"), limit("run")) if known else None
+
+
+def _within_reach(ladder: Sequence[Rung], launches: ByCase) -> list[Rung]:
+    """Those that run, up to the first that had to be stopped."""
+    rungs: list[Rung] = []
+    for rung in ladder:
+        if _is_stopped(launches[rung.case]) and rung.is_asked:
+            return [*rungs, rung]
+        if not is_settled(launches[rung.case]):
+            rungs.append(rung)
+    return rungs
+
+
+def _is_stopped(launches: Sequence[Launch]) -> bool:
+    return any(launch.outcome == "timeout" for launch in launches)
+
+
+def _is_mostly_a_run(comparison: Comparison, launches: Sequence[Launch]) -> bool:
+    run_s, first_s = typical(launches, "run") or 0.0, typical(launches, "first_call") or 0.0
+    floor = floor_for(comparison, "first_call", launches)
+    return "run" in comparison.metrics and first_s >= floor and first_s - run_s < max(run_s, floor) and run_s > 0
+
+
+def _chosen(rungs: Sequence[Rung]) -> Rungs:
+    """With only two sizes, the lower two are one."""
+    asked = [rung for rung in rungs if rung.is_asked]
+    top = asked[-1]
+    middle = [asked[min(1, len(asked) - 2)], *(rung for rung in asked[1:] if rung.size <= top.size / 2)][-1]
+    low = [asked[0], *(rung for rung in asked if rung.size <= middle.size / 2)][-1]
+    return Rungs(None if rungs[0] == low else rungs[0], low, middle, top)
+
+
+def _judge(comparison: Comparison, metric: Metric, rungs: Sequence[Rung], launches: ByCase) -> tuple[Verdict, bool]:
+    """The verdict, and whether another round could decide it."""
+    values = {
+        rung: {one.context.round: value for one in launches[rung.case] if (value := one.value(metric))}
+        for rung in rungs
+    }
+    measured, everyone = (
+        [rung for rung in rungs if values[rung]],
+        [one for rung in rungs for one in launches[rung.case]],
+    )
+    asked = [rung for rung in measured if rung.is_asked]
+    is_bound = bool(asked) and any(one.is_lower_bound(metric) for one in launches[asked[-1].case] if one.value(metric))
+    rounds = sorted(set.intersection(*(set(values[rung]) for rung in measured))) if measured else []
+    if len(asked) < thresholds.LEAST_SIZES - is_bound or not rounds:
+        reason = STOPPED if _is_stopped(everyone) else "fewer than three sizes gave a figure"
+        is_early = any(len(launches[rung.case]) < thresholds.LAUNCHES_ALONE for rung in rungs)
+        return verdict_on(comparison, metric, "not-measured", everyone, reason=reason), is_early and reason != STOPPED
+
+    chosen = _chosen(measured)
+    interleaved = metric == "run" and all(one.bursts for rung in asked for one in launches[rung.case])
+    pacing = thresholds.BY_BURST if interleaved else thresholds.BY_LAUNCH
+    series = {rung: [values[rung][number] for number in rounds] for rung in measured}
+    curve = Curve(comparison, metric, chosen, series, launches, pacing)
+    ratios = [values[chosen.top][number] / values[asked[0]][number] for number in rounds]
+    ratio, (low, high) = rule.estimate(ratios, pacing)
+    power, (least, most) = curve.estimate(chosen.low, chosen.top)
+    verdict = verdict_on(
+        replace(comparison, baseline=asked[0].case, start=asked[0].typed, other=chosen.top.case, end=chosen.top.typed),
+        metric,
+        "inconclusive",
+        everyone,
+        interleaved=interleaved,
+        ratio=rounded(ratio),
+        interval=(rounded(low), rounded(high)),
+        pairs=len(rounds),
+        at_least=is_bound,
+        excess=rounded((chosen.top.size / chosen.low.size) ** (power - comparison.fair_exponent)),
+        exponent=round(power, 2),
+        exponent_interval=(round(least, 2), round(most, 2)),
+        fair_exponent=comparison.fair_exponent,
+        sizes=comparison.sizes,
+    )
+    if curve.is_a_blowup():
+        return replace(verdict, state="changed"), False
+    if _is_stopped(everyone):
+        wants_more = is_bound and len(rounds) < thresholds.PAIRS_FOR_SAME
+        return replace(
+            verdict, reason="a size was stopped, so its figure is only a lower bound", suspect=is_bound
+        ), wants_more
+    if len(rounds) >= thresholds.PAIRS_FOR_SAME and validity.does_no_work(launches[chosen.top.case]):
+        return replace(verdict, state="not-measured", reason="the program does no work worth timing"), False
+    if len(rounds) >= thresholds.PAIRS_FOR_SAME and curve.is_fair():
+        return replace(verdict, state="same"), False
+    if len(rounds) > thresholds.PAIRS_FOR_SAME and curve.is_one_step():
+        return replace(verdict, reason=ONE_STEP), False
+    suspect = power >= comparison.fair_exponent + thresholds.GROWTH_THAT_IS_FAIR
+    reason = f"{counted(len(rounds), 'rounds')} cannot tell; larger sizes would show more"
+    return replace(verdict, reason=reason, suspect=suspect), len(rounds) < thresholds.MOST_ROUNDS_OF_GROWTH

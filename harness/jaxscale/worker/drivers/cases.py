@@ -1,0 +1,126 @@
+"""The course of a process that times calls, whichever driver supplies them: import, then each case in turn."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from jaxscale.worker import faults
+from jaxscale.worker.channel import Channel
+from jaxscale.worker.drivers import peers
+from jaxscale.worker.drivers.pending import Pending
+from jaxscale.worker.drivers.steady import LONG_CALL_S, SteadyCalls
+from jaxscale.worker.drivers.timed_call import TimedCall
+from jaxscale.worker.drivers.turns import Turns
+from jaxscale.worker.probes import answers, usage
+from jaxscale.worker.probes.hooks import Hooks
+from jaxscale.worker.protocol import FirstCall, Overhead, Timings
+
+
+class Cases:
+    def __init__(self, channel: Channel) -> None:
+        self._channel, self._hooks, self._began = channel, Hooks(channel), time.perf_counter()
+        self._pending: Pending | None = None
+        self.timings: Timings | None = None  # of the current case, which count only if it goes on to end well
+        channel.enter("import")
+
+    @contextlib.contextmanager
+    def importing(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            faults.report(self._channel, error)
+            os._exit(1)
+        self._import_s = time.perf_counter() - self._began
+        gc.freeze()  # keeps the collections between cases short
+        self._turns, self._idle_heap = Turns(self._channel), usage.heap_now()
+
+    @contextlib.contextmanager
+    def case(self, index: int) -> Iterator[None]:
+        channel, job = self._channel, self._channel.job
+        channel.case, self.timings = index, None
+        self._turns.wait("build")
+        channel.enter("build")
+        self._deadline = time.perf_counter() - self._turns.rested_s + job.timeout_s - (0 if index else self._import_s)
+        try:
+            if index and (clear_caches := getattr(sys.modules.get("jax"), "clear_caches", None)):
+                clear_caches()  # each first call must compile for itself
+            # What earlier cases left behind is not this one's.
+            self._inherited = usage.heap_now() - self._idle_heap if index else 0
+            usage.reset_peak()
+            yield
+            if self.timings is None:
+                raise faults.Skipped("it timed nothing")
+            channel.send(self.timings)
+        except BaseException as error:
+            faults.report(channel, error)
+            if job.ranks > 1:
+                os._exit(1)  # the other ranks would wait for this one for ever
+
+    def finish(self) -> None:
+        self._turns.wait("exit")  # exiting takes processor time too
+        self._channel.enter("exit")
+
+    def time(self, call: TimedCall, *, only_once: bool = False) -> Any:
+        """Time the current case's call, and return its last result."""
+        channel, hooks = self._channel, self._hooks
+        faults.require_platform(channel.job)
+        pending = self._pending or self._start_compiler()
+        pending.wait()
+        inputs = self._summary(call.args, "the summary of its arguments")
+
+        peers.slowest(channel, 0.0)
+        channel.enter("first call")
+        cpu, compiles, cache_hits = usage.CpuClock(), hooks.compiles, hooks.cache_hits
+        hooks.start_counting()
+        first_s, result = call.first(pending)
+        used, peak = cpu.per_call(1), usage.heap_peak()
+        compile_s = sum(hooks.stop_counting())
+        compiles, cache_hits = hooks.compiles - compiles, hooks.cache_hits - cache_hits
+        channel.send(usage.surroundings(hooks.own_xla_flags))
+        channel.send(FirstCall(channel.case, first_s))
+
+        self._check(call, result)
+        outputs = self._summary(result, "the summary of its answer")
+        timings = Timings(
+            channel.case, [], first_s, Overhead(self._import_s, compile_s), used, 0, compiles, cache_hits, 0.0
+        )
+        # A first call may warm something up, so it never stands in for the later ones, even if they do not fit.
+        running_s, left_s = first_s - compile_s, self._deadline + self._turns.rested_s - time.perf_counter()
+        if not only_once and peers.slowest(channel, 1.2 * running_s - left_s if running_s >= LONG_CALL_S else 0.0) <= 0:
+            del result
+            usage.reset_peak()
+            steady = SteadyCalls(channel, hooks, self._turns, call)
+            timings, result = steady.time(timings), steady.last_result
+            peak = max(peak, usage.heap_peak())
+            self._check(call, result)
+        self.timings = timings._replace(
+            memory=max(peak - self._inherited, 0),
+            is_trivial=call.is_trivial,
+            never_waits=call.never_waits and channel.job.driver != "call",  # our own workloads need not wait
+            answer=None if inputs is None else {"inputs": inputs, "outputs": outputs},
+        )
+        return result
+
+    def _check(self, call: TimedCall, result: Any) -> None:
+        self._channel.enter("check" if call.has_check else "the wait for the other ranks")
+        peers.slowest(self._channel, 0.0)
+        call.check(result)
+
+    def _summary(self, tree: Any, phase: str) -> list[list[Any]] | None:
+        if not self._channel.job.summarises_answers:
+            return None
+        self._channel.enter(phase)
+        return answers.summarise(tree)
+
+    def _start_compiler(self) -> Pending:
+        """Pay XLA's one-time start here, or its time and memory would be charged to whichever case comes first."""
+        before = usage.heap_now()
+        self._pending = Pending()
+        self._inherited += max(usage.heap_now() - before, 0)
+        return self._pending

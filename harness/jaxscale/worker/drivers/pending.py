@@ -1,0 +1,45 @@
+"""Wait for work whose result was kept in an object, or dropped, and so cannot be asked."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from typing import Any
+
+_CLEARLY_LONGER = 3.0
+
+
+class Pending:
+    """A device runs its programs in order, so an empty one ends only after all that were sent before it."""
+
+    def __init__(self) -> None:
+        import jax
+        import numpy as np
+
+        self._jax, devices = jax, jax.local_devices()
+        places: list[Any] = list(devices) if devices[0].platform != "cpu" else devices[:1]
+        if len(devices) > 1:  # on the CPU, programs for several devices have a queue of their own
+            mesh = jax.sharding.Mesh(np.array(devices), ("all",))
+            places.append(jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec()))
+        inputs = [jax.device_put(np.int32(0), place) for place in places]
+        self._markers = [(jax.jit(jaxscale_marker).lower(one).compile(), one) for one in inputs]
+
+    def seconds_left(self) -> float:
+        """Wait, and say for how long. Asking takes longer than the quickest calls do, so that is not counted."""
+        began = time.perf_counter()
+        self.wait()
+        ended = time.perf_counter()
+        self.wait()
+        asking_s = time.perf_counter() - ended
+        return ended - began - asking_s if ended - began > _CLEARLY_LONGER * asking_s else 0.0
+
+    def wait(self) -> None:
+        for marker, argument in self._markers:
+            marker(argument).block_until_ready()
+        for array in self._jax.live_arrays():
+            with contextlib.suppress(RuntimeError):  # donated, or failed in a way that the program has seen
+                array.block_until_ready()
+
+
+def jaxscale_marker(value: Any) -> Any:
+    return ~value

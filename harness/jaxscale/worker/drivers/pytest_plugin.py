@@ -1,0 +1,173 @@
+"""The pytest plugin that lists benchmarks, or runs the job's in the job's order."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from jaxscale.worker.channel import Channel
+from jaxscale.worker.drivers import parameters
+from jaxscale.worker.drivers.cases import Cases
+from jaxscale.worker.drivers.pytest_fixture import Benchmark, Fixtures
+from jaxscale.worker.faults import BadInput, Skipped, WrongResult
+from jaxscale.worker.limits import read_text
+from jaxscale.worker.protocol import Listed, Listing
+
+Wrapper = Generator[None, Any, None]
+_FIXTURES = ("benchmark", "codspeed_benchmark")
+# These would time, repeat or stop a test themselves. Their options stay known.
+_REPLACED = ("benchmark", "codspeed", "faulthandler", "timeout", "rerunfailures")
+_DROPPED_OPTION = re.compile(r"--(no-)?cov|--(numprocesses|dist|junit-?xml|html|doctest-)|-n(auto|logical|\d*)$")
+
+
+class Plugin:
+    def __init__(self, channel: Channel, cases: Cases) -> None:
+        self._channel, self._cases = channel, cases
+        self._broken: dict[str, BaseException] = {}  # the files that fail or are skipped as they load
+        self._raised: list[BaseException] = []
+        self._deselected = 0
+        self.obstacle: BaseException | None = None
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_load_initial_conftests(self, early_config: Any, args: list[str]) -> Wrapper:
+        absent = tuple(f"--{name}" for name in _REPLACED if not early_config.pluginmanager.has_plugin(name))
+        for index, word in reversed(list(enumerate(args))):
+            if _DROPPED_OPTION.match(word) or word.startswith(absent):
+                has_value = "=" not in word and not re.match(r"-|/.*\.py$", args[index + 1])
+                del args[index : index + 1 + has_value]
+        self._note_obstacle((yield))
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_cmdline_parse(self) -> Wrapper:
+        self._note_obstacle((yield))
+
+    def _note_obstacle(self, outcome: Any) -> None:
+        if outcome.excinfo and not self.obstacle:
+            error = outcome.excinfo[1]
+            is_usage = isinstance(error, pytest.UsageError)
+            self.obstacle = (
+                BadInput(f"pytest: {' '.join(str(error).split())}") if is_usage else error.__cause__ or error
+            )
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_cmdline_main(self, config: Any) -> None:
+        for name in filter(config.pluginmanager.has_plugin, _REPLACED):
+            config.pluginmanager.unregister(name=name)
+        for mark in ("benchmark", "timeout", "flaky", "xdist_group"):
+            config.addinivalue_line("markers", mark)
+        config.pluginmanager.register(Fixtures(self._cases))  # after theirs, since the last plugin's fixture wins
+
+    def pytest_deselected(self, items: list[Any]) -> None:
+        self._deselected += sum(map(_is_a_benchmark, items))
+
+    def pytest_exception_interact(self, node: Any, call: Any) -> None:
+        if call.when == "collect":
+            error = call.excinfo.value
+            self._broken[str(node.path)] = (
+                error.__cause__ if isinstance(error, node.CollectError) and error.__cause__ else error
+            )
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: Any) -> Wrapper:
+        if (report := (yield).get_result()).skipped:
+            self._broken[str(collector.path)] = _skip_of(report)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: Any) -> bool:
+        job, listed = self._channel.job, _listed([item for item in session.items if _is_a_benchmark(item)])
+        if job.files_to_list:
+            broken = [Listed(file, "", {}) for file in self._broken if "benchmark" in read_text(file)]
+            note = (
+                f"pytest's options deselect {self._deselected}; add -- -m '' to undo a mark's"
+                if self._deselected
+                else ""
+            )
+            self._channel.send(Listing([*listed.values(), *broken], note))
+            self._channel.enter("exit")
+            return True
+        with self._cases.importing():
+            if not listed and (error := next(iter(self._broken.values()), None)):
+                raise error
+        items = [
+            next(
+                (
+                    item
+                    for item, one in listed.items()
+                    if one.name == name and parameters.matches(one.params, params, job.varied)
+                ),
+                None,
+            )
+            for name, params in zip(job.entries, job.params)
+        ]
+        for index, item in enumerate(items):
+            with self._cases.case(index):
+                self._run(item, job.params[index], next(filter(None, items[index + 1 :]), None))
+        self._cases.finish()
+        return True
+
+    def _run(self, item: Any, params: dict[str, Any], following: Any) -> None:
+        if item is None:
+            raise Skipped("pytest does not collect it here")
+        for name in params.keys() & self._channel.job.varied:
+            item.callspec.params[name] = params[name]
+        self._raised.clear()
+        item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        if self._raised:
+            raise self._raised[0]
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, call: Any) -> Wrapper:
+        report = (yield).get_result()
+        if report.skipped:
+            self._raised.append(_skip_of(report))
+        elif report.failed and call.excinfo:
+            error = call.excinfo.value
+            if self._cases.timings and call.excinfo.errisinstance((AssertionError, pytest.fail.Exception)):
+                error = WrongResult(f"its check failed: {str(error).strip() or 'an assertion'}")
+                error.__cause__ = call.excinfo.value
+            self._raised.append(error)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_call(self, item: Any) -> Wrapper:
+        """pytest-codspeed's mark, without a fixture, asks for the whole test to be timed."""
+        if not set(_FIXTURES) & set(item.fixturenames):
+            test = item.obj
+
+            def timed(*args: Any, **kwargs: Any) -> None:
+                Benchmark(self._cases, item.name)(test, *args, **kwargs)
+
+            item.obj = timed
+        yield
+
+
+def _is_a_benchmark(item: Any) -> bool:
+    has_fixture = set(_FIXTURES) & set(getattr(item, "fixturenames", ()))
+    return bool(has_fixture or (isinstance(item, pytest.Function) and any(map(item.get_closest_marker, _FIXTURES))))
+
+
+def _listed(items: list[Any]) -> dict[Any, Listed]:
+    by_test = defaultdict(list)
+    for item in items:
+        classes = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
+        by_test[str(item.path), "::".join([*classes, item.originalname])].append(item)
+    listed = {}
+    for (file, name), own in by_test.items():
+        for item, params in zip(own, parameters.told_apart([_params_of(item) for item in own])):
+            listed[item] = Listed(file, name, params, alias=name + item.name[len(item.originalname) :])
+    return listed
+
+
+def _params_of(item: Any) -> dict[str, Any]:
+    if not (spec := getattr(item, "callspec", None)):
+        return {}
+    return {name: parameters.plain(value, spec.id[:60]) for name, value in spec.params.items()}
+
+
+def _skip_of(report: Any) -> Skipped:
+    if hasattr(report, "wasxfail"):
+        return Skipped(f"expected to fail: {report.wasxfail}")
+    return Skipped(f"skipped: {report.longrepr[2].removeprefix('Skipped: ')}")
