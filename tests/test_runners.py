@@ -69,10 +69,13 @@ ASV = f"""
             return [PAUSE]
 
         def setup(self, cache, n, dtype):
-            assert os.path.exists("cached") and not hasattr(self, "is_set_up") and cache == [PAUSE]
-            self.is_set_up = cache.append("changed") or True
+            assert os.path.exists("cached") and not hasattr(self, "is_set_up") and cache in ([PAUSE], [PAUSE, n])
+            self.is_set_up = cache.__setitem__(slice(1, None), [n])
             if n == 2:
                 raise NotImplementedError
+
+        def teardown(self, cache, n, dtype):
+            del self.is_set_up
 
         @skip_for_params([(3, jnp.float32)])
         def time_sleep(self, cache, n, dtype):
