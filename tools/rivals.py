@@ -94,7 +94,7 @@ def count_marks(
 
 
 def stock_asv(shell: Shell, folder: Path, works: Sequence[float]) -> Marks:
-    """Its default settings, and the rows that `asv compare` marks."""
+    """Its default settings but for `--record-samples`, which allows its rank test, and the rows that it marks."""
     (folder / "benchmarks").mkdir()
     (folder / "benchmarks/__init__.py").write_text(_WARM_CALL + _FOR_ASV)
     config = {"version": 1, "repo": ".", "branches": ["HEAD"], "environment_type": "existing"}
@@ -105,7 +105,7 @@ def stock_asv(shell: Shell, folder: Path, works: Sequence[float]) -> Marks:
     for work in works:
         shell("git -c user.name=a -c user.email=a@example.org commit -q --allow-empty -m work", work)
         commits.append(shell("git rev-parse HEAD", work).strip())
-        shell(f"asv run --python=same --set-commit-hash {commits[-1]}", work)
+        shell(f"asv run --python=same --record-samples --set-commit-hash {commits[-1]}", work)
     tables = [shell(f"asv compare {commits[0]} {commit}", 1) for commit in commits[1:]]
     assert all(table.count("time_call") == len(KERNELS) for table in tables), tables
     return [(table.count("\n| +"), table.count("\n| -")) for table in tables]

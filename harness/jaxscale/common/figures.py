@@ -30,3 +30,8 @@ def counted(count: float, plural: str) -> str:
 
 def rounded(value: float, digits: int = 4) -> float:
     return float(f"{value:.{digits}g}")
+
+
+def size_in_bytes(count: float) -> str:
+    unit, size = next((one for one in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)) if count >= one[1]), ("bytes", 1))
+    return f"{number(count / size)} {unit}"

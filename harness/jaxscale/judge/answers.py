@@ -19,14 +19,16 @@ def changed_answer(axis: JudgedAxis, baseline: Sequence[Launch], other: Sequence
         return None  # it differs from launch to launch
     if not axis.keeps_answer(before, after):
         return None
-    return difference(before.outputs, after.outputs, scale)
+    return difference(before.outputs, after.outputs, scale, after.names)
 
 
-def difference(before: Sequence[Array], after: Sequence[Array], input_scale: float) -> str | None:
+def difference(
+    before: Sequence[Array], after: Sequence[Array], input_scale: float, names: Sequence[str] = ()
+) -> str | None:
     if len(before) != len(after):
         return f"it has {len(after)} arrays instead of {len(before)}"
     for index, (old, new) in enumerate(zip(before, after, strict=True)):
-        name = "it" if len(before) == 1 else f"array {index}"
+        name = "it" if len(before) == 1 else f"output {names[index]}" if index < len(names) else f"array {index}"
         if (old.shape, old.dtype) != (new.shape, new.dtype):
             return f"{name} is {new.dtype}{list(new.shape)} instead of {old.dtype}{list(old.shape)}"
         if old.non_finite != new.non_finite:

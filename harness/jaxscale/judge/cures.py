@@ -38,6 +38,8 @@ def objection(effects: Effects, finding: Finding | None) -> str | None:
 
 def _remains(gap: Verdict) -> bool:
     """A gap is closed unless it is confirmed, or in doubt and as wide as a change that must be seen."""
+    if gap.exponent is not None:
+        return gap.is_worse or gap.suspect
     policy = thresholds.POLICIES["scaling" if gap.excess else "change"]
     return gap.is_worse or (gap.suspect and (gap.excess or gap.ratio or 1) >= policy.must_exclude)
 

@@ -29,6 +29,7 @@ def result_of(plan: Plan, launches: ByCase, *, out_of_time: bool = False) -> Res
         findings=tuple(without_self_inflicted(findings, launches)),
         warnings=(*plan.warnings, *warnings_for(launches), *[BUDGET_WARNING] * out_of_time),
         verdicts=tuple(verdicts),
+        recompiling=tuple({case.workload: None for case, each in launches.items() if validity.mostly_recompiles(each)}),
         obstacles=tuple(obstacles or ([] if findings else never_compared(plan.comparisons, verdicts, launches))),
     )
 

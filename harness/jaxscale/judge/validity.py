@@ -89,3 +89,15 @@ def _own_output(launches: Sequence[Launch]) -> OwnOutput | None:
         ):
             return OwnOutput(first.case, spoilt, first.wrote, first_s, median(later_s))
     return None
+
+
+def mostly_recompiles(launches: Sequence[Launch]) -> bool:
+    """Whether the same function is compiled over and over, and that takes most of the time."""
+
+    def does(launch: Launch) -> bool:
+        if not launch.case.is_program:
+            return launch.recompiles >= thresholds.RECOMPILES_PER_CALL
+        is_most = launch.compile_s >= thresholds.COMPILE_SHARE_OF_A_CHANGE * (launch.first_call_s or 0.0)
+        return is_most and launch.recompiles >= thresholds.RECOMPILES_IN_A_PROGRAM
+
+    return 2 * sum(map(does, ran(launches))) > len(ran(launches))

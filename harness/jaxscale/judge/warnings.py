@@ -54,8 +54,9 @@ def _about_its_work(launches: Sequence[Launch]) -> Iterator[str]:
             f"{name} does not wait for its result, so its own runner times only the dispatch; jaxscale has waited. "
             "Call jax.block_until_ready on the result inside the benchmark"
         )
-    if "::" in name and all(launch.recompiles >= thresholds.RECOMPILES_PER_CALL for launch in launches):
-        yield f"{name} compiles in every call, so its run time includes that; `jaxscale explain` says why"
+    if validity.mostly_recompiles(launches):
+        how = f"{launches[0].recompiled} again and again" if launches[0].case.is_program else "in every call"
+        yield f"{name} compiles {how}; `jaxscale explain` gives the line, and what changes"
     if validity.uses_compilation_cache(launches):
         yield (
             f"{name} loads compiled code from a persistent cache, so its first call leaves out compiling; to time "

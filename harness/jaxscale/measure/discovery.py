@@ -1,6 +1,5 @@
 """Ask the environments under test which benchmarks some files hold, since their parameters may need JAX."""
 
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ from jaxscale.common.interrupts import stopping_on_signals
 from jaxscale.common.progress import detail
 from jaxscale.environments.lock import exclusive_use
 from jaxscale.measure.launch.launchers import choose_launcher
-from jaxscale.measure.launch.supervise import Orders, Supervised, job_folder
+from jaxscale.measure.launch.supervise import Orders, launch
 from jaxscale.model.cases import Case
 from jaxscale.targets.runners import Unlisted, nothing_in
 from jaxscale.worker.protocol import Listed
@@ -45,15 +44,8 @@ def _list(files: Sequence[Case]) -> tuple[list[Listed], str]:
     detail(f"listing the benchmarks in {files[0].environment.label}")
     launcher = choose_launcher(files[0].environment, several=False, mpi=None, custom=None)
     files = [replace(case, ranks=1, nodes=1, launcher=launcher) for case in files]
-    with stopping_on_signals(), exclusive_use(), job_folder(files[0]) as folder:
-        supervised = Supervised(files, folder, Orders(lists=True))
-        try:
-            supervised.start()
-            while not supervised.poll():
-                time.sleep(supervised.poll_interval_s)
-        finally:
-            supervised.stop()
-        if listing := supervised.transcript.ranks[0].listing:
-            return listing.benchmarks, listing.note
-        supervised.launches()  # refuses bad input
+    with stopping_on_signals(), exclusive_use():
+        transcript = launch(files, lambda _: None, Orders(lists=True))
+    if listing := transcript.ranks[0].listing:
+        return listing.benchmarks, listing.note
     return [Listed(str(case.workload.path), "", {}) for case in files], ""

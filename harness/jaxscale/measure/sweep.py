@@ -100,7 +100,9 @@ class Stages:
     def finish(self, result: Result) -> None:
         """End the run with its conclusions, in the form that may be published."""
         findings = [_published(finding) for finding in result.findings]
-        findings = [replace(one, command=one.command and published_command("explain", one)) for one in findings]
+        findings = [
+            replace(one, command=one.command and published_command("explain", one), traces=()) for one in findings
+        ]
         self._recorder.finish(findings, [_published(verdict) for verdict in result.verdicts])
 
     def _sweep(

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from jaxscale.model.cases import CaseId, Metric, Value
 from jaxscale.model.comparisons import AxisName
 from jaxscale.model.launches import Outcome
+from jaxscale.model.places import Place
 from jaxscale.model.verdicts import Verdict
 
 # In the order in which they are shown: a wrong answer matters more than any time.
@@ -37,6 +38,7 @@ class Cause(Struct, frozen=True):
     name: str
     evidence: str
     confirmed: bool = False
+    where: Place | None = None
 
 
 class Finding(Struct, frozen=True):
@@ -75,6 +77,8 @@ class Finding(Struct, frozen=True):
     exponent_interval: tuple[float, float] | None = None
     fair_exponent: float | None = None
     sizes: tuple[str, ...] = ()
+    where: tuple[Place, ...] = ()
+    traces: tuple[str, ...] = ()  # files for Perfetto, of the case and then of its baseline
 
     @classmethod
     def of_verdict(cls, verdict: Verdict) -> "Finding":
@@ -93,6 +97,8 @@ class Finding(Struct, frozen=True):
             cures=diagnosis.cures,
             tried=diagnosis.tried,
             ruled_out=diagnosis.ruled_out,
+            where=diagnosis.where,
+            traces=diagnosis.traces,
         )
 
     @property
@@ -118,6 +124,9 @@ class Diagnosis(Struct, frozen=True):
     cures: tuple[Cure, ...]
     tried: tuple[Cure, ...]
     ruled_out: tuple[str, ...]
+    where: tuple[Place, ...] = ()
+    traces: tuple[str, ...] = ()
+    parts: dict[str, float] = {}  # seconds by kind of work, which add up to one call or to the program's wall time
 
 
 class Advice(Struct, frozen=True):

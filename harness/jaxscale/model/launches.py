@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from jaxscale.model.cases import CaseId, Metric
+from jaxscale.model.places import Place
 
 Outcome = Literal["ok", "unsupported", "error", "crash", "hang", "timeout", "silent-exit", "wrong-result"]
 
@@ -67,6 +68,7 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     waits_at: dict[int, str] = {}
     output: str = ""
     is_a_skip: bool = False  # the benchmark itself says that it does not apply here
+    place: Place | None = None
 
 
 class Array(Struct, frozen=True, array_like=True):
@@ -80,11 +82,12 @@ class Array(Struct, frozen=True, array_like=True):
     projections: tuple[float, ...]
 
 
-class Answer(Struct, frozen=True):
+class Answer(Struct, frozen=True, omit_defaults=True):
     """A call's arguments and result, in summary."""
 
     inputs: tuple[Array, ...]
     outputs: tuple[Array, ...]
+    names: tuple[str, ...] = ()  # of the first outputs
 
 
 class Launch(Struct, frozen=True, omit_defaults=True):
@@ -114,6 +117,7 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     cut_short: bool = False  # stopped on purpose once the verdict was clear, which is no failure
     tracked: float | None = None  # what an asv `track_` benchmark returned
     never_waits: bool = False  # a benchmark returned while its work was still running
+    keeps_set_up: bool = False  # an asv benchmark was set up once, and not before every call
 
     @property
     def failed(self) -> bool:

@@ -50,6 +50,7 @@ class Result(Struct, frozen=True, kw_only=True):
     verdicts: tuple[Verdict, ...] = ()
     obstacles: tuple[Finding, ...] = ()  # what kept the command from answering its question at all
     fail_on: tuple[Kind, ...] = ()
+    recompiling: tuple[str, ...] = ()  # the workloads that spend most of their time so, on every side alike
 
     @property
     def problems(self) -> tuple[Finding, ...]:

@@ -7,7 +7,6 @@ from jaxscale.common.progress import one_line
 
 WIDTH = 80
 _GAP = "  "
-_LEAST_LABEL = 16
 
 
 def lay_out(headers: Sequence[str], rows: Sequence[Sequence[str]], optional: Sequence[str] = ()) -> str:
@@ -23,9 +22,8 @@ def lay_out(headers: Sequence[str], rows: Sequence[Sequence[str]], optional: Seq
     def room(columns: Sequence[int]) -> int:
         return WIDTH - sum(widths[index] + len(_GAP) for index in columns)
 
-    could_fit = room([index for index in shown if headers[index] not in optional]) >= widths[0]
     for name in optional:
-        if room(shown) < (widths[0] if could_fit else _LEAST_LABEL):
+        if room(shown) < widths[0]:
             shown = [index for index in shown if headers[index] != name]
     parts: list[list[int]] = [[]]
     for index in shown:

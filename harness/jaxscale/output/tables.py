@@ -25,7 +25,7 @@ def tables_of(result: Result) -> Iterator[str]:
     ratios = {one.case: one for one in sorted(measured, key=lambda one: not one.excess)}
     groups, searched = defaultdict(list), result.advice and searched_axis(result.advice)
     for case in result.cases:
-        groups[searched.without(case.id) if searched else case.id.family].append(case)
+        groups[searched.without(case.id) if searched else case.id.family or _file_of(case)].append(case)
     for cases in groups.values():
         if searched:
             yield _timeline(cases, ratios, searched)
@@ -65,9 +65,10 @@ def _in_full(cases: Sequence[CaseSummary], ratios: Ratios) -> str:
     axes = [axis for axis in COUNTS if any(axis.of(case.id) > 1 for case in cases)]
     # Environments of the user's own need their names only where their releases do not tell them apart.
     are_alike = len({case.jax for case in cases}) < len({case.environment for case in cases})
+    file = _file_of(cases[0])
     rows = [
         (
-            _label(case) + f" in {case.environment}" * are_alike,
+            _label(case).removeprefix(f"{file}::") + f" in {case.environment}" * are_alike,
             case.jax,
             *(axis.stored(case.id) for axis in axes),
             _outcome(case),
@@ -81,8 +82,13 @@ def _in_full(cases: Sequence[CaseSummary], ratios: Ratios) -> str:
         for case in cases
     ]
     measures = ("outcome", "launches", "import", "compile", "first call", "run", "memory", "value", "ratio")
-    headers = ("workload", "jax", *(axis.name for axis in axes), *measures)
+    headers = (file or "workload", "jax", *(axis.name for axis in axes), *measures)
     return lay_out(headers, rows, optional=("launches", "import", "memory", "compile"))
+
+
+def _file_of(case: CaseSummary) -> str | None:
+    """A discovered benchmark's, which heads a table of its own."""
+    return case.workload.partition("::")[0] if "::" in case.workload else None
 
 
 def _label(case: CaseSummary) -> str:

@@ -52,12 +52,14 @@ def show_findings(result: Result) -> None:
             *wording.details(finding, lists_rejected=progress.is_verbose()),
         ]:
             _line(f"  {label:<5}", *lines)
+        _show_traces(finding.traces)
         if finding.command:
             _line("  next ", finding.command)
     for diagnosis in result.diagnoses:
         _line("note", f"{describe_case(diagnosis.case)} has no finding; where its time goes:")
         for label, text in wording.explanation(diagnosis, lists_rejected=progress.is_verbose()):
             _line(f"  {label:<5}", text)
+        _show_traces(diagnosis.traces)
     for state, text in wording.open_questions(result):
         _line(state, text)
     if result.advice:
@@ -70,6 +72,11 @@ def show_conclusion(result: Result) -> None:
     progress.show(wording.conclusion(result))
     for obstacle in result.obstacles:
         progress.say(f"jaxscale: {obstacle.detail}")
+
+
+def _show_traces(traces: Sequence[str]) -> None:
+    if traces:
+        _line("  trace", f"for Perfetto: {', and of the baseline '.join(traces)}")
 
 
 def _show_advice(advice: Advice, cases: Sequence[CaseSummary]) -> None:

@@ -17,12 +17,14 @@ from jaxscale.common.privacy import is_tuning_variable, scrub
 from jaxscale.common.progress import say
 from jaxscale.common.secrets import hide_secrets
 from jaxscale.environments.existing import unpublished_packages
+from jaxscale.investigate.explain.difference import hlo_difference
 from jaxscale.investigate.explain.evidence import Evidence, Side
 from jaxscale.judge.summary import summarise
-from jaxscale.model.cases import public_params
+from jaxscale.model.cases import Case, Workload, public_params
 from jaxscale.model.environments import source_placeholder
 from jaxscale.output import wording
 from jaxscale.output.markdown import escaped, fenced
+from jaxscale.targets.notebook import is_notebook
 from jaxscale.targets.source import local_files
 from jaxscale.worker.xla_flags import DEVICE_FLAG
 
@@ -53,7 +55,7 @@ def check_folder(folder: Path) -> None:
         raise UsageError(f"--upstream {folder}: it exists and is not an empty folder; name a new one")
 
 
-def write_report(folder: Path, subjects: Sequence[Evidence]) -> None:
+def write_report(folder: Path, subjects: Sequence[Evidence], warnings: Sequence[str], newest: str) -> None:
     sides = {side.case.id: side for one in subjects for side in (one.baseline, one.side) if side}
     names = {case: f"side-{number}" for number, case in enumerate(sides, 1)}
     environments = {side.case.environment for side in sides.values()}
@@ -70,7 +72,11 @@ def write_report(folder: Path, subjects: Sequence[Evidence]) -> None:
             if name not in ("python", "")
         )
         files[f"{names[case]}/requirements.txt"] = "\n".join(pins) + "\n"
-        files |= {f"{names[case]}/hlo/{module.name}.txt": module.optimised for module in side.inspection.modules}
+        files |= {
+            f"{names[case]}/hlo/{module.name}.txt": scrub(module.optimised)
+            for module in side.profile.modules
+            if "jaxscale_marker" not in module.name
+        }
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("jaxscale.output", "."), trim_blocks=True, lstrip_blocks=True
     )
@@ -78,6 +84,9 @@ def write_report(folder: Path, subjects: Sequence[Evidence]) -> None:
     files["report.md"] = templates.get_template("upstream.md.j2").render(
         findings=[one.finding for one in subjects if one.finding],
         sides=[(names[case], side, summarise(side.launches), commands[case]) for case, side in sides.items()],
+        difference=next((hlo_difference(one) for one in subjects if one.finding), ""),
+        warnings=warnings,
+        newest=newest,
         wording=wording,
         describe_case=describe_case,
     )
@@ -89,11 +98,22 @@ def write_report(folder: Path, subjects: Sequence[Evidence]) -> None:
 
 def _program_files(side: Side) -> dict[str, str]:
     path = side.case.workload.path
-    files = {path.name: path} | {str(file.relative_to(path.resolve().parent)): file for file in local_files(path)[1:]}
+    root = _root_of(side.case.workload)
+    own = (file for file in local_files(path) if file.is_relative_to(root) or file == path)
+    files = {str(file.relative_to(root)) if file.is_relative_to(root) else file.name: file for file in own}
+    if side.case.workload.module or side.case.workload.is_discovered:
+        around = (folder / name for folder in path.parents for name in ("__init__.py", "conftest.py"))
+        files |= {str(one.relative_to(root)): one for one in around if one.is_relative_to(root) and one.is_file()}
     texts = {name: _anonymous(file.read_text(encoding="utf-8-sig", errors="replace")) for name, file in files.items()}
     if any("jaxscale" in text and "bind_rank" in text for text in texts.values()):
         texts["jaxscale.py"] = Path(bind.__file__).read_text()
-    return texts | ({"reproduce.py": _DRIVER} if side.case.workload.entry else {})
+    return texts | ({"reproduce.py": _DRIVER} if side.case.workload.driver == "call" else {})
+
+
+def _root_of(workload: Workload) -> Path:
+    """The folder that the report's stands for."""
+    is_in_a_project = (workload.module or workload.is_discovered) and workload.path.is_relative_to(Path.cwd())
+    return Path.cwd() if is_in_a_project else workload.path.resolve().parent
 
 
 def _anonymous(code: str) -> str:
@@ -102,12 +122,26 @@ def _anonymous(code: str) -> str:
     return re.sub(rf"""(?<=["'@/]){re.escape(socket.gethostname())}(?=["':/])""", "HOST", code)
 
 
+def _program(case: Case) -> list[str]:
+    """Python's arguments. pytest-benchmark, asv and Jupyter are for the reader to install."""
+    workload, file = case.workload, case.workload.name.partition("::")[0]
+    if workload.driver == "call":
+        return ["reproduce.py", workload.path.name, str(workload.entry), json.dumps(dict(public_params(case.params)))]
+    if workload.driver == "pytest":
+        return ["-m", "pytest", f"{file}::{workload.entry}"]
+    if workload.driver == "asv":
+        return ["-m", "asv", "run", "--python=same", "--bench", str(workload.entry)]
+    if workload.module:
+        return ["-m", workload.module]
+    return ["-m", "IPython", workload.path.name] if is_notebook(workload.path) else [workload.path.name]
+
+
 def _commands(name: str, side: Side, unpublished: Sequence[str]) -> str:
     case, workload = side.case, side.case.workload
     python = ".".join(dict(case.environment.packages)["python"].split(".")[:2])
     variables = {"JAX_PLATFORMS": "cpu"} if case.platform == "cpu" else {}
     variables |= side.context.ambient | {
-        key: scrub(value) for key, value in case.setting.env if is_tuning_variable(key)
+        key: scrub(case.filled_in(value)) for key, value in case.setting.env if is_tuning_variable(key)
     }
     if case.platform == "cpu" and case.devices > 1:
         variables["XLA_FLAGS"] = f"{DEVICE_FLAG}={case.devices} {variables.get('XLA_FLAGS', '')}".strip()
@@ -116,15 +150,7 @@ def _commands(name: str, side: Side, unpublished: Sequence[str]) -> str:
         "-n",
         str(case.ranks),
     ]
-    program = [workload.path.name, *workload.public_args]
-    if workload.entry:
-        program = [
-            "reproduce.py",
-            workload.path.name,
-            workload.entry,
-            json.dumps(dict(public_params(case.params))),
-            *workload.public_args,
-        ]
+    program = [*_program(case), *(scrub(case.filled_in(word)) for word in workload.argv)]
     command = shlex.join([*(launcher if case.ranks > 1 else []), f"{name}/env/bin/python", *program])
     return "\n".join(
         (

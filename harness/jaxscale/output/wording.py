@@ -5,15 +5,18 @@ from collections.abc import Sequence
 
 from jaxscale.axes import axis_of
 from jaxscale.axes.counts import describe_case
-from jaxscale.common.figures import counted, number, seconds
+from jaxscale.common.figures import counted, number, seconds, size_in_bytes
 from jaxscale.judge.thresholds import GROWTH_OF_A_BLOWUP, POLICIES
 from jaxscale.model.findings import Cure, Diagnosis, Finding
+from jaxscale.model.places import Place
 from jaxscale.model.results import Result
 from jaxscale.model.verdicts import State, Verdict
 
 _TITLES = {"blowup": "blow-up", "changed-answer": "changed answer", "not-measured": "not measured"}
 _WORDS = {"memory": ("more memory", "less memory"), "value": ("higher", "lower")}
 _MOST_VALUES = 4
+_MOST_PLACES = 4
+_LEAST_SHARE = 0.08
 TELLING_FIRST: tuple[State, ...] = ("changed", "inconclusive", "not-measured", "same")
 
 
@@ -50,7 +53,16 @@ def _change(finding: Finding, baseline: str) -> str:
 
 
 def explanation(of: Finding | Diagnosis, *, lists_rejected: bool = True) -> list[tuple[str, str]]:
-    lines = [("cause" if cause.confirmed else "suspected", f"{cause.evidence} [{cause.name}]") for cause in of.causes]
+    whole = "the change" if isinstance(of, Finding) and of.metric else "the time" if isinstance(of, Diagnosis) else ""
+    timed = [place for place in of.where if place.op != "leak"]
+    shown = [place for index, place in enumerate(timed[:_MOST_PLACES]) if not index or place.share >= _LEAST_SHARE]
+    lines = [("where", describe_place(place, whole)) for place in shown]
+    if isinstance(of, Diagnosis) and of.parts:
+        parts = ", ".join(f"{name} {seconds(spent)}" for name, spent in of.parts.items() if spent)
+        lines.insert(0, ("time", f"{seconds(sum(of.parts.values()))} in all: {parts}"))
+    for cause in of.causes:
+        at = f" at {cause.where.file}:{cause.where.line}" if cause.where else ""
+        lines.append(("cause" if cause.confirmed else "suspected", f"{cause.evidence} [{cause.name}{at}]"))
     if of.ruled_out and not of.causes:
         lines.append(("cause", f"none fits; ruled out: {', '.join(of.ruled_out)}"))
     lines += [("cure", describe_cure(cure)) for cure in of.cures]
@@ -69,6 +81,14 @@ def details(finding: Finding, *, lists_rejected: bool = True) -> list[tuple[str,
         + explanation(finding, lists_rejected=lists_rejected)
         + ([("notes", finding.notes)] if finding.notes else [])
     )
+
+
+def describe_place(place: Place, whole: str = "") -> str:
+    amounts = [seconds(one) for one in (place.before_s, place.after_s) if one is not None]
+    amounts += [size_in_bytes(one) for one in (place.before_bytes, place.after_bytes) if one is not None]
+    text = f"{place.file}:{place.line} in {place.function}: {place.op}"
+    text += f", {' -> '.join(amounts)} ({place.share:.0%} of {whole})" if amounts and whole else ""
+    return f"{text}; coarse: {place.coarse}" if place.coarse else text
 
 
 def describe_cure(cure: Cure) -> str:
@@ -123,7 +143,17 @@ def open_questions(result: Result) -> list[tuple[str, str]]:
 
 
 def conclusion(result: Result) -> str:
-    """The last line. It says "no findings" only if comparisons were made, and every one of them ended `same`."""
+    """The last line."""
+    wasteful = (
+        f"; but {' and '.join(result.recompiling[:3])} spends most of its time recompiling"
+        if result.recompiling
+        else ""
+    )
+    return _tally(result) + wasteful
+
+
+def _tally(result: Result) -> str:
+    """It says "no findings" only if comparisons were made, and every one of them ended `same`."""
     by_comparison = defaultdict(set)
     for verdict in result.verdicts:
         if not verdict.follows_run:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 
-from jaxscale.worker.protocol import Event, Job, Phase, Project
+from jaxscale.worker.protocol import Event, Job, Phase, Profiling, Project
 
 _RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID")
 
@@ -15,7 +15,9 @@ class Channel:
         self.folder = folder
         with open(os.path.join(folder, "job.json")) as file:
             job = Job(*json.load(file))
-        self.job = job._replace(project=job.project and Project(*job.project))
+        self.job = job._replace(
+            project=job.project and Project(*job.project), profiling=job.profiling and Profiling(*job.profiling)
+        )
         self.rank, self._events = self._claim_rank()
         self.stack_path = os.path.join(folder, f"{self.rank}.stack")
         self.inherited_variables = dict(os.environ)

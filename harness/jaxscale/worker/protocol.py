@@ -10,6 +10,7 @@ Raised = Literal["unsupported", "error", "silent-exit", "wrong-result"]
 Stage = Literal["build", "burst", "exit"]
 # What it is then told: to make a burst, to go on to its next rest, or to finish without resting again.
 BURST, GO_ON, ALONE = b"b", b"g", b"a"
+IN_A_FORK = "JAX, in a child that was forked after JAX had started"
 
 
 class Project(NamedTuple):
@@ -20,6 +21,17 @@ class Project(NamedTuple):
     site: str | None
     untracked: list[str]
     held: str  # the benchmark's own file or folder, which is the working tree's at every commit
+
+
+class Profiling(NamedTuple):
+    """How a launch is to be profiled. Its times then feed no verdict."""
+
+    folder: str  # for what it records
+    limit_s: float
+    steady_s: float  # for calls after the first; with 0, the first call is sampled instead
+    dense_windows: int  # how many of XLA's traces may fill up
+    pause_s: float  # between two of those
+    keeps_set_up: bool  # the timed launches found that an asv benchmark needs only one
 
 
 class Job(NamedTuple):
@@ -41,7 +53,7 @@ class Job(NamedTuple):
     takes_turns: bool
     timeout_s: float
     summarises_answers: bool
-    samples_libraries: bool
+    profiling: Profiling | None
     tracks_files: bool
     controller_host: str
     controller_pid: int
@@ -84,7 +96,7 @@ class Compiling(NamedTuple):
 
 
 class Stuck(NamedTuple):
-    inside: str | None  # "JAX" or "MPI"; None once it has moved again
+    inside: str | None  # "JAX", "MPI" or IN_A_FORK; None once it has moved again
 
 
 class Stacks(NamedTuple):
@@ -148,6 +160,7 @@ class Timings(NamedTuple):
     calls_per_burst: int = 0  # zero unless the calls were made in turns
     tracked: float | None = None
     never_waits: bool = False
+    keeps_set_up: bool = False
 
 
 class Resting(NamedTuple):
@@ -196,6 +209,21 @@ class Refusal(NamedTuple):
     missing_module: str | None = None
 
 
+class Sample(NamedTuple):
+    """Which library a profiled rank was in: its main thread, and each thread that was running."""
+
+    at: float
+    main: str
+    running: list[str]
+
+
+class Forked(NamedTuple):
+    """The rank has forked after JAX had started, at this line."""
+
+    file: str
+    line: int
+
+
 class Exit(NamedTuple):
     """The keeper's last word. The status is None if it had to stop the worker."""
 
@@ -207,7 +235,7 @@ class Exit(NamedTuple):
     cpu_s: float
     host_busy_s: float
     wall_s: float
-    samples: dict[str, int]
+    samples: list[Sample]
 
 
 Event = Union[
@@ -221,6 +249,7 @@ Event = Union[
     Overhead,
     Ready,
     Imported,
+    Forked,
     FirstCall,
     Timings,
     Problem,

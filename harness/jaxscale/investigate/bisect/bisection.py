@@ -110,10 +110,6 @@ class Bisection:
         sides = (step.baseline, step.case)
         if self._axis is not JAX:
             return blame_a_version(step, self._cases[step.baseline], self._cases[step.case], self.known)
-        if step.outcome and any(
-            0 < sum(one.failed for one in self.known[side]) < len(self.known[side]) for side in sides
-        ):
-            return replace(step, package_note="not sought, since the failure comes only sometimes")
         if sides not in self._blames:
             before, after = (self._cases[side] for side in sides)
             self._blames[sides] = Blame(before, after, self.known, self._extras, self._stages)

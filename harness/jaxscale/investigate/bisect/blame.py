@@ -47,6 +47,7 @@ class Blame:
         self._before, self._after, self._stages = before, after, stages
         sides = known[before.id], known[after.id]
         seen = [launch for side in sides for launch in side]
+        self._is_flaky = any(0 < sum(one.failed for one in side) < len(side) for side in sides)
         was_cut = ran(seen) and any(map(is_cut, sides))
         self._cut = cut_beside(JAX.between(before.id, after.id), ran(seen)) if was_cut else None
         self._known_failures = {launch.outcome for launch in seen if launch.failed}
@@ -55,6 +56,8 @@ class Blame:
         self._trials: dict[tuple[str, int, bool], _Trial | None] = {}
 
     def assign(self, step: Finding) -> Finding:
+        if step.outcome and self._is_flaky:
+            return replace(step, package_note="not sought, since the failure comes only sometimes")
         suspects = self._swaps.suspects()
         if suspects == ["jax"]:
             return self._named(step, "jax", "the only package in use that differs")

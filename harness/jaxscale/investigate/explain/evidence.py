@@ -1,86 +1,57 @@
 """Everything known about one case and its baseline, for the causes to read."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from jaxscale.common.privacy import scrub
-from jaxscale.common.progress import detail
-from jaxscale.environments.scratch import scratch_folder
-from jaxscale.judge.cures import timeout_for_screening
-from jaxscale.measure.launch.supervise import Orders, launch
+from jaxscale.common.privacy import digest
+from jaxscale.investigate.profile.places import places_of, places_of_change
+from jaxscale.investigate.profile.taking import Profile
+from jaxscale.judge.pairs import timed
 from jaxscale.measure.meter import Meter
-from jaxscale.model.cases import Case, Setting
+from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.comparisons import Comparison
 from jaxscale.model.findings import Finding
-from jaxscale.model.launches import Context, Cut, Launch
+from jaxscale.model.launches import Context, Launch
+from jaxscale.model.places import Place
+from jaxscale.targets.lines import place_at
 
-_ENOUGH_TO_SEE_S = 12.0
-
-
-class Module(Struct, frozen=True):
-    """One compiled program's HLO, before and after optimisation."""
-
-    name: str
-    written: str
-    optimised: str
+_IN_PART = "a side was profiled only in part"
+_MADE_THE_ANSWER = "this line makes the output that differs, and the fault may lie before it"
 
 
-class Inspection(Struct, frozen=True):
-    """What is too costly to record in a timed launch: the compiled code, and which library each rank is in."""
+class Sign(NamedTuple):
+    """The evidence for a cause, in words, and the line that it points to."""
 
-    modules: tuple[Module, ...]
-    samples: tuple[Counter[str], ...]
+    words: str
+    place: Place | None = None
 
 
 @dataclass
 class Side:
-    """One case with its launches."""
+    """One case with its launches. It is profiled when that is first asked for."""
 
     case: Case
     launches: Sequence[Launch]
+    scratch: Path
     meter: Meter = field(default_factory=Meter)
 
     @property
     def context(self) -> Context:
-        return next((one.context for one in self.launches if one.context.packages), self.launches[0].context)
+        return next((one.context for one in self.launches if one.context.devices_seen), self.launches[0].context)
 
     def typical(self, name: str) -> float:
         values = [getattr(one, name) for one in self.launches if getattr(one, name) is not None]
         return float(median(values)) if values else 0.0
 
     @cached_property
-    def inspection(self) -> Inspection:
-        detail(f"inspecting {self.case.id.label}: its compiled code, and where its threads are")
-        # It only has to be seen at work, so a slow case is stopped early, but not while it may still be compiling.
-        limit = _ENOUGH_TO_SEE_S + 2 * self.typical("compile_s")
-        if any(launch.failed and launch.outcome == "timeout" for launch in self.launches):
-            limit = min(limit, timeout_for_screening(self.case.workload.timeout_s, []))
-        with scratch_folder(shared=True) as folder:
-            dump = Setting(xla_flags=(f"--xla_dump_to={folder}", "--xla_dump_hlo_as_text"))
-            case = replace(self.case, setting=self.case.setting + dump)
-            samples = launch(
-                [case], lambda _: None, Orders(cut=lambda *_: Cut(limit, limit), tick=self.meter.tick, sample=True)
-            )
-            return Inspection(tuple(_modules(folder)), tuple(samples))
-
-
-def _modules(folder: Path) -> list[Module]:
-    modules = []
-    for path in sorted(folder.glob("*after_optimizations.txt")):
-        name = path.name.rpartition(".")[0].rpartition(".")[0]
-        number = ".".join(name.split(".")[:2])
-        written = "".join(
-            file.read_text(errors="replace") for file in folder.glob(f"{number}.*before_optimizations.txt")
-        )
-        modules.append(Module(name, written, scrub(path.read_text(errors="replace"))))
-    return modules
+    def profile(self) -> Profile:
+        return Profile(self.case, self.launches, self.scratch / digest(self.case.id), self.meter)
 
 
 @dataclass
@@ -91,6 +62,7 @@ class Evidence:
     baseline: Side | None = None
     comparison: Comparison | None = None
     finding: Finding | None = None
+    sides: Mapping[CaseId, Side] = field(default_factory=dict)  # all of the run's
 
     @property
     def healthy(self) -> Side | None:
@@ -104,3 +76,51 @@ class Evidence:
     @property
     def failed(self) -> bool:
         return bool(self.finding and self.finding.kind == "failure")
+
+    @property
+    def is_about_the_answer(self) -> bool:
+        return bool(self.finding and self.finding.is_about_the_answer)
+
+    @cached_property
+    def where(self) -> list[Place]:
+        side, finding = self.side, self.finding
+        if finding is None:
+            return places_of(side.case, side.profile.costs_of(None))
+        if finding.is_about_the_answer:
+            return self._where_the_answer_is_made()
+        if not finding.metric or not self.baseline or not timed(self.baseline.launches):
+            failures = (launch.failure for launch in side.launches if launch.failed and launch.failure)
+            return [failure.place for failure in failures if failure.place][:1]
+        slow, quick = (self.baseline, side) if finding.kind == "improvement" else (side, self.baseline)
+        fair = finding.ratio / finding.excess if finding.ratio and finding.excess else 1.0
+        before, after = (one.profile.costs_of(finding.metric) for one in (quick, slow))
+        places = places_of_change(quick.case, before, slow.case, after, fair, in_bytes=finding.metric == "memory")
+        if slow is not side:
+            places = [_turned_round(place) for place in places]
+        if not before or not all(rank.recording.is_complete for one in (quick, slow) for rank in one.profile.ranks):
+            places = [replace(place, coarse=place.coarse or _IN_PART) for place in places]
+        return places
+
+    def _where_the_answer_is_made(self) -> list[Place]:
+        if not (rank := self.side.profile.busiest):
+            return []
+        answer = next((launch.answer for launch in self.side.launches if launch.answer), None)
+        named = [
+            index
+            for index, name in enumerate(answer.names if answer else ())
+            if f"output {name} " in str(self.finding and self.finding.detail)
+        ]
+        index, made = named[0] if named else 0, rank.recording.outputs
+        spot, op = made[index] if index < len(made) else None, "the answer"
+        # The answer of a jitted function is made by the last instruction of the last program to be compiled.
+        if spot is None and (module := next(reversed(self.side.profile.modules), None)):
+            root = module.computations[""][-1]
+            if root.opcode == "tuple" and index < len(root.operands):
+                root = module.steps[root.operands[index]][0]
+            spot, op = module.spot(root), root.primitive
+        return [place_at(self.side.case, spot or rank.recording.home, op, coarse=_MADE_THE_ANSWER)]
+
+
+def _turned_round(place: Place) -> Place:
+    times = {"before_s": place.after_s, "after_s": place.before_s}
+    return replace(place, before_bytes=place.after_bytes, after_bytes=place.before_bytes, **times)

@@ -32,6 +32,12 @@ _KNOWN_SWITCHES: dict[str, Value] = {
     "jax_cpu_enable_async_dispatch": False,
     "jax_pmap_shmap_merge": False,
 }
+_SWITCHES_OF_ANSWERS: dict[str, Value] = {
+    "jax_threefry_partitionable": False,
+    "jax_use_shardy_partitioner": False,
+    "--xla_cpu_enable_fast_math": "false",
+    "--xla_allow_excess_precision": "false",
+}
 _ALSO_A_VARIABLE = {"jax_pmap_shmap_merge"}  # most options are, but not in every release
 _ABOUT_SEVERAL_DEVICES = re.compile(r"collective|gloo|distributed|spmd")
 _BINDING = {
@@ -96,6 +102,11 @@ def yielding(evidence: Evidence) -> list[Remedy]:
     return [variables("MPIR_CVAR_ENABLE_HEAVY_YIELD=1"), variables("MPIR_CVAR_POLLS_BEFORE_YIELD=1")]
 
 
+def copy_analysis(evidence: Evidence) -> list[Remedy]:
+    name = "--xla_cpu_copy_insertion_use_region_analysis"
+    return [option(name, "true")] if defaults_of(evidence.side.case.environment).get(name) == "false" else []
+
+
 def compilation_cache(evidence: Evidence, scratch: Path) -> list[Remedy]:
     if evidence.healthy and evidence.finding and evidence.finding.metric == "first_call":
         return []  # it skips compiling on both sides, and leaves the gap as it is in any run that does compile
@@ -111,7 +122,8 @@ def switches(evidence: Evidence) -> list[Remedy]:
         return []  # the program never starts a backend
     changed = sorted(reverted_defaults(evidence).items(), key=lambda item: "cpu" not in item[0])
     accepted = defaults_of(side.case.environment)
-    known = {name: value for name, value in _KNOWN_SWITCHES.items() if name in accepted}
+    usual = _KNOWN_SWITCHES | (_SWITCHES_OF_ANSWERS if evidence.is_about_the_answer else {})
+    known = {name: value for name, value in usual.items() if name in accepted}
     values = dict([item for item in changed if _can_touch(side, item[0])][:_MOST_CHANGED_DEFAULTS]) | known
     # A setting that already has that value would change nothing.
     remedies = (
@@ -128,6 +140,8 @@ def _can_touch(side: Side, name: str) -> bool:
 
 def _is_likely(name: str, evidence: Evidence) -> bool:
     """Whether a switch deserves a launch of its own."""
+    if evidence.is_about_the_answer:
+        return False
     if "pmap" in name:
         return any(b"pmap" in file.read_bytes() for file in local_files(evidence.side.case.workload.path))
     return name in _KNOWN_SWITCHES and (evidence.failed or name.startswith("--"))
@@ -142,6 +156,8 @@ def metric_for(remedy: Remedy, evidence: Evidence) -> Metric:
     side, finding = evidence.side, evidence.finding
     if finding and finding.metric:
         return finding.metric
+    if "run" not in side.case.workload.metrics:
+        return side.case.workload.metrics[0]
     if side.case.id.is_program:
         compiles_most = side.typical("compile_s") > side.typical("run_s")
         return "first_call" if compiles_most or remedy.needs_first_run else "run"

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from jaxscale.axes import SETTING
 from jaxscale.common.errors import UsageError
 from jaxscale.common.figures import number, rounded
 from jaxscale.common.privacy import scrub
@@ -13,6 +14,7 @@ from jaxscale.common.progress import detail
 from jaxscale.investigate.explain.evidence import Evidence
 from jaxscale.investigate.explain.remedies import Remedy, metric_for, trouble_with, under
 from jaxscale.judge import cures
+from jaxscale.judge.answers import changed_answer
 from jaxscale.judge.levels import level_ratio
 from jaxscale.measure.sweep import Stages
 from jaxscale.model.findings import Cure
@@ -62,6 +64,10 @@ class _Screening:
             )
         if self._evidence.failed:
             return None, None, False
+        if self._evidence.is_about_the_answer and (healthy := self._evidence.healthy):
+            if not changed_answer(SETTING, healthy.launches, [launch]):
+                return None, None, False
+            return None, "the answer still differs", not changed_answer(SETTING, self._side.launches, [launch])
         ratio = level_ratio(self._side.launches, [launch], metric_for(remedy, self._evidence))
         if ratio is None or cures.is_promising(ratio, self._evidence.finding):
             return None, None, False
@@ -76,7 +82,7 @@ class _Screening:
             case = replace(case, workload=replace(case.workload, timeout_s=timeout_s))
         cut = (
             None
-            if evidence.failed or remedy.needs_first_run
+            if evidence.failed or evidence.is_about_the_answer or remedy.needs_first_run
             else cures.cut_for_screening(self._side.launches, evidence.finding)
         )
         return self._stages.repeat([case], 1 + remedy.needs_first_run, lambda *_: cut)[case.id][-1]

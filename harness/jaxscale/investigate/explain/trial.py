@@ -14,6 +14,7 @@ from jaxscale.investigate.explain.screening import screen
 from jaxscale.judge import cures, thresholds
 from jaxscale.judge.answers import changed_answer
 from jaxscale.judge.pairs import ran, typical
+from jaxscale.judge.schedule import Effort
 from jaxscale.judge.summary import ByCase, by_case
 from jaxscale.judge.verdicts import verdicts_for
 from jaxscale.measure.sweep import Stages
@@ -52,6 +53,12 @@ class Trial:
         side, healthy = self._side, self._healthy
         cured = [under(remedy, side.case) for remedy in remedies]
         baselines = [healthy.case, *(under(remedy, healthy.case) for remedy in remedies)] if healthy else []
+        if self._evidence.is_about_the_answer and not self._evidence.failed:
+            return self._stages.repeat(cured, thresholds.LAUNCHES_ALONE)
+        if (asked := self._evidence.comparison) and asked.ladder and self._evidence.finding:
+            ladders = [self._ladder(remedy, asked) for remedy in remedies]
+            cases = [under(remedy, self._evidence.sides[one].case) for remedy in remedies for one in asked.cases]
+            return self._stages.compare(Plan(tuple(cases), tuple(ladders)), Effort(least=thresholds.PAIRS_FOR_SAME))
         if self._evidence.failed:
             fresh = self._stages.repeat(baselines, thresholds.LAUNCHES_ALONE)
             fresh.update(self._stages.repeat(cured, cures.clean_launches_needed(side.launches)))
@@ -63,6 +70,17 @@ class Trial:
             return self._stages.repeat([*cured, *baselines], effort.least, links=links)
         plan = Plan((*cured, side.case, *baselines), tuple(map(self._gain, remedies)))
         return self._stages.compare(plan, effort, lambda *_: None, links=links)
+
+    def _ladder(self, remedy: Remedy, asked: Comparison) -> Comparison:
+        """The same sizes under a remedy."""
+        ids = {one: under(remedy, self._evidence.sides[one].case).id for one in asked.cases}
+        return replace(
+            asked,
+            baseline=ids[asked.baseline],
+            other=ids[asked.other],
+            ladder=tuple(replace(rung, case=ids[rung.case]) for rung in asked.ladder),
+            metrics=(metric_for(remedy, self._evidence),),
+        )
 
     def _gain(self, remedy: Remedy) -> Comparison:
         case, asked = self._side.case, self._evidence.comparison
@@ -77,6 +95,8 @@ class Trial:
             gained = _verdict(gain, by_case([*fresh[gain.baseline], *self._side.launches]), alternated=False)
         if not healthy or not asked:
             return cures.Effects(gained)
+        if asked.ladder:
+            return cures.Effects(gained, _verdict(self._ladder(remedy, asked), fresh))
         gap, baseline_with = replace(asked, other=gain.baseline, metrics=gain.metrics), under(remedy, healthy.case).id
         if not ran(fresh[healthy.case.id]):  # its earlier launches must do
             return cures.Effects(
@@ -92,6 +112,14 @@ class Trial:
         cured = fresh[under(remedy, side.case).id]
         if broken := next((one for one in cured if one.outcome != "ok"), None):
             return Outcome(False, Cure(remedy.text, None, note=trouble_with(broken)))
+        if self._evidence.is_about_the_answer and self._healthy and not self._evidence.failed:
+            is_restored = not any(changed_answer(SETTING, self._healthy.launches, [one]) for one in cured)
+            note = (
+                f"the baseline's answer in {len(cured)} of {len(cured)} launches"
+                if is_restored
+                else "the answer varies"
+            )
+            return Outcome(is_restored, Cure(remedy.text, None, note=note))
         if self._changes_answer(cured):
             return Outcome(False, Cure(remedy.text, None, note="it changes the answer"))
         effects, before, after = (

@@ -14,7 +14,18 @@ from jaxscale.model.comparisons import Comparison
 from jaxscale.model.findings import Finding
 from jaxscale.model.verdicts import Verdict
 
-_EXPLANATION = ("cause", "causes", "cures", "tried", "ruled_out", "package", "package_note", "tied_packages", "notes")
+_EXPLANATION = (
+    "cause",
+    "causes",
+    "cures",
+    "tried",
+    "ruled_out",
+    "package",
+    "package_note",
+    "tied_packages",
+    "notes",
+    "where",
+)
 
 
 class Announced(Struct, frozen=True):

@@ -15,7 +15,7 @@ from jaxscale.measure.launch.launchers import command_for
 from jaxscale.model.cases import Case
 from jaxscale.targets.notebook import cells_of, is_notebook
 from jaxscale.worker.project import is_benchmark_folder
-from jaxscale.worker.protocol import Job, Project
+from jaxscale.worker.protocol import Job, Profiling, Project
 from jaxscale.worker.xla_flags import DEVICE_FLAG, flags_in
 
 
@@ -34,7 +34,7 @@ def pace_of(case: Case) -> Pace:
 def job_for(
     cases: Sequence[Case],
     *,
-    sample: bool = False,
+    profiling: Profiling | None = None,
     track_files: bool = False,
     takes_turns: bool = False,
     lists: bool = False,
@@ -58,7 +58,7 @@ def job_for(
         takes_turns=takes_turns,
         timeout_s=first.workload.timeout_s,
         summarises_answers=not built_in,  # the suite checks its own against references
-        samples_libraries=sample,
+        profiling=profiling,
         tracks_files=track_files,
         controller_host=os.uname().nodename,
         controller_pid=os.getpid(),

@@ -14,7 +14,9 @@ from jaxscale.measure.launch.redaction import fit_to_store
 from jaxscale.measure.launch.transcript import Rank, Transcript
 from jaxscale.model.cases import Case
 from jaxscale.model.launches import Answer, Context, Failure, Launch, Outcome
-from jaxscale.worker.protocol import Exit, Problem, Timings
+from jaxscale.targets.lines import place_at
+from jaxscale.worker.probes.frames import Spot
+from jaxscale.worker.protocol import IN_A_FORK, Exit, Problem, Timings
 from jaxscale.worker.supervision import stacks
 
 _COMPILING = re.compile(r" in (backend_compile\w*|compile_or_get_cached|trace_to_\w+|lower_\w+|_find_and_load)$", re.M)
@@ -47,8 +49,9 @@ def launches_of(
         aborted = index == transcript.current_case and _aborting(ranks)
         if len(results) == len(ranks) and ended_well and not aborted:
             launches.append(timed_launch(blank, results))
-        elif ending:
-            failed = fit_to_store(_failed(blank, case, index, transcript, ending, launcher_output), transcript)
+        elif ending and not ranks[0].listing:
+            failed = _placed(_failed(blank, case, index, transcript, ending, launcher_output), case, transcript)
+            failed = fit_to_store(failed, transcript)
             launches.append(failed)
             if failed.failure and failed.failure.phase in ("start", "import"):
                 return [replace(failed, case=each.id) for each in cases]
@@ -85,6 +88,7 @@ def timed_launch(blank: Launch, by_rank: list[Timings]) -> Launch:
         is_trivial=all(one.is_trivial for one in by_rank),
         answer=msgspec.convert(by_rank[0].answer, Answer | None),
         tracked=by_rank[0].tracked,
+        keeps_set_up=by_rank[0].keeps_set_up,
         never_waits=any(one.never_waits for one in by_rank),
     )
 
@@ -112,6 +116,19 @@ def _failed(blank: Launch, case: Case, index: int, transcript: Transcript, endin
         failure = Failure(f"the launcher ended every rank in {ranks[0].phase}", ranks[0].phase, output=output)
         return replace(blank, outcome="crash", failure=failure)
     return _stopped(blank, case, index, ranks, ending)
+
+
+def _placed(launch: Launch, case: Case, transcript: Transcript) -> Launch:
+    """With the user's line, which can no longer be told once the paths in the stacks are shortened."""
+    assert launch.failure
+    rank = transcript.ranks[launch.failure.rank or 0]
+    if rank.forked and (rank.stuck_inside == IN_A_FORK or launch.outcome == "timeout"):
+        place = place_at(case, Spot(*rank.forked), "fork")
+    elif frame := stacks.own_frame(launch.failure.stacks.get(rank.number, "")):
+        place = place_at(case, Spot(frame.file, int(frame.line) if frame.line.isdigit() else 1), launch.outcome)
+    else:
+        return launch
+    return replace(launch, failure=replace(launch.failure, place=place))
 
 
 def _aborting(ranks: list[Rank]) -> list[Rank]:

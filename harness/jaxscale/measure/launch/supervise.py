@@ -5,7 +5,6 @@ import json
 import signal
 import subprocess
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -25,6 +24,7 @@ from jaxscale.measure.launch.refusals import refuse_bad_input
 from jaxscale.measure.launch.transcript import Transcript
 from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.launches import Context, Cut, Launch
+from jaxscale.worker.protocol import Profiling
 from jaxscale.worker.supervision.native import signal_when_parent_dies
 
 _EXIT_GRACE_S = 3.0
@@ -39,19 +39,17 @@ class Orders(Struct, frozen=True):
     tick: Callable[[Case, str], None] = lambda case, phase: None  # called all the time; it may raise to stop
     footprint: Footprint | None = None  # is told which files the launches use
     is_fine: bool = False  # a change of a few percent is to be seen, which takes more bursts
-    sample: bool = False  # count which library each rank is in
+    profiling: Profiling | None = None
     lists: bool = False  # ask the cases' files for their benchmarks, and run none
 
 
 DEFAULT_ORDERS = Orders()
 
 
-def launch(
-    cases: Sequence[Case], keep: Callable[[list[Launch]], None], orders: Orders = DEFAULT_ORDERS
-) -> list[Counter[str]]:
+def launch(cases: Sequence[Case], keep: Callable[[list[Launch]], None], orders: Orders = DEFAULT_ORDERS) -> Transcript:
     """Launch cases that share a process, and hand `keep` those that ended, even after an interruption.
 
-    A failure ends the launch, so later cases may be missing. Returns each rank's library samples, if asked for.
+    A failure ends the launch, so later cases may be missing. Returns all that the ranks said.
     """
     _prepare(cases[0])
     with job_folder(cases[0]) as folder:
@@ -65,7 +63,7 @@ def launch(
         finally:
             supervised.stop()
             keep(supervised.launches())
-    return [Counter(end.samples) for end in supervised.transcript.exits]
+    return supervised.transcript
 
 
 @contextlib.contextmanager
@@ -90,7 +88,11 @@ class Supervised:
     def __init__(self, cases: Sequence[Case], folder: Path, orders: Orders, *, takes_turns: bool = False) -> None:
         self.cases, self._folder, self._orders = cases, folder, orders
         told = job.job_for(
-            cases, sample=orders.sample, track_files=bool(orders.footprint), takes_turns=takes_turns, lists=orders.lists
+            cases,
+            profiling=orders.profiling,
+            track_files=bool(orders.footprint),
+            takes_turns=takes_turns,
+            lists=orders.lists,
         )
         (folder / "job.json").write_text(json.dumps(told))
         self.transcript, self._started = Transcript(folder, cases[0].ranks), time.time()

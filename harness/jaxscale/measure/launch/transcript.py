@@ -31,6 +31,7 @@ class Rank:
     hello: protocol.Hello | None = None
     ready: protocol.Ready | None = None
     imported: dict[str, str] = field(default_factory=dict)
+    forked: protocol.Forked | None = None
     listing: protocol.Listing | None = None
     refusal: protocol.Refusal | None = None
     exit: protocol.Exit | None = None
@@ -58,6 +59,8 @@ class Rank:
                 self.ready, self.imported = event, event.packages
             case protocol.Imported():
                 self.imported = event.packages
+            case protocol.Forked():
+                self.forked = event
             case protocol.Listing():
                 self.listing = event
             case protocol.FirstCall():
@@ -144,6 +147,8 @@ class Transcript:
         return min(rank.case for rank in self.ranks)
 
     def is_hung(self, after_s: float) -> bool:
-        stuck = [rank.stuck_looks * LOOK_EVERY_S >= after_s for rank in self.ranks]
+        # Nothing can wake a fork that waits for threads which it does not have.
+        limits = [after_s / 2 if rank.stuck_inside == protocol.IN_A_FORK else after_s for rank in self.ranks]
+        stuck = [rank.stuck_looks * LOOK_EVERY_S >= limit for rank, limit in zip(self.ranks, limits, strict=True)]
         idle = [rank.waits_for_peers or rank.finished or bool(rank.resting) for rank in self.ranks]
         return any(stuck) and all(one or other for one, other in zip(stuck, idle, strict=True))

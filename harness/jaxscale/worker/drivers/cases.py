@@ -14,6 +14,7 @@ from jaxscale.worker import faults
 from jaxscale.worker.channel import Channel
 from jaxscale.worker.drivers import peers
 from jaxscale.worker.drivers.pending import Pending
+from jaxscale.worker.drivers.profiled import profile_call
 from jaxscale.worker.drivers.steady import LONG_CALL_S, SteadyCalls
 from jaxscale.worker.drivers.timed_call import TimedCall
 from jaxscale.worker.drivers.turns import Turns
@@ -59,7 +60,7 @@ class Cases:
             channel.send(self.timings)
         except BaseException as error:
             faults.report(channel, error)
-            if job.ranks > 1:
+            if job.ranks > 1 and not (job.profiling and isinstance(error, faults.Skipped)):
                 os._exit(1)  # the other ranks would wait for this one for ever
 
     def finish(self) -> None:
@@ -76,6 +77,9 @@ class Cases:
 
         peers.slowest(channel, 0.0)
         channel.enter("first call")
+        if hooks.profiler:
+            profile_call(channel, hooks.profiler, call, pending, only_once=only_once)
+            raise faults.Skipped("it was profiled, and so not timed")
         cpu, compiles, cache_hits = usage.CpuClock(), hooks.compiles, hooks.cache_hits
         hooks.start_counting()
         first_s, result = call.first(pending)
@@ -87,6 +91,7 @@ class Cases:
 
         self._check(call, result)
         outputs = self._summary(result, "the summary of its answer")
+        names = answers.names_in(result) if outputs else []
         timings = Timings(
             channel.case, [], first_s, Overhead(self._import_s, compile_s), used, 0, compiles, cache_hits, 0.0
         )
@@ -103,7 +108,8 @@ class Cases:
             memory=max(peak - self._inherited, 0),
             is_trivial=call.is_trivial,
             never_waits=call.never_waits and channel.job.driver != "call",  # our own workloads need not wait
-            answer=None if inputs is None else {"inputs": inputs, "outputs": outputs},
+            answer=None if inputs is None else {"inputs": inputs, "outputs": outputs, "names": names},
+            keeps_set_up=call.may_keep_its_set_up and not call.consumes,
         )
         return result
 

@@ -16,6 +16,7 @@ from jaxscale.worker.channel import Channel
 from jaxscale.worker.drivers.loading import run_as_main
 from jaxscale.worker.probes import usage
 from jaxscale.worker.probes.hooks import Hooks
+from jaxscale.worker.probes.profile import SAMPLED
 from jaxscale.worker.protocol import Timings
 
 
@@ -27,6 +28,8 @@ def drive(channel: Channel) -> None:
             return
         _finalise_globals()
         _wait_for_dispatched_work()
+        if hooks.profiler:
+            hooks.profiler.finish()
         total, spent, used = time.perf_counter() - began, hooks.stop_counting(), cpu.per_call(1)
         try:
             faults.require_platform(channel.job)
@@ -54,6 +57,8 @@ def drive(channel: Channel) -> None:
     _after_the_programs_exit_handlers(finish)
     hooks.start_counting()
     channel.enter("run")
+    if hooks.profiler:
+        hooks.profiler.section = SAMPLED
     try:
         run_as_main(channel.job)
     except BaseException as error:

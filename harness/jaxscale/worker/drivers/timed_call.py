@@ -28,7 +28,7 @@ class TimedCall:
     ) -> None:
         import jax
 
-        self._jax, self._fn, self.args, self._renew, self._check = jax, fn, args, renew, check
+        self._jax, self.fn, self.args, self._renew, self._check = jax, fn, args, renew, check
         self.consumes = consumes
         self.may_keep_its_set_up = False  # whether it consumes is only presumed
         self._donated: set[int] = set()
@@ -45,7 +45,7 @@ class TimedCall:
     def first(self, pending: Pending) -> tuple[float, Any]:
         self._pending = pending
         began = time.perf_counter()
-        result = self._jax.block_until_ready(self._fn(*self.args))
+        result = self._jax.block_until_ready(self.fn(*self.args))
         if inspect.isgenerator(result) or inspect.iscoroutine(result):
             raise BadInput(f"the call returns a {type(result).__name__}, whose work never runs; run it to its end")
         leaves = self._jax.tree_util.tree_leaves(result)
@@ -67,7 +67,7 @@ class TimedCall:
 
     def again(self, args: tuple[Any, ...]) -> tuple[float, Any]:
         began = time.perf_counter()
-        result = self._fn(*args)
+        result = self.fn(*args)
         returned = time.perf_counter()
         self._jax.block_until_ready(result)
         ended = time.perf_counter()

@@ -12,6 +12,21 @@ _PROJECTIONS = 3
 _CHUNK = 1 << 18
 
 
+def arrays_in(tree: Any) -> dict[str, Any]:
+    """The first few leaves that hold numbers, by their place in the tree, as in ['loss'] or [1].mean."""
+    import jax
+
+    leaves = jax.tree_util.tree_flatten_with_path(tree)[0][:_MOST_ARRAYS]
+    return {jax.tree_util.keystr(path): leaf for path, leaf in leaves if _as_numbers(leaf) is not None}
+
+
+def names_in(tree: Any) -> list[str]:
+    import jax
+
+    is_summed_by_type = len(jax.tree_util.tree_leaves(tree)) > _MOST_SUMMARISED_APART
+    return [] if is_summed_by_type else list(arrays_in(tree))[: _MOST_ARRAYS - 1]
+
+
 def summarise(tree: Any) -> list[list[Any]]:
     import jax
 

@@ -13,7 +13,9 @@ from collections.abc import Callable
 from typing import Any
 
 from jaxscale.worker.channel import Channel
-from jaxscale.worker.protocol import Compiling, Overhead, Refusal
+from jaxscale.worker.probes import frames, usage
+from jaxscale.worker.probes.profile import Profiler
+from jaxscale.worker.protocol import Compiling, Forked, Overhead, Refusal
 from jaxscale.worker.xla_flags import DEVICE_FLAG, merged
 
 _CACHE_HIT = "/jax/compilation_cache/cache_retrieval_time_sec"
@@ -34,8 +36,10 @@ class Hooks:
         self._pid = os.getpid()
         self._since: float | None = None
         self._reported = 0.0
+        self.profiler = Profiler(channel, channel.job.profiling) if channel.job.profiling else None
         self._add_xla_flags()
         self._follow_imports()
+        os.register_at_fork(after_in_parent=self._note_fork)
 
     def start_counting(self) -> None:
         self._since = self._reported = time.perf_counter()
@@ -78,9 +82,15 @@ class Hooks:
 
         machinery._find_and_load = timed
 
+    def _note_fork(self) -> None:
+        if usage.local_devices():
+            self._send_own(Forked(*(frames.here() or (self._channel.job.path, 1))))
+
     def _prepare_jax(self) -> None:
         import jax.monitoring
 
+        if self.profiler:
+            self.profiler.prepare_jax()
         jax.monitoring.register_event_duration_secs_listener(self._on_duration)
         self._announce_compiling()
         for name, value in self._channel.job.config:
@@ -98,7 +108,7 @@ class Hooks:
 
             vars(dispatch)["log_elapsed_time"] = announcing
 
-    def _send_own(self, event: Compiling | Overhead) -> None:
+    def _send_own(self, event: Compiling | Overhead | Forked) -> None:
         if os.getpid() == self._pid:  # a forked child shares the channel
             self._channel.send(event)
 
@@ -111,6 +121,8 @@ class Hooks:
                 if name := details.get("fun_name") or _compiling_function():
                     self.compiled[name] += 1
             self._note(self._compiling, time.perf_counter() - duration)
+            if self.profiler:
+                self.profiler.hear(event, duration, details.get("fun_name") or _compiling_function())
 
     def _note(self, spans: list[Span], began: float) -> None:
         while spans and spans[-1][0] >= began:  # nested spans end first

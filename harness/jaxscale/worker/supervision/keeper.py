@@ -8,17 +8,18 @@ import resource
 import select
 import signal
 import time
-from collections import Counter
 
 from jaxscale.bind import cpu_quota, physical_cores
 from jaxscale.worker import limits
 from jaxscale.worker.channel import Channel
 from jaxscale.worker.limits import number_after, read_text
-from jaxscale.worker.protocol import Exit, Hello, Stacks, Stuck
+from jaxscale.worker.protocol import Exit, Hello, Sample, Stacks, Stuck
 from jaxscale.worker.supervision import native
 from jaxscale.worker.supervision.waiting import Observer
 
 _TICK_S = 0.1
+_SAMPLE_EVERY_S = 0.015
+_MAP_EVERY_S = 0.4
 LOOK_EVERY_S = 0.5
 _QUIET_BEFORE_LOOKING_S = 1.0
 _OUTPUT_KEPT = 4000
@@ -33,7 +34,9 @@ class Keeper:
         self._starved = False
         self._stuck: str | None = None
         self._sent, self._quiet_since, self._looked = 0, time.monotonic(), 0.0
-        self._samples: Counter[str] = Counter()
+        self._samples: list[Sample] = []
+        self._libraries: native.Libraries | None = None
+        self._mapped, self._tick_s = 0.0, _SAMPLE_EVERY_S if channel.job.profiling else _TICK_S
         node, pid = channel.job.controller_host, channel.job.controller_pid
         self._controller = f"/proc/{pid}" if node == os.uname().nodename and os.path.exists(f"/proc/{pid}") else "/"
 
@@ -85,14 +88,14 @@ class Keeper:
             pid, status = os.waitpid(self._worker, os.WNOHANG)
             if pid:
                 return os.waitstatus_to_exitcode(status)
-            if self._terminated or time.monotonic() - ticked >= _TICK_S:
+            if self._terminated or time.monotonic() - ticked >= self._tick_s:
                 ticked = time.monotonic()
                 if self._must_stop():
                     if self._channel.told_to_stop():
                         self._channel.send(Stacks(self._observer.dump_stacks()))
                     return None
                 self._tick()
-            for source in select.select(sources, [], [], _TICK_S)[0]:
+            for source in select.select(sources, [], [], self._tick_s)[0]:
                 if source == wake:
                     os.read(wake, 4096)
                 elif not self._read_output():
@@ -110,7 +113,7 @@ class Keeper:
         now = time.monotonic()
         if self._channel.bytes_sent() != self._sent or native.is_stopped(self._worker):  # it awaits its turn
             self._quiet_since = now
-        if self._channel.job.samples_libraries:
+        if self._channel.job.profiling:
             self._sample()
         if _is_exhausting_memory(self._worker):
             self._starved = True
@@ -123,12 +126,16 @@ class Keeper:
         self._sent = self._channel.bytes_sent()
 
     def _sample(self) -> None:
-        """Count which library each running thread is in."""
-        running, libraries = native.running_threads(self._worker), native.Libraries(self._worker)
-        self._samples["looks"] += 1
+        now = time.perf_counter()
+        if not self._libraries or now - self._mapped > _MAP_EVERY_S:
+            self._libraries, self._mapped = native.Libraries(self._worker), now
+        running = native.running_threads(self._worker)
         with native.paused(self._worker, running):
-            for thread in (native.position(self._worker, tid) for tid in running):
-                self._samples.update(libraries.callers(thread, 1) if thread else [])
+            threads = {tid: native.position(self._worker, tid) for tid in {self._worker, *running}}
+            owners = {tid: "".join(self._libraries.callers(thread, 1)) for tid, thread in threads.items() if thread}
+        self._samples.append(
+            Sample(now, owners.get(self._worker, ""), [owners[tid] for tid in running if tid in owners])
+        )
 
 
 def _whereabouts(worker: int) -> Hello:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from jaxscale.worker.probes.frames import is_own
+
 
 class Frame(NamedTuple):
     file: str
@@ -44,12 +46,14 @@ def is_main(frames: list[Frame]) -> bool:
 
 
 def waiting_frame(dump: str) -> str:
-    """The innermost frame of the user's own code, in a callback if one is running, else in the main thread."""
+    innermost = next(iter(parse(dump).values()), [""])[0]
+    return str(own_frame(dump) or innermost)
+
+
+def own_frame(dump: str) -> Frame | None:
+    """The innermost frame of the user's own code: in a traceback, else in a callback, else in the main thread."""
+    raised = [Frame(*found) for found in re.findall(r'File "(.*)", line (\d+), in (.*)', dump)]
     threads = sorted(
         parse(dump).values(), key=lambda frames: (is_main(frames) or not frames[-1].in_jax, not is_main(frames))
     )
-    for frames in threads:
-        for frame in frames:
-            if not (frame.in_jax or frame.in_standard_library or frame.in_worker or "-packages/" in frame.file):
-                return str(frame)
-    return str(threads[0][0]) if threads else ""
+    return next((frame for frames in (raised[::-1], *threads) for frame in frames if is_own(frame.file)), None)

@@ -8,6 +8,7 @@ import signal
 import time
 
 from jaxscale.worker.limits import read_text
+from jaxscale.worker.protocol import IN_A_FORK
 from jaxscale.worker.supervision import native, stacks
 
 DUMP_SIGNAL = signal.SIGRTMIN + 5
@@ -21,13 +22,24 @@ class Observer:
         self._times: dict[int, tuple[float, float]] = {}
         self._sampled = time.monotonic()
         self._ping_unanswered = False
+        self._forks: dict[int, Observer] = {}
 
     def stuck_in(self) -> str | None:
-        """ "JAX" or "MPI" if the rank has been stuck there since the last look."""
+        """Where the rank has been stuck since the last look, if it has."""
         busy = self._busy_threads()
         if self._has_peers and self._stays_in_native_code() and self._only_in_mpi(busy):
             return "MPI"
-        return "JAX" if not busy and self._waits_for_jax() else None
+        if busy:
+            return None
+        return "JAX" if self._waits_for_jax() else IN_A_FORK if self._has_a_stuck_fork() else None
+
+    def _has_a_stuck_fork(self) -> bool:
+        """A fork has none of the threads that JAX had started, so it waits for them for ever."""
+        own = read_text(f"/proc/{self._pid}/cmdline")
+        forks = [pid for pid in native.children_of(self._pid) if read_text(f"/proc/{pid}/cmdline") == own]
+        self._forks = {pid: self._forks.get(pid) or Observer(pid, self._stack_path, self._ping, False) for pid in forks}
+        busy = [fork._busy_threads() for fork in self._forks.values()]
+        return not any(busy) and any(fork._waits_for_jax() for fork in self._forks.values())
 
     def dump_stacks(self) -> str:
         if not native.handles(self._pid, DUMP_SIGNAL):

@@ -1,0 +1,108 @@
+"""Name the causes that fit one case's evidence, and try their remedies."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from jaxscale.common.figures import rounded
+from jaxscale.investigate.explain import remedies
+from jaxscale.investigate.explain.causes import SUSPECTS, Suspect
+from jaxscale.investigate.explain.evidence import Evidence, Sign
+from jaxscale.investigate.explain.remedies import Remedy
+from jaxscale.investigate.explain.trial import Trial
+from jaxscale.judge.cures import helps
+from jaxscale.measure.sweep import Stages
+from jaxscale.model.findings import Cause, Diagnosis
+from jaxscale.model.places import Place
+
+
+def diagnose(evidence: Evidence, own: Sequence[Remedy], stages: Stages, scratch: Path) -> Diagnosis:
+    """`own` are the user's remedies."""
+    asked = [one for one in SUSPECTS if one.of_failures == evidence.failed or evidence.timed_out]
+    if evidence.is_about_the_answer:
+        asked = []
+    elif evidence.timed_out and SUSPECTS[0].fits(evidence):
+        asked = [SUSPECTS[0]]
+    signs = {one: Sign(sign) if isinstance(sign, str) else sign for one in asked if (sign := one.fits(evidence))}
+    ruled_out = [one.name for one in asked if one not in signs and (one.name != "core-sharing" or evidence.finding)]
+    offered: dict[Remedy, Suspect | None] = {}
+    for suspect in signs:
+        offered = dict.fromkeys(suspect.remedies(evidence, scratch), suspect) | offered
+    if tries_switches := _may_lie_in_jax(evidence, list(signs)):
+        offered = dict.fromkeys(remedies.switches(evidence)) | offered
+    offered = dict.fromkeys(own) | offered
+    outcomes = Trial(evidence, stages).run(list(offered))
+    worked = sorted(
+        (remedy for remedy in offered if outcomes[remedy].works),
+        key=lambda remedy: outcomes[remedy].cure.ratio or outcomes[remedy].cure.after_s or 0,
+    )
+    if not evidence.finding:  # a finding can have two causes, of which neither cure helps alone
+        helped = {offered[remedy] for remedy in offered if helps(outcomes[remedy].cure.ratio)}
+        for suspect in [one for one in signs if one.removed_by_remedies and one not in helped]:
+            del signs[suspect]
+            ruled_out.append(suspect.name)
+    confirmed = {offered[remedy] for remedy in worked}
+    causes = [Cause(one.name, sign.words, one in confirmed or one.is_seen, sign.place) for one, sign in signs.items()]
+    if switch := _switch_cause(
+        evidence, [one for one in worked if one.is_a_switch or (one.option and not offered[one])]
+    ):
+        causes.append(switch)
+    elif tries_switches and _is_between_environments(evidence):
+        ruled_out.append("changed-default")
+    causes.sort(key=lambda cause: (cause.name == "core-sharing", not cause.confirmed))
+    tried = tuple(cure for works, cure in outcomes.values() if not works)
+    cures = tuple(outcomes[remedy].cure for remedy in worked)
+    where, parts = _with_the_causes_places(evidence, causes), {} if evidence.finding else _parts(evidence)
+    return Diagnosis(evidence.side.case.id, tuple(causes), cures, tried, tuple(ruled_out), where, parts=parts)
+
+
+def _is_between_environments(evidence: Evidence) -> bool:
+    return bool(
+        evidence.baseline and evidence.baseline.case.environment.python != evidence.side.case.environment.python
+    )
+
+
+def _may_lie_in_jax(evidence: Evidence, fitting: Sequence[Suspect]) -> bool:
+    """Whether JAX's own switches are worth their launches. Where only the user's code differs, none closes the gap."""
+    finding, comparison = evidence.finding, evidence.comparison
+    if not finding or finding.package not in (None, "jax") or any(one.needs_a_rewrite for one in fitting):
+        return False
+    if _is_between_environments(evidence):
+        return True
+    return not fitting and (evidence.failed or comparison is None or comparison.axis.question != "change")
+
+
+def _with_the_causes_places(evidence: Evidence, causes: Sequence[Cause]) -> tuple[Place, ...]:
+    """A leak's line leads, since time says nothing of it. Any other that the profile missed comes last."""
+    places = list(evidence.where)
+    for cause in causes:
+        if cause.where and cause.name == "leak" and not evidence.finding:
+            places.insert(0, cause.where)
+        elif cause.where and not any((one.file, one.line) == (cause.where.file, cause.where.line) for one in places):
+            places.append(replace(cause.where, share=0.0) if places else cause.where)
+    return tuple(places)
+
+
+def _parts(evidence: Evidence) -> dict[str, float]:
+    parts = defaultdict[str, float](float)
+    for cost in evidence.side.profile.costs_of(None):
+        parts[cost.part] += cost.amount
+    if evidence.side.case.id.is_program and parts:
+        parts["starting and ending Python"] = max(evidence.side.typical("wall_s") - sum(parts.values()), 0.0)
+    return {name: rounded(parts[name]) for name in sorted(parts, key=lambda name: -parts[name])}
+
+
+def _switch_cause(evidence: Evidence, worked: list[Remedy]) -> Cause | None:
+    """The cause that a working switch shows. Every release changes defaults, so only one that cures is named."""
+    changed = remedies.reverted_defaults(evidence)
+    for remedy in worked:
+        if remedy.option in changed and evidence.baseline:
+            before, after = evidence.baseline.case.environment.label, evidence.side.case.environment.label
+            return Cause(
+                "changed-default", f"the default of {remedy.option} changed between {before} and {after}", True
+            )
+    if worked and evidence.finding:
+        return Cause("compiler-setting", f"it lies in the part of JAX that {worked[0].option} switches", True)
+    return None

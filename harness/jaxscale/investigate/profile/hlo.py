@@ -1,0 +1,155 @@
+"""Read XLA's text for a compiled program: its instructions, the loops around them, and their lines."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from jaxscale.worker.probes.frames import Spot, is_own
+
+COLLECTIVES = ("all-reduce", "all-gather", "all-to-all", "reduce-scatter", "collective-permute")
+CONTAINERS = ("while", "call", "conditional")
+FREE = ("parameter", "constant", "tuple", "get-tuple-element", "bitcast")
+_COMPUTATION = re.compile(r"^(ENTRY )?%?([\w.-]+) [^\n]*\{\n(.*?)^\}", re.MULTILINE | re.DOTALL)
+_INSTRUCTION = re.compile(r"^\s*(?:ROOT )?%?([\w.-]+) = (.+?) ([a-z][\w-]*)\((.*)$", re.MULTILINE)
+_CALLED = re.compile(r"(?:calls|to_apply|body|condition|\w+_computations?)=(\{[^}]*\}|%?[\w.-]+)")
+_ARRAY = re.compile(r"\b([a-z]+)(\d*)\w*\[([\d,]*)\]")
+_HOPS = 3
+
+
+class Instruction(NamedTuple):
+    name: str
+    shape: str
+    opcode: str
+    rest: str
+    computation: str
+
+    @property
+    def kind(self) -> str:
+        return self.opcode.removesuffix("-start")
+
+    @property
+    def bytes(self) -> int:
+        return sum(_count(sizes) * max(int(bits or 8) // 8, 1) for _, bits, sizes in _ARRAY.findall(self.shape))
+
+    @property
+    def elements(self) -> int:
+        return sum(_count(sizes) for _, _, sizes in _ARRAY.findall(self.shape))
+
+    @property
+    def array(self) -> str:
+        found = _ARRAY.search(self.shape)
+        return found[0] if found else self.shape
+
+    @property
+    def op_name(self) -> str:
+        found = re.search(r'op_name="([^"]*)"', self.rest)
+        return re.sub(r"\[.*", "", found[1]) if found else ""
+
+    @property
+    def primitive(self) -> str:
+        """What the user's code asked for, as JAX calls it, unless the compiler added this."""
+        last = self.op_name.rpartition("/")[2]
+        is_added = self.kind in ("copy", *COLLECTIVES) or not re.fullmatch(r"[\w-]+", last) or last == "closed_call"
+        return self.kind if is_added else last
+
+    @property
+    def operands(self) -> list[str]:
+        return re.findall(r"[\w.-]+", self.rest.partition(")")[0])
+
+    @property
+    def called(self) -> list[str]:
+        return [name for names in _CALLED.findall(self.rest) for name in re.findall(r"[\w.-]+", names)]
+
+
+class Module:
+    """One compiled program, before and after optimisation. It is parsed when first asked."""
+
+    def __init__(self, name: str, written: str, optimised: str) -> None:
+        self.name, self.written, self.optimised = name, written, optimised
+
+    @cached_property
+    def computations(self) -> dict[str, list[Instruction]]:
+        """The entry has no name."""
+        return {
+            "" if entry else name: [
+                Instruction._make((*parts, "" if entry else name)) for parts in _INSTRUCTION.findall(body)
+            ]
+            for entry, name, body in _COMPUTATION.findall(self.optimised)
+        }
+
+    @cached_property
+    def steps(self) -> dict[str, tuple[Instruction, tuple[Instruction, ...]]]:
+        """The instructions that run by themselves, each with the containers around it, outermost first."""
+        found = {}
+        waiting: list[tuple[str, tuple[Instruction, ...]]] = [("", ())]
+        for name, around in waiting:
+            for instruction in self.computations.get(name, ()):
+                if instruction.name not in found and instruction.opcode in CONTAINERS:
+                    waiting += ((called, (*around, instruction)) for called in instruction.called)
+                found[instruction.name] = instruction, around
+        return found
+
+    def inside(self, instruction: Instruction) -> Iterator[Instruction]:
+        """Those of a fusion, a call or a loop, at any depth."""
+        for name in instruction.called if instruction.opcode in ("fusion", *CONTAINERS) else ():
+            for inner in self.computations.get(name, ()):
+                yield inner
+                yield from self.inside(inner)
+
+    def own_spot(self, instruction: Instruction) -> Spot | None:
+        if found := re.search(r'source_file="([^"]*)" source_line=(\d+)', instruction.rest):
+            file = _unescaped(found[1])
+            return Spot(file, int(found[2])) if is_own(file) else None
+        frame = re.search(r"stack_frame_id=(\d+)", instruction.rest)
+        return self._frames.get(int(frame[1])) if frame else None
+
+    def spot(self, instruction: Instruction) -> Spot | None:
+        """What the compiler added has no line, so it takes that of what uses it, of what it uses, or of its loop."""
+        near = [instruction]
+        for _ in range(_HOPS):
+            for one in near:
+                # A loop's carry passes through its plumbing, which has the loop's own line.
+                candidates = (one, *self.inside(one)) if one.opcode not in FREE else ()
+                if spot := next(filter(None, map(self.own_spot, candidates)), None):
+                    return spot
+            near = [other for one in near for other in self._neighbours[one.name]]
+        around = self.steps.get(instruction.name, (instruction, ()))[1]
+        return next(filter(None, map(self.own_spot, reversed(around))), None)
+
+    @cached_property
+    def _neighbours(self) -> dict[str, list[Instruction]]:
+        """Each instruction's users, those that write into it first, and then its operands."""
+        users, operands = defaultdict(list), defaultdict(list)
+        for instruction, _ in self.steps.values():
+            for name in instruction.operands:
+                if name in self.steps and instruction.opcode != "tuple":
+                    users[name].append(instruction)
+                    operands[instruction.name].append(self.steps[name][0])
+        by_size = {name: sorted(each, key=lambda one: -one.bytes) for name, each in users.items()}
+        return {name: [*by_size.get(name, ()), *operands[name]] for name in self.steps}
+
+    @cached_property
+    def _frames(self) -> dict[int, Spot | None]:
+        """Newer releases list whole stacks in tables above the code. For each frame, the innermost own line."""
+        names = self.optimised.partition("FileNames\n")[2].partition("\n\n")[0]
+        files = {number: _unescaped(name) for number, name in re.findall(r'^(\d+) "(.*)"$', names, re.MULTILINE)}
+        locations = re.findall(r"^(\d+) \{file_name_id=(\d+) .*?\bline=(\d+)", self.optimised, re.MULTILINE)
+        spots = {number: Spot(files[file], int(line)) for number, file, line in locations}
+        rows = re.findall(r"^(\d+) \{file_location_id=(\d+) parent_frame_id=(\d+)", self.optimised, re.MULTILINE)
+        offset = int(rows[0][2]) if rows else 0  # the first has no parent, whichever number stands for that
+        frames: dict[int, Spot | None] = {}
+        for number, location, parent in rows:
+            frames[int(number)] = spots[location] if is_own(spots[location].file) else frames.get(int(parent) - offset)
+        return frames
+
+
+def _unescaped(text: str) -> str:
+    """XLA writes a string as C does."""
+    return text.encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
+
+
+def _count(sizes: str) -> int:
+    return math.prod(int(size) for size in sizes.split(",") if size)

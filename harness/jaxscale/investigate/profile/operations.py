@@ -1,0 +1,151 @@
+"""Turn XLA's trace into the time of each line inside compiled code."""
+
+import gzip
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from jaxscale.investigate.profile.costs import COMPILED, Cost
+from jaxscale.investigate.profile.hlo import COLLECTIVES, CONTAINERS, FREE, Instruction, Module
+from jaxscale.worker.probes.frames import Spot
+from jaxscale.worker.probes.recording import Window
+
+_DISPATCH_US = 30.0  # a gap this short after an operation is spent on starting the next
+_BRIEF_US = 3.0
+_ENDED = "end: "
+_RUNS_ELSEWHERE = ("dot", "convolution", *COLLECTIVES)
+# A fusion is traced as one, so its lines share its time by their elements, times a rough cost for each.
+_WEIGHTS = dict.fromkeys(("dot", "convolution", "sort", "fft"), 100.0)
+_WEIGHTS |= dict.fromkeys(("sine", "cosine", "tan", "power", "atan2", "log", "log-plus-one", "remainder"), 30.0)
+_WEIGHTS |= dict.fromkeys(("exponential", "tanh", "logistic", "erf", "gather", "scatter", "reduce-window"), 10.0)
+_WEIGHTS |= dict.fromkeys(("divide", "sqrt", "rsqrt", "reduce", "transpose"), 4.0)
+_WEIGHTS |= dict.fromkeys((*FREE, "broadcast", "reshape", "iota"), 0.0)
+
+
+class _Arguments(msgspec.Struct, omit_defaults=True):
+    hlo_module: str = ""
+
+
+class Event(msgspec.Struct, gc=False):
+    """One span of a trace, in microseconds."""
+
+    name: str = ""
+    ph: str = ""
+    ts: float = 0.0
+    dur: float = 0.0
+    pid: int = 0
+    tid: int = 0
+    args: _Arguments | None = None
+
+
+class _Trace(msgspec.Struct):
+    traceEvents: list[Event]
+
+
+class Operations(NamedTuple):
+    costs: list[Cost]  # summed over threads
+    busy_s: float  # for which at least one was running
+
+
+def events_in(window: Window) -> list[Event]:
+    files = Path(window.folder).rglob("*.trace.json.gz")
+    traces = (msgspec.json.decode(gzip.decompress(file.read_bytes()), type=_Trace) for file in files)
+    return sorted((event for trace in traces for event in trace.traceEvents if event.ph == "X"), key=lambda one: one.ts)
+
+
+def operations_in(windows: Sequence[list[Event]], modules: Sequence[Module], home: Spot) -> Operations:
+    keys = {_key(event) for events in windows for event in events}
+    steps = {key: step for key in keys if (step := _step_of(key, modules))}
+    opened = {
+        (module, outer.name) for module, instruction in steps.values() for outer in module.steps[instruction.name][1]
+    }
+    leaves = {key: step for key, step in steps.items() if (step[0], step[1].name) not in opened}
+    micros, counts, busy_us = defaultdict[tuple[str, str], float](float), Counter[tuple[str, str]](), 0.0
+    for events in windows:
+        reached = 0.0
+        for key, start, end in _spans(events, {key: step[1] for key, step in leaves.items()}):
+            micros[key] += end - start
+            counts[key] += 1
+            busy_us, reached = busy_us + max(end - max(start, reached), 0), max(end, reached)
+    costs = []
+    for key, spent in micros.items():
+        costs += _costs_of(*leaves[key], spent / 1e6, spent / counts[key] < _BRIEF_US, home)
+    return Operations(costs, busy_us / 1e6)
+
+
+def _key(event: Event) -> tuple[str, str]:
+    return event.args.hlo_module if event.args else "", event.name
+
+
+def _step_of(key: tuple[str, str], modules: Sequence[Module]) -> tuple[Module, Instruction] | None:
+    """Old releases do not name an event's module. A function that was compiled twice most likely ran as the later."""
+    name, operation = key
+    for module in reversed(modules):
+        is_possible = module.name.partition(".")[2] == name or not name
+        if (
+            is_possible
+            and "jaxscale_marker" not in module.name
+            and f"{operation} = " in module.optimised
+            and operation in module.steps
+        ):
+            return module, module.steps[operation][0]
+    return None
+
+
+def _spans(
+    events: list[Event], leaves: dict[tuple[str, str], Instruction]
+) -> Iterator[tuple[tuple[str, str], float, float]]:
+    """An operation that hands its work to other threads returns early, and marks its real end."""
+    endings: dict[str, deque[float]] = defaultdict(deque)
+    for event in events:
+        if event.name.startswith(_ENDED):
+            endings[event.name.removeprefix(_ENDED)].append(event.ts)
+    own, marks_ends = [event for event in events if _key(event) in leaves], bool(endings)
+    following: dict[int, float] = {}
+    next_starts = []
+    for event in reversed(own):
+        next_starts.append(following.get(event.tid))
+        following[event.tid] = event.ts
+    for index, (event, next_start) in enumerate(zip(own, reversed(next_starts), strict=True)):
+        end, marks = event.ts + event.dur, endings[event.name]
+        while marks and marks[0] < event.ts:
+            marks.popleft()
+        if marks:
+            end = max(end, marks.popleft())
+        elif not marks_ends and leaves[_key(event)].kind in _RUNS_ELSEWHERE and index + 1 < len(own):
+            end = max(end, own[index + 1].ts)
+        yield _key(event), event.ts, next_start if next_start and 0 < next_start - end < _DISPATCH_US else end
+
+
+def _costs_of(module: Module, instruction: Instruction, seconds: float, is_brief: bool, home: Spot) -> list[Cost]:
+    around, inner = module.steps[instruction.name][1], list(module.inside(instruction))
+    loops = [one for one in (*around, instruction, *inner) if one.opcode == "while"]
+    loop = module.spot(loops[0]) if loops else None
+    spot = module.spot(instruction) or home
+    # The compiler expands some operations into loops, whose parts mean nothing to the user.
+    if expanded := next((one for one in loops if one.primitive not in ("while", "scan")), None):
+        return [Cost(seconds, module.spot(expanded) or spot, expanded.primitive, COMPILED, loop=loop)]
+    if instruction.opcode in CONTAINERS and loops and loops[0] not in around:
+        return [Cost(seconds, loop or spot, "while", COMPILED, loop=loop, is_opaque=True)]
+    weights = defaultdict[tuple[Spot, str], float](float)
+    for one in inner:
+        if own := module.own_spot(one):
+            weights[own, one.primitive] += _WEIGHTS.get(one.opcode, 1.0) * _elements_worked_on(module, one)
+    if not (whole := sum(weights.values())):
+        weights[spot, instruction.primitive], whole = 1.0, 1.0
+    return [
+        Cost(seconds * weight / whole, *key, COMPILED, loop=loop, is_brief=is_brief)
+        for key, weight in weights.items()
+        if weight
+    ]
+
+
+def _elements_worked_on(module: Module, instruction: Instruction) -> int:
+    """A reduction works on its operand, and an update on its second."""
+    by_name = {one.name: one for one in module.computations[instruction.computation]}
+    operands = [by_name[name] for name in instruction.operands if name in by_name]
+    position = {"reduce": 0, "reduce-window": 0, "dynamic-update-slice": 1, "scatter": 2}.get(instruction.opcode)
+    return operands[position].elements if position is not None and position < len(operands) else instruction.elements

@@ -1,0 +1,59 @@
+"""Tell the user's own code from libraries, and find it on a stack."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from types import FrameType
+from typing import Any, NamedTuple
+
+_WORKER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+
+
+class Spot(NamedTuple):
+    """A line of the user's own code."""
+
+    file: str
+    line: int
+
+
+@functools.cache
+def is_own(file: str) -> bool:
+    if "/jaxscale/_suite/" in file:
+        return True
+    is_a_library = "-packages/" in file or "/lib/python3." in file or "/jax/_src/" in file
+    return not (is_a_library or file.startswith(("<", _WORKER)) or "/jaxscale/worker/" in file)
+
+
+def innermost(frame: FrameType | None) -> tuple[Spot | None, FrameType | None]:
+    """The innermost line of the user's own, and the frame that it has called, if that is Python's."""
+    called = None
+    while frame:
+        if is_own(frame.f_code.co_filename):
+            return Spot(frame.f_code.co_filename, frame.f_lineno or frame.f_code.co_firstlineno), called
+        called, frame = frame, frame.f_back
+    return None, None
+
+
+def here() -> Spot | None:
+    return innermost(sys._getframe())[0]
+
+
+def definition_of(function: Any) -> Spot | None:
+    """Through partial applications, methods and decorators such as `jit`."""
+    for _ in range(10):
+        code = getattr(function, "__code__", None)
+        if code and is_own(code.co_filename):
+            return Spot(code.co_filename, code.co_firstlineno)
+        function = getattr(function, "__wrapped__", None) or getattr(function, "func", None)
+    return None
+
+
+def birth_of(array: Any) -> Spot | None:
+    """JAX notes the stack that made each array."""
+    try:
+        frames = array.traceback.frames
+    except (AttributeError, RuntimeError, ValueError):
+        return None
+    return next((Spot(one.file_name, one.line_num) for one in frames if is_own(one.file_name)), None)
