@@ -62,7 +62,7 @@ class RankProfile:
         for one in _outermost(steps):
             is_repeated = (one.function, one.definition or one.call) in repeated
             spot = (one.call or one.definition) if is_repeated else (one.definition or one.call)
-            name = one.function if one.definition else ""
+            name = one.function if spot == one.definition else ""
             op = one.step if name else f"{one.step} {one.function}"
             found.append(Cost(one.end - one.start, spot or self.recording.home, op, one.step, name))
         return found
