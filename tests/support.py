@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 from pathlib import Path
@@ -12,7 +13,8 @@ from pathlib import Path
 import psutil
 import pytest
 from jaxscale.frontends.planning import resolve
-from jaxscale.judge.findings import findings_for
+from jaxscale.investigate.explain.evidence import Evidence, Side
+from jaxscale.judge.findings import finding_of, findings_for
 from jaxscale.judge.summary import by_case
 from jaxscale.judge.verdicts import verdicts_for
 from jaxscale.measure.grouping import groups_of
@@ -51,6 +53,21 @@ def write_project(folder, name, code):
     write(f"{folder}/{name}.py", code)
 
 
+def git(*args):
+    identity = ("-c", "user.name=a", "-c", "user.email=a@example.org")
+    return subprocess.check_output(["git", *identity, *args], text=True, stderr=subprocess.DEVNULL).strip()
+
+
+def commit(subject, **files):
+    if not Path(".git").exists():
+        git("init", "-b", "main")
+    for name, text in files.items():
+        write(f"{name}.py", text)
+    git("add", ".")
+    git("commit", "--allow-empty", "-m", subject)
+    return git("rev-parse", "HEAD")
+
+
 def command(line, status=0, bin=BIN, env=None, prefix=(), **options):
     program, *args = shlex.split(line)
     variables = os.environ | (env or {})
@@ -80,6 +97,20 @@ def launch_once(target, jax=NEW, timeout_s=60, **request):
         launch(group, launches.extend)
     launches.sort(key=lambda one: [case.id for case in cases].index(one.case))
     return launches[0] if len(cases) == 1 else launches
+
+
+def evidence_for(target, metric="run", jax=NEW, **request):
+    """From one real launch of each case, as if a judge had found the last slower than the first."""
+    plan, scratch, sides = resolve(Request(target=str(target), jax=jax, **request)), Path(tempfile.mkdtemp(dir=".")), []
+    for case in plan.cases:
+        launches = []
+        launch([case], launches.extend)
+        assert launches[0].outcome == "ok", launches[0].failure
+        sides.append(Side(case, launches, scratch.absolute()))
+    if len(sides) == 1:
+        return Evidence(sides[0])
+    comparison = plan.comparisons[-1]
+    return Evidence(sides[-1], sides[0], comparison, finding_of("regression", comparison, metric=metric))
 
 
 def wait_until(condition, seconds=60):

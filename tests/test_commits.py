@@ -1,6 +1,5 @@
 """The axes `--commits` and `--package`, and the gate for a pull request."""
 
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -14,25 +13,10 @@ from jaxscale.output.markdown import summary
 from jaxscale.targets.subjects import Subject
 
 from simulation import NEWER, OLDER, Machine, release
-from support import NEW, command, launch_once, measured, refusal, write, write_project
+from support import NEW, command, commit, git, launch_once, measured, refusal, write, write_project
 
 BENCH = "import model\ndef build():\n    return model.step, ()"
 MODEL = "import time\ndef step():\n    time.sleep({})\n    return 1.0"
-
-
-def git(*args):
-    identity = ("-c", "user.name=a", "-c", "user.email=a@example.org")
-    return subprocess.check_output(["git", *identity, *args], text=True, stderr=subprocess.DEVNULL).strip()
-
-
-def commit(subject, **files):
-    if not Path(".git").exists():
-        git("init", "-b", "main")
-    for name, text in files.items():
-        write(f"{name}.py", text)
-    git("add", ".")
-    git("commit", "--allow-empty", "-m", subject)
-    return git("rev-parse", "HEAD")
 
 
 def snapshot():

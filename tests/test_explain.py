@@ -8,13 +8,12 @@ import pytest
 from jaxscale.environments.machine import hardware
 from jaxscale.frontends.planning import resolve
 from jaxscale.investigate.explain.causes import SUSPECTS
-from jaxscale.investigate.explain.evidence import Evidence, Side
+from jaxscale.investigate.explain.compiling import recompilation
 from jaxscale.investigate.explain.remedies import parse_remedy
-from jaxscale.measure.launch.supervise import launch
 from jaxscale.model.cases import Setting
 from jaxscale.model.request import Request
 
-from support import EXAMPLES, NEW, measured, write
+from support import EXAMPLES, NEW, OLD, evidence_for, launch_once, measured, write
 
 pytestmark = pytest.mark.skipif(hardware().cores < 2, reason="needs two cores")
 CROWD = int(hardware().cores) + 2
@@ -56,7 +55,42 @@ SHARDED = """
     from jax.sharding import Mesh, NamedSharding, PartitionSpec
     def build():
         rows = NamedSharding(Mesh(np.array(jax.devices()), ("d",)), PartitionSpec("d"))
-        return jax.jit(lambda x: {body}), (jax.device_put(np.random.rand(64, 64), rows),)
+        step = lambda x: {body}  # here
+        return jax.jit(step), (jax.device_put(np.random.rand(64, 64), rows),)
+"""
+KEEPS = """
+    import jax.numpy as jnp, numpy as np
+    kept = []
+    def step():
+        made = {make}.ones(250_000)  # here
+        kept[{start}:] = [made]
+    def build():
+        return step, ()
+"""
+SCORES = """
+    import time, jax.numpy as jnp
+    kept = [jnp.ones(500_000) for _ in range(10)]
+    for _ in range(20):
+        segment = jnp.ones(500_000) * 2  # here
+        kept[{start}:] = [segment]
+        time.sleep(0.04)
+"""
+QUEUE = """
+    import jax, jax.numpy as jnp
+    def serve(queue, at):
+        moved = jax.lax.dynamic_update_slice(queue, jnp.ones(8), (at,))  # here
+        return moved, {source}[at + 9]
+    def build():
+        return jax.jit(lambda queue: jax.lax.scan(serve, queue, jnp.arange(2000))), (jnp.zeros(100_000),)
+"""
+SHARES = """
+    import time
+    from mpi4py import MPI
+    def step():
+        time.sleep(0.01 + {extra} * MPI.COMM_WORLD.rank)  # here
+        MPI.COMM_WORLD.Barrier()
+    def build():
+        return step, ()
 """
 SMALL_SOLVES = "import numpy as np\na = np.random.rand(256, 256)\nfor _ in range(25):\n np.linalg.solve(a, a[0])"
 LOOP = "jax.lax.fori_loop(0, 9, lambda _, v: v / {}, x)"
@@ -79,19 +113,24 @@ LOOP = "jax.lax.fori_loop(0, 9, lambda _, v: v / {}, x)"
             {"devices": (2,)},
         ),
         ("all-gather", SHARDED, {"body": "jax.numpy.linalg.inv(x)"}, {"body": "x.sort(axis=1)"}, {"devices": (2,)}),
+        ("leak", KEEPS, {"make": "jnp", "start": "len(kept)"}, {"make": "jnp", "start": 0}, {}),
+        ("leak", KEEPS, {"make": "np", "start": "len(kept)"}, {"make": "np", "start": 0}, {}),
+        ("leak", SCORES, {"start": "len(kept)"}, {"start": 10}, {}),
+        ("copy-in-loop", QUEUE, {"source": "queue"}, {"source": "moved"}, {}),
+        ("imbalance", SHARES, {"extra": 0.03}, {"extra": 0}, {"ranks": (2,)}),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
 )
 def test_cause_fits_only_the_program_that_shows_it(cause, code, shows, does_not, request_):
     (suspect,) = (one for one in SUSPECTS if one.name == cause)
-    fits = []
+    signs = []
     for fields in (shows, does_not):
         target = write("app.py", code.format(**fields)) + (":build" if "def build" in code else "")
-        cases, launches = resolve(Request(target=target, jax=NEW, **request_)).cases, []
-        launch(cases, launches.extend)
-        assert launches[0].outcome == "ok", launches[0].failure
-        fits.append(bool(suspect.fits(Evidence(Side(cases[0], launches)))))
-    assert fits == [True, False]
+        signs.append(suspect.fits(evidence_for(target, **request_)))
+    assert list(map(bool, signs)) == [True, False]
+    if "# here" in code:
+        (line,) = (number for number, text in enumerate(code.splitlines(), 1) if text.endswith("# here"))
+        assert (signs[0].place.file, signs[0].place.line) == ("app.py", line)
 
 
 @pytest.mark.long
@@ -109,6 +148,15 @@ def test_a_changed_default_is_cured_an_ignored_flag_is_not_and_the_report_stands
         for word in ("hunter2", f"{Path.home()}/", str(EXAMPLES), f" {socket.gethostname()} ")
         if word in everything
     ]
+    report = Path("out/report.md").read_text()
+    assert report.startswith("# while: ")
+    assert (
+        report.index("**Where**")
+        < report.index("**Cure**")
+        < report.index("The newest release")
+        < report.index("side-1")
+    )
+    assert ("does not have it" in report, "The optimised HLO at that line" in report) == (True, True)
     assert "jax==0.4.33" in Path("out/side-2/requirements.txt").read_text()
     assert all(list(Path(f"out/side-{side}/hlo").iterdir()) for side in (1, 2))
     last_command = next(
@@ -139,8 +187,88 @@ def test_blas_spin_under_a_quota(cgroup):
 def test_nothing_fits_a_planted_failure_and_a_cure_must_pass_the_check():
     write("app.py", "import os\ndef build():\n return (lambda: int(os.environ['FIX'])), (), lambda answer: answer == 1")
     (finding,) = measured(f"jaxscale explain app.py:build --jax {NEW} --cure FIX=1 --cure FIX=2", 1)["findings"]
-    assert (finding["cause"], finding["ruled_out"]) == (None, ["deadlock"])
+    assert (finding["cause"], finding["ruled_out"]) == (None, ["fork-after-jax", "deadlock"])
+    assert [(place["file"], place["line"]) for place in finding["where"]] == [("app.py", 3)]
     assert [cure["setting"] for cure in finding["cures"]] == ["FIX=1"]
+
+
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_children_that_are_forked_after_jax_are_named(start):
+    write(
+        "app.py",
+        f"""
+        import multiprocessing, time, jax.numpy as jnp
+        def work(size):
+            return time.sleep(2 * (size == 3)) or float((jnp.ones((500, 500)) @ jnp.ones((500, size))).sum())
+        if __name__ == "__main__":
+            work(500)
+            with multiprocessing.get_context("{start}").Pool(1) as pool:
+                pool.map(work, [400, 3])
+        """,
+    )
+    if start == "spawn":
+        assert launch_once("app.py").outcome == "ok"
+        return
+    (finding,) = measured(f"jaxscale explain app.py --jax {NEW} --timeout 30", 1)["findings"]
+    assert (finding["outcome"], finding["cause"], finding["where"][0]["line"]) == ("hang", "fork-after-jax", 7)
+    assert finding["tried"] == []
+
+
+@pytest.mark.parametrize("release", [NEW, OLD])
+def test_a_recompilation_says_what_changed(release):
+    write(
+        "app.py",
+        """
+        import jax, numpy as np
+        def step(batch, rate):
+            return batch * rate
+        static, plain = jax.jit(step, static_argnames="rate"), jax.jit(lambda batch: -batch)
+        def cast(batch):
+            return ~batch
+        for n in range(1, 13):
+            static(np.ones(3), rate=n / 2)
+            n < 3 and plain(np.ones(n))
+            n < 3 and jax.jit(lambda x: x + n)(1.0)
+            n < 3 and jax.jit(cast)(np.ones(3, ["int8", "int32"][n - 1]))
+        """,
+    )
+    evidence = evidence_for("app.py", jax=release)
+    changes = {
+        one.call.line: one.change
+        for one in reversed(evidence.side.profile.busiest.recording.compilations)
+        if one.change
+    }
+    assert {line: kind for line, (kind, _) in changes.items()} == {9: "static", 10: "shape", 11: "closure", 12: "dtype"}
+    words, place = recompilation(evidence)
+    assert (words.startswith("step compiles 12 times"), "the static argument rate changes" in words) == (True, True)
+    assert (place.line, evidence.where[0].line in (2, 9)) == (9, True)
+
+
+@pytest.mark.long
+def test_a_changed_answer_is_named_and_restored():
+    write(
+        "app.py",
+        """
+        import jax
+        def draw(key):
+            noise = jax.random.uniform(key, (64,))
+            return {"count": jax.numpy.arange(3), "noise": noise}
+        def build():
+            return jax.jit(draw), (jax.random.PRNGKey(0),)
+        """,
+    )
+    findings = measured("jaxscale explain app.py:build --jax 0.4.33,0.5.0 --metric memory")["findings"]
+    (finding,) = (one for one in findings if one["kind"] == "changed-answer")
+    assert finding["detail"].startswith("output ['noise'] differs by about")
+    assert [cure["setting"] for cure in finding["cures"]] == ['jax.config.update("jax_threefry_partitionable", False)']
+    assert finding["where"][0]["line"] == 4
+
+
+@pytest.mark.long
+def test_another_package_is_cleared_before_jax_is_blamed():
+    write("app.py", "import jax, opt_einsum, scipy\nassert scipy.__version__ < '1.13'")
+    (finding,) = measured("jaxscale explain app.py --jax 0.4.25,0.4.26", 1)["findings"]
+    assert (finding["package"], finding["tried"]) == ("scipy", [])
 
 
 def test_plain_sharing_is_said_to_be_just_that():

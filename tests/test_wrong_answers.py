@@ -8,8 +8,7 @@ import jaxscale
 import pytest
 from jaxscale.axes import JAX
 from jaxscale.environments.extras import resolve_extras
-from jaxscale.frontends.planning import resolve
-from jaxscale.investigate.explain.causes import recompilation
+from jaxscale.investigate.explain.compiling import recompilation
 from jaxscale.investigate.explain.evidence import Evidence, Side
 from jaxscale.investigate.explain.remedies import compilation_cache, variables
 from jaxscale.investigate.explain.trial import Trial
@@ -17,11 +16,10 @@ from jaxscale.judge.answers import difference
 from jaxscale.judge.result import result_of
 from jaxscale.judge.summary import by_case
 from jaxscale.measure.sweep import Stages
-from jaxscale.model.request import Request
 from jaxscale.store.runs import Recorder, Run, read_runs
 
 from simulation import NEWER, OLDER, plan_of
-from support import BIN, NEW, OLD, launch_once, measured, record, refusal, write
+from support import BIN, NEW, OLD, evidence_for, launch_once, measured, record, refusal, write
 
 
 def tried(monkeypatch, with_remedy, baseline_fails=False):
@@ -39,7 +37,7 @@ def tried(monkeypatch, with_remedy, baseline_fails=False):
     monkeypatch.setattr("jaxscale.measure.company.why_not_interleaved", lambda case: "it is made up")
     launches = by_case(one(case.id, n) for case in plan.cases for n in range(7))
     (finding,) = result_of(plan, launches).findings
-    baseline, side = (Side(case, launches[case.id]) for case in plan.cases)
+    baseline, side = (Side(case, launches[case.id], Path()) for case in plan.cases)
     evidence, remedy = Evidence(side, baseline, JAX.between(finding.baseline, finding.case), finding), variables("A=1")
     return Trial(evidence, Stages(Recorder(None, Run.new("explain"), ""))).run([remedy])[remedy], evidence
 
@@ -71,10 +69,9 @@ def test_different_functions_are_not_one_that_recompiles(release):
     for naming in ("f'step_{n}'", "'step'"):
         code = f"import jax\nfor n in range(25):\n f = lambda x: x.sort() + n\n f.__name__ = {naming}\n jax.jit(f)(x)"
         write("app.py", f"import numpy\nx = numpy.ones(3)\n{code}")
-        launch = launch_once("app.py", jax=release)
-        evidence[naming] = recompilation(Evidence(Side(resolve(Request("app.py", jax=release)).cases[0], [launch])))
+        evidence[naming] = recompilation(evidence_for("app.py", jax=release))
     assert evidence["f'step_{n}'"] is None
-    assert "25 compilations have the name jit(step)" in evidence["'step'"]
+    assert evidence["'step'"].words.startswith("step compiles 25 times")
 
 
 @pytest.mark.parametrize("set_by", ["the shell", "the program"])

@@ -108,7 +108,12 @@ class Module:
 
     def spot(self, instruction: Instruction) -> Spot | None:
         """What the compiler added has no line, so it takes that of what uses it, of what it uses, or of its loop."""
-        near = [instruction]
+        users = [one for one in self._neighbours[instruction.name] if instruction.name in one.operands]
+        if instruction.opcode == "while" and (
+            spot := next(filter(None, map(self.own_spot, (instruction, *users))), None)
+        ):
+            return spot  # a loop that was rewritten leaves its line on its results
+        near = [self._writer_of(instruction)]
         for _ in range(_HOPS):
             for one in near:
                 # A loop's carry passes through its plumbing, which has the loop's own line.
@@ -118,6 +123,13 @@ class Module:
             near = [other for one in near for other in self._neighbours[one.name]]
         around = self.steps.get(instruction.name, (instruction, ()))[1]
         return next(filter(None, map(self.own_spot, reversed(around))), None)
+
+    def _writer_of(self, instruction: Instruction) -> Instruction:
+        """A copy is made so that something can write into it."""
+        for user in self._neighbours[instruction.name] if instruction.opcode == "copy" else ():
+            if instruction.name in user.operands and user.array == instruction.array and user.opcode != "while":
+                return self._writer_of(user)
+        return instruction
 
     @cached_property
     def _neighbours(self) -> dict[str, list[Instruction]]:

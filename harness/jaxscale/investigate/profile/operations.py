@@ -21,6 +21,7 @@ _RUNS_ELSEWHERE = ("dot", "convolution", *COLLECTIVES)
 _WEIGHTS = dict.fromkeys(("dot", "convolution", "sort", "fft"), 100.0)
 _WEIGHTS |= dict.fromkeys(("sine", "cosine", "tan", "power", "atan2", "log", "log-plus-one", "remainder"), 30.0)
 _WEIGHTS |= dict.fromkeys(("exponential", "tanh", "logistic", "erf", "gather", "scatter", "reduce-window"), 10.0)
+_WEIGHTS["dynamic-update-slice"] = 30.0
 _WEIGHTS |= dict.fromkeys(("divide", "sqrt", "rsqrt", "reduce", "transpose"), 4.0)
 _WEIGHTS |= dict.fromkeys((*FREE, "broadcast", "reshape", "iota"), 0.0)
 

@@ -32,7 +32,8 @@ def innermost(frame: FrameType | None) -> tuple[Spot | None, FrameType | None]:
     while frame:
         if is_own(frame.f_code.co_filename):
             return Spot(frame.f_code.co_filename, frame.f_lineno or frame.f_code.co_firstlineno), called
-        called, frame = frame, frame.f_back
+        is_a_wrapper = called and frame.f_code.co_name.lstrip("_").startswith(("wrap", "inner", "reraise"))
+        called, frame = called if is_a_wrapper else frame, frame.f_back
     return None, None
 
 

@@ -1,0 +1,113 @@
+"""The line behind a change, in programs whose largest cost is another one."""
+
+import gzip
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from msgspec import structs
+
+from support import NEW, OLD, commit, evidence_for, measured, write
+
+COMPILED = """
+    import jax, jax.numpy as jnp
+    def step(x, rows):
+        largest = jnp.sort(jnp.sin(x * 99), axis=1)
+        grown = jnp.sort(jnp.cos(x[:rows] * 77), axis=0)
+        return largest, grown
+    def build(rows):
+        return jax.jit(lambda x: step(x, rows)), (jax.random.uniform(jax.random.PRNGKey(0), (256, 256)),)
+"""
+ON_THE_HOST = """
+    import time, jax, numpy as np
+    def on_host(x, pause):
+        time.sleep(0.02)
+        time.sleep(float(pause))
+        return np.asarray(x)
+    def build(callback=0.0, loader=0.0):
+        compiled = jax.jit(lambda x: jax.pure_callback(on_host, x, x, callback))
+        def step():
+            time.sleep(loader)
+            return compiled(np.ones(3, np.float32))
+        return step, ()
+"""
+
+
+def first(places):
+    return places[0].file, places[0].line, places[0].function, places[0].op
+
+
+@pytest.mark.parametrize("release", [NEW, "0.4.33", "0.4.25", OLD])
+def test_the_operation_that_changed_comes_before_the_largest(release):
+    evidence = evidence_for(f"{write('app.py', COMPILED)}:build", jax=release, vary=(("rows", ("2", "128")),))
+    assert first(evidence.where)[:3] == ("app.py", 5, "step") or evidence.where[0].coarse
+    if release != OLD:  # which traces every comparison of a sort, and so fills its window inside the first
+        assert (first(evidence.where), evidence.where[0].coarse) == (("app.py", 5, "step", "sort"), None)
+        assert evidence.where[0].after_s > 5 * evidence.where[0].before_s
+
+
+@pytest.mark.parametrize(("name", "line"), [("callback", 5), ("loader", 10)])
+def test_python_outside_and_inside_compiled_code_gets_its_line(name, line):
+    evidence = evidence_for(f"{write('app.py', ON_THE_HOST)}:build", vary=((name, ("0.0", "0.01")),))
+    assert (evidence.where[0].line, evidence.where[0].share > 0.5) == (line, True)
+
+
+def test_lines_are_followed_from_commit_to_commit():
+    model = "import time\ndef step():\n    time.sleep(0.02)\n    time.sleep(0.002)\n"
+    commit("One", model=model, bench="import model\ndef build():\n    return model.step, ()")
+    write("model.py", "# Moved down\n# by two lines\n" + model.replace("0.002", "0.012"))
+    evidence = evidence_for("bench.py:build", commits=("HEAD,.",))
+    assert (first(evidence.where)[:3], evidence.where[0].before_s > 0) == (("model.py", 6, "step"), True)
+
+
+def test_a_first_call_names_its_function_and_memory_its_buffer():
+    write(
+        "app.py",
+        """
+        import jax, jax.numpy as jnp
+        def build(n):
+            def unrolled(x):
+                for i in range(n):
+                    x = jnp.sort(x + i)
+                return x
+            def wide(x):
+                table = jnp.cumsum(x[:, None] * jnp.arange(n * 2000.0), axis=0)
+                return (table @ table.T).sum()
+            unrolled, wide = jax.jit(unrolled), jax.jit(wide)
+            return (lambda x: wide(unrolled(x))), (jnp.ones(100),)
+        """,
+    )
+    evidence = evidence_for("app.py:build", "first_call", vary=(("n", ("1", "80")),))
+    assert first(evidence.where) == ("app.py", 4, "unrolled", "compiling")
+    in_memory = replace(evidence, finding=structs.replace(evidence.finding, metric="memory"))
+    assert (in_memory.where[0].line, in_memory.where[0].after_bytes >= 64e6) == (9, True)
+
+
+def test_one_sides_parts_add_up_and_its_trace_is_saved():
+    write(
+        "app.py", "import time, jax.numpy as jnp\ntime.sleep(0.9)\njnp.sort(jnp.ones((300, 999))).block_until_ready()"
+    )
+    result = measured(f"jaxscale explain app.py --jax {NEW}")
+    (diagnosis,), (case,) = result["diagnoses"], result["cases"]
+    assert (
+        case["import_s"] + case["first_call_s"]
+        < sum(diagnosis["parts"].values())
+        < case["import_s"] + case["first_call_s"] + 1
+    )
+    assert {"imports", "compiling", "Python and its libraries"} <= diagnosis["parts"].keys()
+    assert sum(place["share"] for place in diagnosis["where"]) == pytest.approx(1, abs=0.02)
+    assert next(place["after_s"] for place in diagnosis["where"] if place["line"] == 2) == pytest.approx(0.9, rel=0.2)
+    assert (case["launches"], "ml-dtypes" in case["packages"], "diffrax" in case["packages"]) == (3, True, False)
+    events = json.loads(gzip.decompress(Path(diagnosis["traces"][0]).read_bytes()))["traceEvents"]
+    assert "app.py:2" in {event["name"] for event in events}
+
+
+def test_a_loop_of_millions_of_operations_leaves_a_small_trace():
+    write(
+        "app.py",
+        "import jax\ndef build():\n return jax.jit(lambda x: x.at[x.astype(int)].add(x)), (jax.numpy.ones(2**21),)",
+    )
+    evidence = evidence_for("app.py:build", jax="0.4.33")
+    assert first(evidence.where) == ("app.py", 3, "build", "scatter-add")
+    assert 0 < sum(map(len, evidence.side.profile.busiest.events)) < 1_000_000
