@@ -101,7 +101,7 @@ def _new_on_several_devices(evidence: Evidence, read: Callable[[Module], Iterato
 
 
 def _described(collective: Instruction) -> str:
-    asked_by = collective.op_name.rpartition("/")[2]
+    asked_by = collective.op_name.rpartition("/")[2] if "/" in collective.op_name else ""
     return (
         f"{'an' if collective.kind[0] == 'a' else 'a'} {collective.kind} of {collective.array}"
         + f" for {asked_by}" * bool(asked_by)

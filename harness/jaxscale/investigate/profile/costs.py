@@ -17,6 +17,7 @@ class Cost(NamedTuple):
     loop: Spot | None = None  # the outermost compiled loop that it lies in
     is_brief: bool = False  # starting the operation takes about as long as its work
     is_opaque: bool = False  # it stands for all of its loop, or without one for all compiled code
+    is_unplaced: bool = False  # no line was seen to ask for it, so it stands at the call as a whole
 
 
 def total(costs: list[Cost]) -> float:

@@ -136,7 +136,8 @@ def _costs_of(module: Module, instruction: Instruction, seconds: float, is_brief
         if own := module.own_spot(one):
             weights[own, one.primitive] += _WEIGHTS.get(one.opcode, 1.0) * _elements_worked_on(module, one)
     if not (whole := sum(weights.values())):
-        weights[spot, instruction.primitive], whole = 1.0, 1.0
+        is_unplaced = module.spot(instruction) is None
+        return [Cost(seconds, spot, instruction.primitive, COMPILED, "", loop, is_brief, is_unplaced=is_unplaced)]
     return [
         Cost(seconds * weight / whole, *key, COMPILED, loop=loop, is_brief=is_brief)
         for key, weight in weights.items()

@@ -15,6 +15,7 @@ _MOST_PLACES = 20
 _DOMINANT = 0.6  # of the change in a loop's brief operations; with less in any one line, the loop is the place
 _UNSPLIT = "this release gives no time for each operation, so this is where the compiled code is called"
 _LOOPS_LINE = "JAX gives this operation the line of its loop"
+_UNPLACED = "no line was seen to ask for it, so this is the call as a whole"
 _WHOLE_LOOP = "the loop is compiled and traced as a whole"
 _UNSPLIT_BASELINE = "the baseline gives no time for each operation here, so this is only the largest"
 
@@ -110,6 +111,7 @@ def _ranked(
         coarse = (
             (_WHOLE_LOOP if top.loop else _UNSPLIT) if top.is_opaque else _UNSPLIT_BASELINE if spot in unsure else None
         )
+        coarse = coarse or (_UNPLACED if top.is_unplaced else None)
         if top.loop == spot and top.op not in ("while", "copy") and any(one.loop == spot != one.spot for one in after):
             coarse = coarse or _LOOPS_LINE
         places.append(

@@ -128,7 +128,7 @@ class RankProfile:
         part = costs.IMPORTS if callee == "import" else costs.MPI if native == "MPI" else costs.PYTHON
         own = "dispatch" if self._in_xla(index) > 0.5 else "Python"
         op = f"{callee} in {native}" if callee and native else callee or native or own
-        return Cost(seconds, spot or self.recording.home, op, part)
+        return Cost(seconds, spot or self.recording.home, op, part, is_unplaced=spot is None)
 
 
 def _outermost(compilations: Sequence[Compilation]) -> list[Compilation]:

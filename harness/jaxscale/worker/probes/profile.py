@@ -103,14 +103,15 @@ class Profiler:
         main = threads.pop(self._main)
         del threads[threading.get_ident()]
         main_waits = main.f_code.co_filename.endswith(_WAITING_MODULES)
-        for frame in threads.values():
+        for frame in (*threads.values(), main):
+            if activity := _in_a_callback(frame):
+                return activity
+        for frame in threads.values() if main_waits else ():
             spot, called = frames.innermost(frame)
-            if spot and _is_a_callback(frame):
-                return Activity(spot, _name_of(called), is_a_callback=True)
-            if spot and main_waits and not frame.f_code.co_filename.endswith(_WAITING_MODULES):
+            if spot and not frame.f_code.co_filename.endswith(_WAITING_MODULES):
                 return Activity(spot, _name_of(called))
         spot, called = frames.innermost(main)
-        return Activity(spot, _name_of(called), _is_a_callback(main))
+        return Activity(spot, _name_of(called))
 
     def _write(self) -> None:
         self._tracer.stop()
@@ -132,14 +133,20 @@ class Profiler:
         os.replace(f"{self._path}.draft", self._path)
 
 
-def _is_a_callback(frame: FrameType | None) -> bool:
-    """Whether compiled code has called the user's code on this stack."""
+def _in_a_callback(innermost: FrameType) -> Activity | None:
+    """If compiled code has called Python on this stack: the user's line, or JAX's work around the user's function."""
+    frame: FrameType | None = innermost
     has_own = False
-    while frame:
-        if has_own and frame.f_code.co_filename.endswith(("jax/_src/callback.py", "jax/_src/debugging.py")):
-            return True
+    while frame and not (frame.f_code.co_name.endswith("callback_impl") and "/jax/_src/" in frame.f_code.co_filename):
         has_own, frame = has_own or frames.is_own(frame.f_code.co_filename), frame.f_back
-    return False
+    if frame is None:
+        return None
+    if has_own:
+        spot, called = frames.innermost(innermost)
+        return Activity(spot, _name_of(called), is_a_callback=True)
+    callback = frame.f_locals.get("callback")
+    spot = frames.definition_of(getattr(callback, "callback_func", callback))
+    return spot and Activity(spot, frame.f_code.co_name.removesuffix("_impl"), is_a_callback=True)
 
 
 def _name_of(called: FrameType | None) -> str:
