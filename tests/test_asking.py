@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from jaxscale.axes.variant import parse_variants
 from jaxscale.frontends.operations import explain
-from jaxscale.frontends.planning import resolve, resolve_span, subjects_of
+from jaxscale.frontends.planning import resolve, target_of
+from jaxscale.frontends.spans import resolve_span
 from jaxscale.investigate.bisect.command import bisect
 from jaxscale.investigate.explain.remedies import variables
 from jaxscale.model.request import Request
@@ -182,7 +183,7 @@ def test_bisect_tells_the_largest_step_first():
     def tell(step):
         told.append((step.to, sum(one.case.environment == "0.4.25" for one in read_runs(RESULTS)[0].launches)))
 
-    bisect(resolve_span(request, subjects_of(request)), request, tell, blames=False)
+    bisect(resolve_span(request, target_of(request)), request, tell, blames=False)
     assert [to for to, _ in told] == ["0.4.31", "0.4.26"]
     assert told[0][1] == 1  # the small step has had no more than its first launch
 
