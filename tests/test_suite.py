@@ -33,6 +33,7 @@ def test_the_suite_has_the_designed_counts(new):
         ("segment_sum*", 4, 1),
         ("scan*", 8, 1),
         ("multihost*", 2, 1),
+        ("collectives.across_devices*size=1024)", 4, 1),
         ("diffrax.*_bound", 1, 1),
         ("host_lu.*_bound", 1, 1),
     ],
@@ -52,6 +53,11 @@ def test_a_release_whose_saved_executables_are_wrong_compiles_instead():
 
 def test_two_distributed_processes():
     assert {one.outcome for one in launch_once("multihost*", devices=(2,), ranks=(2,))} == {"ok"}
+
+
+@pytest.mark.parametrize("glob", ["collectives.across_processes*size=1024)", "collectives.by_mpi*size=1024)"])
+def test_collectives_between_three_ranks(glob):
+    assert [one.outcome for one in launch_once(glob, ranks=(3,))] == ["ok"] * 5
 
 
 def test_a_release_without_gloo_is_unsupported_with_its_reason():

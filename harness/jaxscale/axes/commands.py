@@ -45,6 +45,7 @@ def pasteable_command(verb: str, finding: Finding, request: Request, cases: Mapp
         "--scaling": request.scaling,
     }
     words += (word for option, value in options.items() if value for word in (option, value))
+    words += ["--compile-only"] * case.workload.is_compile_only
     variables = [f"--env {_assignment(name, value)}" for name, value in case.setting.env]
     arguments = ["--", *case.workload.argv] if case.workload.argv else []
     return " ".join([*map(_quoted, words), *variables, *map(_quoted, arguments)])
@@ -60,6 +61,8 @@ def published_command(verb: str, finding: Finding) -> str:
     for part in case.setting:
         words += part.split() if part.startswith("--mpi ") else ["--launcher" if "{ranks}" in part else "--env", part]
     words += ["--platform", case.platform] if case.platform != "cpu" else []
+    if case.is_compile_only:
+        words += ["--compile-only", *["--scaling", "split"] * bool(case.split and not case.family)]
     return " ".join(map(_quoted, [*words, *(["--", *case.args] if case.args else [])]))
 
 

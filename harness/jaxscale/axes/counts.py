@@ -35,9 +35,12 @@ class Count(Axis):
 
     def check(self, counts: Sequence[int]) -> None:
         for count in counts:
-            if not isinstance(count, int) or count < 1:
-                raise UsageError(f"--{self.name} {count}: counts start at 1")
+            self.check_start(count)
             self.check_limit(count)
+
+    def check_start(self, count: int) -> None:
+        if not isinstance(count, int) or count < 1:
+            raise UsageError(f"--{self.name} {count}: counts start at 1")
 
     def refuse_over(self, count: int, usual_limit: int) -> None:
         variable = f"JAXSCALE_MAX_{self.name.upper()}"
@@ -102,6 +105,8 @@ class Count(Axis):
 
     def fairness(self, finding: Finding) -> str:
         fair = (finding.ratio or 1) / (finding.excess or 1)
+        if finding.before is not None:
+            return f", which is {number(finding.excess or 1)}x its share"
         if finding.metric == "memory":
             return f", where {number(fair)}x would be fair"
         if self.name in finding.case.split and math.isclose(fair, 1, rel_tol=0.01):

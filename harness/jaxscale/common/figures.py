@@ -33,5 +33,13 @@ def rounded(value: float, digits: int = 4) -> float:
 
 
 def size_in_bytes(count: float) -> str:
-    unit, size = next((one for one in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)) if count >= one[1]), ("bytes", 1))
-    return f"{number(count / size)} {unit}"
+    sizes = (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3))
+    unit, size = next((one for one in sizes if count >= one[1]), ("", 0))
+    return f"{number(count / size)} {unit}" if size else f"{count:.0f} bytes"
+
+
+def compiled_figure(metric: str, value: float | None) -> str:
+    """A count of flops, or of bytes."""
+    if value is None:
+        return "unknown"
+    return f"{value:.1e}".replace("e+0", "e").replace("e+", "e") if metric == "flops" else size_in_bytes(value)

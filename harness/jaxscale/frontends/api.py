@@ -45,6 +45,7 @@ def run(
     size: Mapping[str, Sequence[float]] | None = None,
     growth: float | None = None,
     scaling: str | None = None,
+    compile_only: bool = False,
 ) -> Result:
     """Measure `target` along the axes given, and judge it. The arguments are the options of `jaxscale run`.
 
@@ -82,5 +83,6 @@ def run(
         sizes=tuple((name, tuple(map(str, values))) for name, values in (size or {}).items()),
         growth=growth,
         scaling=scaling,
+        compile_only=compile_only,
     )
     return operations.run(request)

@@ -8,13 +8,13 @@ import shlex
 from collections.abc import Sequence
 from typing import get_args
 
-from jaxscale.axes import COUNTS
+from jaxscale.axes import COUNTS, DEVICES
 from jaxscale.axes.size import size
 from jaxscale.common.errors import UsageError
 from jaxscale.common.secrets import note_variables, note_words
 from jaxscale.environments import machine
 from jaxscale.measure.planning import setting_from
-from jaxscale.model.cases import Metric
+from jaxscale.model.cases import COMPILED_METRICS, Metric
 from jaxscale.model.findings import KINDS, Kind
 from jaxscale.model.request import Request
 
@@ -46,13 +46,24 @@ def _note_secrets(request: Request) -> None:
             note_words(shlex.split(command))
 
 
+def _check_for_compiling(request: Request) -> None:
+    DEVICES.check_for_compiling(request.devices)
+    if {*request.ranks, *request.nodes} - {1}:
+        raise UsageError("--compile-only starts one process; give the devices of all ranks together to --devices")
+    if request.platform != "cpu":
+        raise UsageError(f"--compile-only reads the CPU compiler's plans; leave out --platform {request.platform}")
+
+
 def check_options(request: Request) -> None:
     _note_secrets(request)
     machine.require_linux()
     setting_from(request.env)
     failing_kinds(request)
-    for axis in COUNTS:
-        axis.check(getattr(request, axis.name))
+    if request.compile_only:
+        _check_for_compiling(request)
+    else:
+        for axis in COUNTS:
+            axis.check(getattr(request, axis.name))
     for option, seconds in (
         ("--timeout", request.timeout_s),
         ("--hang-after", request.hang_after_s),
@@ -64,6 +75,9 @@ def check_options(request: Request) -> None:
         raise UsageError(f"--threshold {request.threshold:g}: give a ratio above 1, such as 1.05 for 5%")
     if unknown := [metric for metric in request.metrics if metric not in get_args(Metric)]:
         raise UsageError(f"--metric {unknown[0]}: choose from {', '.join(get_args(Metric))}")
+    if misplaced := [one for one in request.metrics if (one in COMPILED_METRICS) != request.compile_only]:
+        needs = f"--compile-only gives {', '.join(COMPILED_METRICS)}" if request.compile_only else "add --compile-only"
+        raise UsageError(f"--metric {misplaced[0]}: {needs}")
     for option, named in (("--vary", request.vary), ("--package", request.packages)):
         if empty := [name for name, values in named if not values]:
             raise UsageError(f"{option} {empty[0]}: give it at least one value")

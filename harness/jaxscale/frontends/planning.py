@@ -29,6 +29,7 @@ from jaxscale.targets.subjects import Subject
 from jaxscale.targets.suite import built_in_subjects, is_a_family
 
 Target = Sequence[Subject] | Unlisted
+_ATLAS = "atlas"
 
 
 def resolve(request: Request) -> Plan:
@@ -43,15 +44,32 @@ def resolve(request: Request) -> Plan:
 
 
 def target_of(request: Request) -> Target:
+    name = request.target or (_ATLAS if request.compile_only else "*")
+    if name.startswith(_ATLAS) and not names_a_file(name) and (name == _ATLAS or not Path(name).exists()):
+        request = replace(request, compile_only=True)  # it is never run at its full size
     check_options(request)
+    target = _found(name, request)
+    if request.compile_only:
+        for workload in (one.workload for one in known_subjects(target) if one.workload.driver in ("program", "asv")):
+            kind = "a whole program" if workload.driver == "program" else "an asv benchmark, which returns nothing,"
+            raise UsageError(
+                f"{workload.name}: {kind} cannot be compiled without running it; name a function that returns "
+                "(fn, args), as in FILE.py:build"
+            )
+    return target
+
+
+def _found(name: str, request: Request) -> Target:
     if request.module is not None:
         return [module_subject(request.module, Path.cwd(), request.args)]
-    target = request.target or "*"
-    if not is_a_family(target) and (found := runners.unlisted(target, Path.cwd(), request.args)):
+    if not is_a_family(name) and (found := runners.unlisted(name, Path.cwd(), request.args)):
         return found
-    if names_a_file(target):
-        return file_subjects(target, Path.cwd(), request.args)
-    return built_in_subjects(target, request.args)
+    if names_a_file(name):
+        return file_subjects(name, Path.cwd(), request.args)
+    subjects = built_in_subjects(name, request.args)
+    # Plans say nothing about ranks or accelerators.
+    is_about_running = not request.compile_only and (request.platform != "cpu" or request.ranks or request.metrics)
+    return [one for one in subjects if not (is_about_running and one.workload.is_compile_only)] or subjects
 
 
 def known_subjects(target: Target) -> Sequence[Subject]:

@@ -34,7 +34,7 @@ class Reading(NamedTuple):
 
 
 def timed(launches: Sequence[Launch]) -> list[Launch]:
-    return [launch for launch in launches if launch.first_call_s is not None]
+    return [launch for launch in launches if launch.first_call_s is not None or launch.compiled]
 
 
 def ran(launches: Sequence[Launch]) -> list[Launch]:
@@ -60,7 +60,7 @@ def pairs_apart(baseline: Sequence[Launch], other: Sequence[Launch]) -> list[Pai
 def why_incomparable(before: Launch, after: Launch) -> str | None:
     if before.case.version != after.case.version:
         return "the workload was edited between the two"
-    if before.context.hardware.cpu != after.context.hardware.cpu:
+    if before.machine.cpu != after.machine.cpu:
         return "the two ran on different hardware"
     if before.context.ambient != after.context.ambient:
         return "the two inherited different settings from the shell"

@@ -1,8 +1,12 @@
 """The result of a run: its verdicts, its findings, and whatever kept it from measuring."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from jaxscale.judge import validity
+from jaxscale.judge.compiled import sharding_of
 from jaxscale.judge.findings import finding_of, findings_for, lone_finding, loses_support
 from jaxscale.judge.pairs import ran
 from jaxscale.judge.summary import ByCase, by_case, is_unsupported, summarise
@@ -10,7 +14,7 @@ from jaxscale.judge.verdicts import verdicts_for, verdicts_out_of_time
 from jaxscale.judge.warnings import BUDGET_WARNING, describe_own_output, warnings_for
 from jaxscale.model.comparisons import Comparison, Plan
 from jaxscale.model.findings import Finding
-from jaxscale.model.results import Result
+from jaxscale.model.results import CaseSummary, Result
 from jaxscale.model.verdicts import Verdict
 
 
@@ -24,13 +28,25 @@ def result_of(plan: Plan, launches: ByCase, *, out_of_time: bool = False) -> Res
         *_lost_by_a_change(plan.comparisons, launches),
         *_never_launched(plan, launches),
     ]
+    summaries = [summarise(launches[case.id], case.environment.label) for case in cases if launches[case.id]]
     return Result(
-        cases=tuple(summarise(launches[case.id], case.environment.label) for case in cases if launches[case.id]),
+        cases=_with_shardings(summaries, verdicts),
         findings=tuple(without_self_inflicted(findings, launches)),
         warnings=(*plan.warnings, *warnings_for(launches), *[BUDGET_WARNING] * out_of_time),
         verdicts=tuple(verdicts),
         recompiling=tuple({case.workload: None for case, each in launches.items() if validity.mostly_recompiles(each)}),
         obstacles=tuple(obstacles or ([] if findings else never_compared(plan.comparisons, verdicts, launches))),
+    )
+
+
+def _with_shardings(cases: Sequence[CaseSummary], verdicts: Sequence[Verdict]) -> tuple[CaseSummary, ...]:
+    of_a_split = defaultdict(list)
+    for one in verdicts:
+        if one.axis in one.case.split and one.case.devices > one.baseline.devices:
+            of_a_split[one.case].append(one)
+    return tuple(
+        case if case.traffic is None else replace(case, sharding=sharding_of(of_a_split[case.id], case.traffic))
+        for case in cases
     )
 
 

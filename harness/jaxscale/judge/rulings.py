@@ -33,8 +33,8 @@ def verdict_on(
     """`launches` say under which conditions it holds."""
     conditions, case, axis = None, comparison.other, comparison.axis
     if launches:
-        context = next((one for one in launches if one.outcome == "ok"), launches[0]).context
+        launch = next((one for one in launches if one.outcome == "ok"), launches[0])
         threshold = policy_for(comparison).threshold
-        conditions = Conditions(context.hardware, context.ambient, threshold, alternated, interleaved)
+        conditions = Conditions(launch.machine, launch.context.ambient, threshold, alternated, interleaved)
     where = (case.workload, dict(case.params), axis.name, comparison.start, comparison.end)
     return Verdict(*where, metric, state, case, comparison.baseline, axis.parameter, conditions=conditions, **figures)

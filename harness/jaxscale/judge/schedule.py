@@ -8,7 +8,7 @@ from msgspec import Struct
 from jaxscale.judge import growth, thresholds
 from jaxscale.judge.allowance import judged_metrics, limits_for
 from jaxscale.judge.pairs import ran
-from jaxscale.judge.summary import ByCase, is_settled
+from jaxscale.judge.summary import ByCase, is_final
 from jaxscale.judge.verdicts import judge
 from jaxscale.model.cases import CaseId, Metric
 from jaxscale.model.comparisons import Comparison
@@ -42,11 +42,13 @@ def due(cases: Sequence[CaseId], comparisons: Sequence[Comparison], launches: By
 
 def _is_done(launches: Sequence[Launch], effort: Effort) -> bool:
     has_timed_out = any(launch.failed and launch.outcome == "timeout" for launch in launches)
-    return len(launches) >= effort.most or is_settled(launches) or (has_timed_out and not effort.repeats_a_timeout)
+    return len(launches) >= effort.most or is_final(launches) or (has_timed_out and not effort.repeats_a_timeout)
 
 
 def likely_rounds(comparisons: Sequence[Comparison], effort: Effort) -> int:
     """How many rounds to expect, for an estimate of the time."""
+    if comparisons and all(one.other.is_compile_only for one in comparisons):
+        return 1
     is_a_change = any(one.axis.question == "change" for one in comparisons)
     usual = thresholds.PAIRS_THAT_BORROW_A_SPREAD if is_a_change else thresholds.LAUNCHES_ALONE
     return min(max(usual, effort.least), effort.most)

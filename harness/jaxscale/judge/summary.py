@@ -26,6 +26,11 @@ def is_settled(launches: Sequence[Launch]) -> bool:
     return len(ways) == 2 and ways[0] == ways[1]
 
 
+def is_final(launches: Sequence[Launch]) -> bool:
+    """The same, or the case has been compiled, which gives the same figures every time."""
+    return is_settled(launches) or any(launch.compiled for launch in launches)
+
+
 def is_unsupported(launches: Sequence[Launch]) -> bool:
     return bool(launches) and all(launch.outcome == "unsupported" for launch in launches)
 
@@ -51,6 +56,7 @@ def summarise(launches: Sequence[Launch], label: str | None = None) -> CaseSumma
         return median(known) if known else None
 
     memory = middle(launch.memory for launch in timed)
+    compiled = next((launch.compiled for launch in launches if launch.compiled), None)
     return CaseSummary(
         workload=case.workload,
         params=dict(case.params),
@@ -77,4 +83,8 @@ def summarise(launches: Sequence[Launch], label: str | None = None) -> CaseSumma
         failure=telling.failure,
         id=case,
         value=middle(launch.tracked for launch in timed),
+        flops=compiled.flops if compiled else None,
+        device_memory=compiled.device_memory if compiled else None,
+        traffic=compiled.traffic if compiled else None,
+        collectives=compiled.collectives if compiled else (),
     )

@@ -17,15 +17,28 @@ class Policy(Struct, frozen=True):
 
 POLICIES: dict[Question, Policy] = {
     # Whole launches differ by about 25%, so ruling out less than 1.5x would take dozens of pairs. A first call is
-    # paid once, and an allocator's arenas move the peak by some tens of megabytes.
+    # paid once, and an allocator's arenas move the peak by some tens of megabytes. A compiler's plan has no noise.
     "change": Policy(
-        1.2, 1.5, reports_gains=True, floors={"run": 0.0, "first_call": 0.1, "memory": 32e6, "value": 0.0}
+        1.2,
+        1.5,
+        reports_gains=True,
+        floors={"run": 0, "first_call": 0.1, "memory": 32e6, "value": 0, "flops": 0, "device_memory": 0, "traffic": 0},
     ),
     # Sharing caches and memory bandwidth can fairly cost 2x. Dispatch to several devices has a fixed cost, which
-    # would make every tiny call a blow-up.
-    "scaling": Policy(3.0, 3.0, reports_gains=False, floors={"run": 0.010, "first_call": 1.0, "memory": 100e6}),
+    # would make every tiny call a blow-up. Neither do indices, padding and a reduction's totals shrink with the count.
+    "scaling": Policy(
+        3.0,
+        3.0,
+        reports_gains=False,
+        floors={"run": 0.010, "first_call": 1.0, "memory": 100e6, "flops": 50e3, "device_memory": 32e3},
+    ),
     # The ratio is for one step between two sizes: leaving the caches can cost ten times as much for each element.
-    "growth": Policy(20.0, 20.0, reports_gains=False, floors={"run": 0.0, "first_call": 0.5, "memory": 32e6}),
+    "growth": Policy(
+        20.0,
+        20.0,
+        reports_gains=False,
+        floors={"run": 0, "first_call": 0.5, "memory": 32e6, "flops": 50e3, "device_memory": 32e3, "traffic": 0},
+    ),
 }
 # A program's run time is what its imports and compiles leave of its wall time, so it inherits their error.
 PROGRAM_FLOOR_OF_WALL = 0.03

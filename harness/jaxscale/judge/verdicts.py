@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from jaxscale.common.figures import counted, rounded
-from jaxscale.judge import growth, rule, thresholds, validity
+from jaxscale.judge import compiled, growth, rule, thresholds, validity
 from jaxscale.judge.allowance import floor_for, judged_metrics, limits_for
 from jaxscale.judge.pairs import (
     Pair,
@@ -35,7 +35,9 @@ def judge(comparisons: Iterable[Comparison], launches: ByCase, *, alternated: bo
     """Rule on each comparison. Launches that were not `alternated` come from a separate run for each side."""
     own_outputs = validity.own_outputs(launches)
     return [
-        growth.ruling(one, launches)
+        compiled.ruling(one, launches)
+        if one.other.is_compile_only
+        else growth.ruling(one, launches)
         if one.axis.question == "growth"
         else _Hearing(one, launches, own_outputs.get(one.other.workload), alternated).ruling()
         for one in comparisons

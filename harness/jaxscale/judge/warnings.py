@@ -1,5 +1,6 @@
 """What a reader should know before trusting a result."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from jaxscale.common.figures import seconds
@@ -8,6 +9,7 @@ from jaxscale.judge.summary import ByCase
 from jaxscale.model.launches import Launch
 
 BUDGET_WARNING = "the budget ran out before the work was done; what is left is inconclusive"
+_PLANS_WARNING = "these are the plans of XLA's CPU compiler; they predict no times, and an accelerator's may differ"
 
 
 def warnings_for(launches: ByCase) -> list[str]:
@@ -18,6 +20,9 @@ def warnings_for(launches: ByCase) -> list[str]:
             found += _about_its_work(each)
     everyone = [launch for each in launches.values() for launch in each]
     found += (warning for launch in everyone for warning in _about_its_surroundings(launch))
+    if compiled := [one for one in everyone if one.compiled]:
+        found += (*_about_fixed_totals(compiled), _PLANS_WARNING)
+    everyone = [one for one in everyone if not one.case.is_compile_only]
     loads = [one.context.other_load for one in everyone if one.context.other_load >= thresholds.DISTURBING_CORES]
     if len(loads) > thresholds.DISTURBED_SHARE * len(everyone):
         found.append(
@@ -35,6 +40,19 @@ def describe_own_output(found: validity.OwnOutput) -> str:
         f"{found.case.workload} seems to find its own output: its first launch {first}{wrote}, and the later ones "
         f"{later}. Start each launch clean with a command of yours, as in --prepare 'rm -rf NAME'"
     )
+
+
+def _about_fixed_totals(launches: Sequence[Launch]) -> Iterator[str]:
+    counts = defaultdict(set)
+    for one in launches:
+        if one.compiled and "devices" not in one.case.split:
+            counts[one.case.workload, one.case.params, one.compiled.whole_bytes].add(one.case.devices)
+    for (name, *_), each in counts.items():
+        if len(each) > 1:
+            yield (
+                f"{name} has arrays of the same size at every count, yet each device was allowed the whole job; "
+                "add --scaling split to hold each to its share"
+            )
 
 
 def _about_its_work(launches: Sequence[Launch]) -> Iterator[str]:

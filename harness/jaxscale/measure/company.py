@@ -26,6 +26,8 @@ class Company:
         self._unexplained: dict[Path, Sequence[Launch]] = {}
 
     def may_join(self, case: Case) -> bool:
+        if case.workload.is_compile_only:
+            return False
         if reason := why_not_interleaved(case):
             self._keep_apart(case, reason)
         return case.workload.path not in self._kept_apart

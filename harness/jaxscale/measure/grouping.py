@@ -20,7 +20,8 @@ def groups_of(cases: Sequence[Case], earlier: ByCase, round_number: int) -> list
         workload, alone = case.workload, case.id if _has_failed(case, earlier) else None
         counts = (case.devices, case.ranks, case.nodes)
         where = (case.environment, case.checkout, case.setting, case.launcher, case.variants, case.copy)
-        groups[workload.path, workload.driver, workload.argv, workload.prepare, counts, where, alone].append(case)
+        how = (workload.driver, workload.argv, workload.prepare, workload.is_compile_only)
+        groups[workload.path, how, counts, where, alone].append(case)
     files = list(dict.fromkeys(case.workload.path for case in cases))
     ordered = sorted(groups.values(), key=lambda group: files.index(group[0].workload.path))
     for group in ordered:

@@ -17,7 +17,7 @@ from jaxscale.common.errors import UsageError
 from jaxscale.common.secrets import note_variables
 from jaxscale.measure.launch.launchers import choose_launcher
 from jaxscale.measure.sides import Sides
-from jaxscale.model.cases import Case, Launcher, Setting, Workload
+from jaxscale.model.cases import COMPILED_METRICS, Case, Launcher, Setting, Workload
 from jaxscale.model.comparisons import Comparison, Plan
 from jaxscale.model.environments import Environment
 from jaxscale.model.request import Request
@@ -93,6 +93,7 @@ def _as_set(workload: Workload, request: Request) -> Workload:
         timeout_s=request.timeout_s or workload.timeout_s,
         hang_after_s=request.hang_after_s or workload.hang_after_s,
         prepare=request.prepare or workload.prepare,
+        metrics=COMPILED_METRICS if request.compile_only else workload.metrics,
         split=split_axes(request.scaling, "--scaling") if request.scaling else workload.split,
     )
 
@@ -130,6 +131,8 @@ def setting_from(assignments: Sequence[str], option: str = "--env") -> Setting:
 
 
 def _counts(subject: Subject, request: Request) -> dict[Axis, Sequence[Any]]:
+    if request.compile_only or subject.workload.is_compile_only:
+        return {DEVICES: request.devices or subject.devices, RANKS: (1,), NODES: (1,)}
     nodes = request.nodes or (1,)
     ranks = request.ranks or (subject.ranks if subject.ranks != (1,) else (max(nodes),))
     return {DEVICES: request.devices or subject.devices, RANKS: ranks, NODES: nodes}

@@ -12,7 +12,7 @@ from jaxscale.axes.commands import published_command
 from jaxscale.judge.pairs import ran
 from jaxscale.judge.result import result_of
 from jaxscale.judge.schedule import Effort, cut_for, due, likely_rounds
-from jaxscale.judge.summary import ByCase, by_case, is_settled
+from jaxscale.judge.summary import ByCase, by_case, is_final
 from jaxscale.judge.thresholds import FINE_THRESHOLD
 from jaxscale.measure.company import Company
 from jaxscale.measure.footprint import Footprint
@@ -93,17 +93,17 @@ class Stages:
         """Launch every case so many times, or until it has settled on a failure."""
 
         def wanted(launches: ByCase) -> set[CaseId]:
-            return {case.id for case in cases if len(launches[case.id]) < rounds and not is_settled(launches[case.id])}
+            return {case.id for case in cases if len(launches[case.id]) < rounds and not is_final(launches[case.id])}
 
         return self._sweep(cases, links, rounds, wanted, cut)
 
     def finish(self, result: Result) -> None:
         """End the run with its conclusions, in the form that may be published."""
-        findings = [_published(finding) for finding in result.findings]
+        findings = [_published(one) for one in result.findings if one.where or one.package or _is_worth_storing(one)]
         findings = [
             replace(one, command=one.command and published_command("explain", one), traces=()) for one in findings
         ]
-        self._recorder.finish(findings, [_published(verdict) for verdict in result.verdicts])
+        self._recorder.finish(findings, [_published(verdict) for verdict in filter(_is_worth_storing, result.verdicts)])
 
     def _sweep(
         self,
@@ -169,6 +169,11 @@ class Stages:
 
 def _links_of(comparison: Comparison) -> list[Link]:
     return list(itertools.pairwise(comparison.cases))
+
+
+def _is_worth_storing(conclusion: Finding | Verdict) -> bool:
+    """The atlas's follow from its exact figures, and would take twice their room in a history that is kept in git."""
+    return not (conclusion.case.family and conclusion.case.is_compile_only)
 
 
 def _published(conclusion: _Conclusion) -> _Conclusion:

@@ -15,8 +15,9 @@ from jaxscale.worker.protocol import Driver
 
 Value = str | int | float | bool | None
 Params = tuple[tuple[str, Value], ...]
-Metric = Literal["run", "first_call", "memory", "value"]
+Metric = Literal["run", "first_call", "memory", "value", "flops", "device_memory", "traffic"]
 METRICS: tuple[Metric, ...] = ("run", "first_call", "memory")  # what most workloads have
+COMPILED_METRICS: tuple[Metric, ...] = ("flops", "device_memory", "traffic")  # of one that is compiled and never run
 
 
 def params_label(params: Params) -> str:
@@ -45,6 +46,11 @@ class Workload(Struct, frozen=True):
     why_idle: str | None = None  # what to tell the user, if the file's text shows that it only defines things
     module: str | None = None  # a program's name under `python -m`
     metrics: tuple[Metric, ...] = METRICS
+    rehearsal: Params = ()  # the keywords of a small version, which is run for its answer before this is compiled
+
+    @property
+    def is_compile_only(self) -> bool:
+        return self.metrics == COMPILED_METRICS
 
     @property
     def is_discovered(self) -> bool:
@@ -119,6 +125,10 @@ class CaseId(Struct, frozen=True, omit_defaults=True):
     pins: tuple[tuple[str, str], ...] = ()  # each name of `--package` with its version
     commit: Commit | None = None
     metrics: tuple[Metric, ...] = METRICS
+
+    @property
+    def is_compile_only(self) -> bool:
+        return self.metrics == COMPILED_METRICS
 
     @property
     def label(self) -> str:

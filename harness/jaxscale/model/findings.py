@@ -79,6 +79,8 @@ class Finding(Struct, frozen=True):
     sizes: tuple[str, ...] = ()
     where: tuple[Place, ...] = ()
     traces: tuple[str, ...] = ()  # files for Perfetto, of the case and then of its baseline
+    before: float | None = None
+    after: float | None = None
 
     @classmethod
     def of_verdict(cls, verdict: Verdict) -> "Finding":

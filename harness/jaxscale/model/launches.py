@@ -5,7 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from jaxscale.model.cases import CaseId, Metric
+from jaxscale.model.cases import COMPILED_METRICS, CaseId, Metric
+from jaxscale.model.compiled import Compiled
 from jaxscale.model.places import Place
 
 Outcome = Literal["ok", "unsupported", "error", "crash", "hang", "timeout", "silent-exit", "wrong-result"]
@@ -23,8 +24,14 @@ class Hardware(Struct, frozen=True):
     @property
     def name(self) -> str:
         """Also the name of the folder of its results."""
+        if not self.cores:
+            return "cpu-compiler"
         name = f"{self.cpu} {self.arch} {self.cores:g}c {self.memory_gb}g {self.accelerator}"
         return re.sub(r"[^a-z0-9.]+", "-", re.sub(r"\((r|tm)\)", "", name.lower())).strip("-")
+
+
+# A plan carries no noise and does not depend on the processor, so all are filed under this in place of a machine.
+COMPILER = Hardware("XLA's CPU compiler", "", 0, 0)
 
 
 class Placement(Struct, frozen=True, omit_defaults=True):
@@ -118,12 +125,21 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     tracked: float | None = None  # what an asv `track_` benchmark returned
     never_waits: bool = False  # a benchmark returned while its work was still running
     keeps_set_up: bool = False  # an asv benchmark was set up once, and not before every call
+    compiled: Compiled | None = None  # in place of any times, where the case is only compiled
+
+    @property
+    def machine(self) -> Hardware:
+        """What its figures may be compared on."""
+        return COMPILER if self.case.is_compile_only else self.context.hardware
 
     @property
     def failed(self) -> bool:
         return self.outcome not in ("ok", "unsupported") and not self.cut_short
 
     def value(self, metric: Metric) -> float | None:
+        if metric in COMPILED_METRICS:
+            figure: float | None = getattr(self.compiled, metric, None)
+            return None if figure is None else max(figure, 1)  # so that a rise from nothing has a ratio
         if metric == "value":
             return self.tracked if self.tracked and self.tracked > 0 else None  # others have no ratio
         return self.run_s if metric == "run" else self.first_call_s if metric == "first_call" else self.memory

@@ -36,3 +36,4 @@ class Request(Struct, frozen=True):
     sizes: tuple[tuple[str, tuple[str, ...]], ...] = ()
     growth: float | None = None
     scaling: str | None = None
+    compile_only: bool = False

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from jaxscale.model.cases import CaseId, Value
+from jaxscale.model.compiled import Collective, Sharding
 from jaxscale.model.findings import PROBLEMS, Advice, Diagnosis, Finding, Kind
 from jaxscale.model.launches import Failure, Outcome
 from jaxscale.model.verdicts import Verdict
@@ -36,6 +37,11 @@ class CaseSummary(Struct, frozen=True):
     failure: Failure | None
     id: CaseId
     value: float | None = None  # what an asv `track_` benchmark returned
+    flops: float | None = None  # these four are for each device, where the case is only compiled
+    device_memory: int | None = None
+    traffic: int | None = None
+    collectives: tuple[Collective, ...] = ()
+    sharding: Sharding | None = None  # against fewer devices, where they split a fixed total
 
 
 class Result(Struct, frozen=True, kw_only=True):

@@ -49,6 +49,8 @@ class Verdict(Struct, frozen=True):
     exponent_interval: tuple[float, float] | None = None
     fair_exponent: float | None = None
     sizes: tuple[str, ...] = ()
+    before: float | None = None  # the two figures themselves, where they are exact
+    after: float | None = None
 
     @property
     def is_decided(self) -> bool:
@@ -60,7 +62,7 @@ class Verdict(Struct, frozen=True):
 
     @property
     def is_worse(self) -> bool:
-        return self.state == "changed" and (self.ratio or 1) > 1
+        return self.state == "changed" and (self.excess or self.ratio or 1) > 1
 
     @property
     def is_open(self) -> bool:

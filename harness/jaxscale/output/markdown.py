@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from jaxscale.axes import axis_of
 from jaxscale.axes.counts import describe_case
-from jaxscale.common.figures import counted, number, seconds
+from jaxscale.common.figures import compiled_figure, counted, number, seconds
 from jaxscale.common.progress import is_verbose, one_line, printable_lines
-from jaxscale.model.cases import CaseId, Metric
+from jaxscale.model.cases import COMPILED_METRICS, CaseId, Metric
 from jaxscale.model.findings import Finding
 from jaxscale.model.results import CaseSummary, Result
 from jaxscale.model.verdicts import Verdict
@@ -82,6 +82,8 @@ def _row(verdict: Verdict, cases: Mapping[CaseId, CaseSummary]) -> tuple[str, ..
 def _figure(case: CaseSummary | None, metric: Metric) -> str:
     if case is None or case.failures or case.outcome == "unsupported":
         return case.outcome if case else ""
+    if metric in COMPILED_METRICS:
+        return compiled_figure(metric, getattr(case, metric))
     if metric == "memory":
         return f"{(case.memory or 0) / 1e6:.0f} MB"
     value = {"run": case.run_s, "first_call": case.first_call_s, "value": case.value}[metric]
@@ -89,18 +91,18 @@ def _figure(case: CaseSummary | None, metric: Metric) -> str:
 
 
 def _cases(result: Result) -> list[str]:
+    metrics = COMPILED_METRICS if any(case.id.is_compile_only for case in result.cases) else ("first_call", "run")
     rows = [
         (
             describe_case(case.id),
             case.jax,
             case.outcome,
             str(case.launches),
-            _figure(case, "first_call"),
-            _figure(case, "run"),
+            *(_figure(case, metric) for metric in metrics),
         )
         for case in result.cases
     ]
-    return _table(("case", "jax", "outcome", "launches", "first call", "run"), rows)
+    return _table(("case", "jax", "outcome", "launches", *(one.replace("_", " ") for one in metrics)), rows)
 
 
 def _table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:

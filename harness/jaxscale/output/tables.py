@@ -8,14 +8,15 @@ from msgspec.structs import replace
 from jaxscale.axes import COUNTS, DEVICES, NODES, RANKS, searched_axis
 from jaxscale.axes.axis import History
 from jaxscale.axes.counts import counts_of
-from jaxscale.common.figures import counted, number, seconds
-from jaxscale.model.cases import CaseId
+from jaxscale.common.figures import compiled_figure, counted, number, seconds
+from jaxscale.model.cases import COMPILED_METRICS, CaseId
 from jaxscale.model.results import CaseSummary, Result
 from jaxscale.model.verdicts import Verdict
 from jaxscale.output.columns import lay_out
 from jaxscale.output.wording import leading
 
 _LONGEST_BAR = 20
+_MOST_IN_FULL = 8
 Ratios = Mapping[CaseId, Verdict]
 
 
@@ -23,11 +24,13 @@ def tables_of(result: Result) -> Iterator[str]:
     # Where axes cross, a case has several baselines. The one in another environment or variant is shown.
     measured = [one for one in leading(result.verdicts) if one.ratio]
     ratios = {one.case: one for one in sorted(measured, key=lambda one: not one.excess)}
-    groups, searched = defaultdict(list), result.advice and searched_axis(result.advice)
+    groups, searched = defaultdict(list), searched_axis(result.advice) if result.advice else None
     for case in result.cases:
         groups[searched.without(case.id) if searched else case.id.family or _file_of(case)].append(case)
     for cases in groups.values():
-        if searched:
+        if cases[0].id.is_compile_only:
+            yield _plans(cases, searched)
+        elif searched:
             yield _timeline(cases, ratios, searched)
         else:
             yield (_by_count if cases[0].id.family else _in_full)(cases, ratios)
@@ -84,6 +87,31 @@ def _in_full(cases: Sequence[CaseSummary], ratios: Ratios) -> str:
     measures = ("outcome", "launches", "import", "compile", "first call", "run", "memory", "value", "ratio")
     headers = (file or "workload", "jax", *(axis.name for axis in axes), *measures)
     return lay_out(headers, rows, optional=("launches", "import", "memory", "compile"))
+
+
+def _plans(cases: Sequence[CaseSummary], searched: History | None) -> str:
+    """Each device's figures. The atlas is too long for those, and gets a row of verdicts for each operation."""
+    several = len({case.environment for case in cases}) > 1
+    labels = {case.id: _label(case) + f" on {case.environment}" * several for case in cases}
+    judged = [case for case in cases if case.devices > min(one.devices for one in cases)]
+    if len({case.workload for case in cases}) > _MOST_IN_FULL and cases[0].id.family and judged and not searched:
+        counts, verdicts = sorted({case.devices for case in judged}), defaultdict[str, dict[int, str]](dict)
+        for case in judged:
+            verdicts[labels[case.id]][case.devices] = case.sharding or _outcome(case)
+        title = "each device's plan" + f" on jax {cases[0].jax}" * (not several)
+        cells = [(label, *(each.get(count, "") for count in counts)) for label, each in verdicts.items()]
+        return lay_out((title, *(counted(count, "devices") for count in counts)), cells)
+    rows = [
+        (
+            labels[case.id],
+            str(case.devices),
+            *("" if case.traffic is None else compiled_figure(name, getattr(case, name)) for name in COMPILED_METRICS),
+            case.sharding or ("" if case.outcome == "ok" else _outcome(case)),
+        )
+        for case in cases
+    ]
+    title = "for each device" + f" on jax {cases[0].jax}" * (not several)
+    return lay_out((title, "devices", "flops", "memory", "traffic", ""), rows)
 
 
 def _file_of(case: CaseSummary) -> str | None:

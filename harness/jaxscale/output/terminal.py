@@ -43,6 +43,10 @@ def show_findings(result: Result) -> None:
             reasons[" with ".join((environment, *case.id.sources.values())), case.detail].append(name)
     for (environment, reason), workloads in reasons.items():
         _line("unsupported", f"{', '.join(dict.fromkeys(workloads))} on {environment}: {reason}")
+    for case in result.cases if len({one.workload for one in result.cases}) == 1 and not result.advice else ():
+        if case.collectives:
+            subject = f"{describe_case(case.id)} on {case.id.environment_title}"
+            _line("traffic", subject, *map(wording.describe_collective, case.collectives))
     for text in wording.growths(result):
         _line("growth", text)
     for finding in wording.in_reading_order(result.findings):
@@ -56,7 +60,7 @@ def show_findings(result: Result) -> None:
         if finding.command:
             _line("  next ", finding.command)
     for diagnosis in result.diagnoses:
-        _line("note", f"{describe_case(diagnosis.case)} has no finding; where its time goes:")
+        _line("note", f"{describe_case(diagnosis.case)} has no finding; where its {wording.spent_by(diagnosis)} goes:")
         for label, text in wording.explanation(diagnosis, lists_rejected=progress.is_verbose()):
             _line(f"  {label:<5}", text)
         _show_traces(diagnosis.traces)

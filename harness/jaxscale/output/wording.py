@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from jaxscale.axes import axis_of
 from jaxscale.axes.counts import describe_case
-from jaxscale.common.figures import counted, number, seconds, size_in_bytes
+from jaxscale.common.figures import compiled_figure, counted, number, seconds, size_in_bytes
 from jaxscale.judge.thresholds import GROWTH_OF_A_BLOWUP, POLICIES
+from jaxscale.model.compiled import Collective
 from jaxscale.model.findings import Cure, Diagnosis, Finding
 from jaxscale.model.places import Place
 from jaxscale.model.results import Result
@@ -14,6 +15,11 @@ from jaxscale.model.verdicts import State, Verdict
 
 _TITLES = {"blowup": "blow-up", "changed-answer": "changed answer", "not-measured": "not measured"}
 _WORDS = {"memory": ("more memory", "less memory"), "value": ("higher", "lower")}
+_OF_A_DEVICE = {
+    "flops": "flops on each device",
+    "device_memory": "of memory on each device",
+    "traffic": "of traffic for each device",
+}
 _MOST_VALUES = 4
 _MOST_PLACES = 4
 _LEAST_SHARE = 0.08
@@ -42,7 +48,10 @@ def sentence(finding: Finding) -> str:
 
 
 def _change(finding: Finding, baseline: str) -> str:
-    assert finding.ratio and finding.interval
+    assert finding.ratio and finding.interval and finding.metric
+    if finding.before is not None:
+        old, new = (compiled_figure(finding.metric, figure) for figure in (finding.before, finding.after))
+        return f"{'at least ' * finding.at_least}{new} {_OF_A_DEVICE[finding.metric]}, against {old} {baseline}"
     worse = finding.ratio >= 1
     ratio, (low, high) = finding.ratio, finding.interval
     if not worse:
@@ -53,7 +62,7 @@ def _change(finding: Finding, baseline: str) -> str:
 
 
 def explanation(of: Finding | Diagnosis, *, lists_rejected: bool = True) -> list[tuple[str, str]]:
-    whole = "the change" if isinstance(of, Finding) and of.metric else "the time" if isinstance(of, Diagnosis) else ""
+    whole = f"the {spent_by(of)}" if isinstance(of, Diagnosis) else "the change" if of.metric else ""
     timed = [place for place in of.where if place.op != "leak"]
     shown = [place for index, place in enumerate(timed[:_MOST_PLACES]) if not index or place.share >= _LEAST_SHARE]
     lines = [("where", describe_place(place, whole)) for place in shown]
@@ -73,6 +82,10 @@ def explanation(of: Finding | Diagnosis, *, lists_rejected: bool = True) -> list
     return lines
 
 
+def spent_by(diagnosis: Diagnosis) -> str:
+    return "memory" if diagnosis.case.is_compile_only else "time"
+
+
 def details(finding: Finding, *, lists_rejected: bool = True) -> list[tuple[str, str]]:
     """The labelled lines under a finding's sentence."""
     lines = [("package", finding.package_note)] if finding.package_note else []
@@ -87,8 +100,14 @@ def describe_place(place: Place, whole: str = "") -> str:
     amounts = [seconds(one) for one in (place.before_s, place.after_s) if one is not None]
     amounts += [size_in_bytes(one) for one in (place.before_bytes, place.after_bytes) if one is not None]
     text = f"{place.file}:{place.line} in {place.function}: {place.op}"
-    text += f", {' -> '.join(amounts)} ({place.share:.0%} of {whole})" if amounts and whole else ""
+    text += f", {' -> '.join(amounts)}" if amounts and whole else ""
+    text += f" ({place.share:.0%} of {whole})" if whole and (amounts or 0 < place.share < 1) else ""
     return f"{text}; coarse: {place.coarse}" if place.coarse else text
+
+
+def describe_collective(one: Collective) -> str:
+    times = {None: " in each trip of a loop of unknown length", 1: ""}.get(one.times, f", {one.times} times")
+    return f"{one.kind} of {size_in_bytes(one.bytes)}{times}" + (f", at {one.file}:{one.line}" if one.file else "")
 
 
 def describe_cure(cure: Cure) -> str:
@@ -105,9 +124,9 @@ def in_reading_order(findings: Sequence[Finding]) -> list[Finding]:
 
 
 def leading(verdicts: Sequence[Verdict]) -> list[Verdict]:
-    """Each comparison's verdict on its first metric, which for most is the steady time."""
+    """Each comparison's verdict on its first metric, which for most is the steady time, and for a plan the memory."""
     firsts: dict[object, Verdict] = {}
-    for verdict in verdicts:
+    for verdict in sorted(verdicts, key=lambda one: one.metric == "flops"):
         firsts.setdefault((verdict.baseline, verdict.case), verdict)
     return list(firsts.values())
 
@@ -201,11 +220,8 @@ def _could_be_missed(verdicts: Sequence[Verdict]) -> str:
     else:
         policy = POLICIES["scaling"]
         for metric in {one.metric for one in scalings}:
-            floor = (
-                f"{policy.floors[metric] / 1e6:g} MB"
-                if metric == "memory"
-                else f"{seconds(policy.floors[metric])} a call"
-            )
+            least = policy.floors[metric]
+            floor = f"{seconds(least)} a call" if metric in ("run", "first_call") else compiled_figure(metric, least)
             sizes.append(f"up to {policy.threshold:g}x the fair share (or {floor})")
         sizes += [f"growth with a power of up to {max(exponents):g}"] if exponents else []
     return f"; {' or '.join(sizes)} could have been missed" if sizes else ""

@@ -107,7 +107,7 @@ class Recorder:
             return
         if self._path is None:
             name = f"{self.run.id[:15]}-{self._key}-{time.time_ns():x}{secrets.token_hex(2)}.jsonl"
-            self._path = self._results / "launches" / self.run.launches[-1].context.hardware.name / name
+            self._path = self._results / "launches" / self.run.launches[-1].machine.name / name
         header = {"format": lines.FORMAT, "run": self.run.id, "command": self.run.command}
         line = json.dumps(header | record, separators=(",", ":")).encode() + b"\n"
         try:

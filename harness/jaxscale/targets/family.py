@@ -13,13 +13,15 @@ from jaxscale.axes import DEVICES, RANKS
 from jaxscale.common.figures import rounded
 from jaxscale.common.privacy import digest
 from jaxscale.judge.pairs import pairs_of, why_incomparable
-from jaxscale.model.cases import CaseId, Metric, Value, params_label, public_params
+from jaxscale.model.cases import COMPILED_METRICS, CaseId, Metric, Params, Value, params_label, public_params
 from jaxscale.model.launches import Launch
 from jaxscale.targets.files import file_subjects
 from jaxscale.targets.subjects import Subject
 
 Point = tuple[Any, ...]  # one combination of asv's parameters: a case's label, then its counts
 _SUITE_TIMEOUT_S = 120.0
+_OF_TIMES = ("track_run", "track_first_call", "track_cpu", "track_peak_memory", "track_beyond_fair_share")
+_OF_PLANS = ("track_flops", "track_device_memory", "track_traffic")
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,9 @@ class Family:
     scaling: ClassVar[str | Mapping[str, str] | None] = None
     timeout: ClassVar[float | None] = None  # seconds for one launch of one case
 
+    compile_only: ClassVar[bool] = False  # as under `--compile-only`, with the benchmarks that go with that
+
+    _rehearsal: ClassVar[Params] = ()
     _prefix: ClassVar[str | None] = None  # names the built-in workloads
     _subjects: ClassVar[dict[str, Subject]] = {}
     _labels: ClassVar[dict[object, str]] = {}
@@ -74,6 +79,12 @@ class Family:
             "params": [list(cls._subjects), *shown.values()],
             "version": digest(*sorted({one.workload.version for one in subjects})),
         }
+        # asv takes every method of the right name for a benchmark.
+        for name in (*_OF_TIMES, *_OF_PLANS):
+            if (name in _OF_PLANS) != cls.compile_only:
+                setattr(cls, name, None)
+            elif getattr(cls, name) is None:
+                setattr(cls, name, getattr(Family, name))
         for name, value in asv_attributes.items():
             setattr(cls, name, value)
 
@@ -88,6 +99,8 @@ class Family:
             name = f"{cls._prefix}.{workload.entry}"
             workload = replace(workload, name=name, family=cls._prefix, timeout_s=_SUITE_TIMEOUT_S, split=split)
         workload = replace(workload, timeout_s=cls.timeout or workload.timeout_s)
+        if cls.compile_only:
+            workload = replace(workload, metrics=COMPILED_METRICS, rehearsal=cls._rehearsal)
         devices, ranks = tuple(cases.devices or cls.devices), tuple(cases.ranks or cls.ranks)
         return [Subject(workload, subject.params, devices, ranks) for subject in subjects]
 
@@ -98,7 +111,7 @@ class Family:
     def _point(cls, case: CaseId) -> Point | None:
         """Where a case stands among this family's parameters, if it is one of its cases."""
         label = cls._labels.get((case.workload, case.params, case.args))
-        if label is None or case.nodes > 1:
+        if label is None or case.nodes > 1 or case.is_compile_only != cls.compile_only:
             return None
         if case.devices not in cls._subjects[label].devices or case.ranks not in cls._subjects[label].ranks:
             return None
@@ -124,6 +137,18 @@ class Family:
     def track_peak_memory(self, *point: Any) -> object:
         return self._samples(point, lambda size: size, "memory")
 
+    @asv_benchmark("flops", "flops")
+    def track_flops(self, *point: Any) -> object:
+        return self._compiled(point, "flops")
+
+    @asv_benchmark("bytes", "device_memory")
+    def track_device_memory(self, *point: Any) -> object:
+        return self._compiled(point, "device_memory")
+
+    @asv_benchmark("bytes", "traffic")
+    def track_traffic(self, *point: Any) -> object:
+        return self._compiled(point, "traffic")
+
     @asv_benchmark("failed share of launches")
     def track_failure_rate(self, *point: Any) -> object:
         launches = [launch for launch in self._launches.get(point, ()) if launch.outcome != "unsupported"]
@@ -144,6 +169,13 @@ class Family:
                         excesses.append(after.run_s / before.run_s / fair)
                 return _as_samples(excesses)
         return math.nan
+
+    def _compiled(self, point: Point, metric: Metric) -> object:
+        launches = self._launches.get(point, ())
+        if launches and all(launch.failed for launch in launches):
+            return None
+        figures = (getattr(launch.compiled, metric, None) for launch in launches)
+        return next((figure for figure in figures if figure is not None), math.nan)
 
     def _samples(self, point: Point, convert: Callable[[float], float], field: str = "run_s") -> object:
         """None is asv's word for failed, and NaN for not applicable."""

@@ -65,6 +65,8 @@ class Job(NamedTuple):
     asv_runner: str  # the folder of the controller's
     project: Project | None
     skipped_if_broken: list[str]  # folders of code that makes its side unsupported if it cannot be imported
+    compiles_only: bool
+    rehearsals: list[dict[str, Any]]  # for each case, the keywords of a small version to run and check first, if any
 
 
 class Hello(NamedTuple):
@@ -163,6 +165,19 @@ class Timings(NamedTuple):
     keeps_set_up: bool = False
 
 
+class Lowered(NamedTuple):
+    """A case has been compiled, and is not to be run. The figures are XLA's, for one device."""
+
+    case: int
+    written: str  # the names of the primitives that the user's code uses
+    hlo: str
+    flops: float | None
+    memory: int | None
+    temporaries: int
+    whole_bytes: int
+    share: tuple[int, int, int] | None
+
+
 class Resting(NamedTuple):
     """The rank waits for its turn. Before its first burst, it says what its times are so far."""
 
@@ -252,6 +267,7 @@ Event = Union[
     Forked,
     FirstCall,
     Timings,
+    Lowered,
     Problem,
     Refusal,
     Listing,

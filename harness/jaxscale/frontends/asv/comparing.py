@@ -25,6 +25,7 @@ from jaxscale.judge.findings import outcome_findings, timing_findings
 from jaxscale.model.cases import CaseId
 from jaxscale.model.comparisons import Comparison
 from jaxscale.model.findings import Finding
+from jaxscale.model.launches import COMPILER
 from jaxscale.model.request import Request
 from jaxscale.model.results import Result
 from jaxscale.output import terminal, wording
@@ -40,13 +41,20 @@ def compare(conf: Any, args: Any, suite: Suite) -> None:
     if not having_both:
         where = f"{args.machine} has no" if args.machine else "no machine has"
         raise UsageError(f"{where} results for {' and '.join(releases)}; asv run {','.join(releases)}")
-    name = min(having_both, key=lambda name: (name != machine.hardware().name, name))
-    say(f"results from {name}")
-    archive = archives_of(runs)[name]
-    comparisons = [replace(one, threshold=threshold) for one in _matched(*(stored[name][one] for one in releases))]
-    launches = defaultdict(list, archive.series)
+    # Plans hold on every machine, so they join whichever is shown.
+    timed = sorted(set(having_both) - {COMPILER.name}, key=lambda name: (name != machine.hardware().name, name))
+    names = [*timed[:1], *{COMPILER.name}.intersection(having_both)]
+    say(f"results from {' and '.join(names)}")
+    archives = archives_of(runs)
+    archive_of = {
+        replace(one, threshold=threshold): archives[name]
+        for name in names
+        for one in _matched(*(stored[name][release] for release in releases))
+    }
+    comparisons = list(archive_of)
+    launches = defaultdict(list, {case: each for name in names for case, each in archives[name].series.items()})
     both = [one for one in comparisons if all(launches[side] for side in one.sides)]
-    verdicts = [verdict for one in both for verdict in archive.verdicts(one)]
+    verdicts = [verdict for one in both for verdict in archive_of[one].verdicts(one)]
     outcomes = [finding for one in both for finding in outcome_findings(one, launches)]
     for finding in filter(lambda one: one.is_about_the_answer, outcomes):
         show(one_line(f"{wording.title(finding)}  {wording.sentence(finding)}"))

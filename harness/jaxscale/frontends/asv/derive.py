@@ -82,8 +82,8 @@ def _by_release(series: Sequence[list[Launch]]) -> dict[str, Series]:
 
 def _write(conf: Any, suite: Suite, release: str, cases: Series) -> Path:
     """`cases` are in the order in which they were measured."""
-    context = next(reversed(cases.values()))[0].context
-    machine = asv_machine(context.hardware)
+    latest = next(reversed(cases.values()))[0]
+    context, machine = latest.context, asv_machine(latest.machine)
     machine.save(conf.results_dir)
     date = Releases("", "").get_date(release)
     imported = {name: version for launches in cases.values() for name, version in launches[0].context.packages.items()}

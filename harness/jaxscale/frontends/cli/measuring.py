@@ -109,6 +109,7 @@ def _request(given: dict[str, Any], *, needs_target: bool = False) -> "Request":
         sizes=parse_variants(given["size"] or (), "--size"),
         growth=given["growth"],
         scaling=given["scaling"],
+        compile_only=bool(given["compile_only"]),
     )
 
 

@@ -66,6 +66,7 @@ _SHARED = {
     "scaling": _one(
         str, "--scaling", "each|split", "Whether each device and rank does the whole job, or they split it."
     ),
+    "compile_only": _flag("Never run it: judge each device's flops, memory and traffic.", "--compile-only"),
     "extras": With,
     "env": _several("--env", "KEY=VALUE", "Set a variable in every launch."),
     "timeout": _one(float, "--timeout", "SECONDS", "For one launch of one case: 1800, or 120 in the suite."),
@@ -80,7 +81,7 @@ _SHARED = {
         "--fail-on", "KINDS", "Exit with 1 on these too, as in inconclusive,not-measured,changed-answer."
     ),
     "threshold": _one(str, "--threshold", "RATIO", "The least change to report: 1.2."),
-    "metric": _several("--metric", "NAMES", "Judge only these of run, first_call and memory."),
+    "metric": _several("--metric", "NAMES", "Judge only these, as in run,memory or flops,traffic."),
     "budget": _one(float, "--budget", "SECONDS", "Stop after this long, with what is known by then."),
     "verbose": _flag("List every launch, and every setting that was no cure.", "--verbose", "-v"),
     "json": _flag("Print one JSON object instead of a table.", "--json"),

@@ -11,14 +11,14 @@ from jaxscale.axes.variant import variant
 from jaxscale.common.errors import UsageError
 from jaxscale.common.progress import warn
 from jaxscale.common.secrets import note_words
-from jaxscale.model.cases import METRICS
+from jaxscale.model.cases import COMPILED_METRICS, METRICS
 from jaxscale.model.findings import KINDS
 
 _AXES = {f"--{name}": axis for name, axis in AXES.items() if axis is not COMMITS}
 _AXES |= {"--commits": COMMITS, "--vary": variant(""), "--size": size(""), "--package": package("")}
 _VALUE_TESTS: dict[str, Callable[[str], object]] = {
     **{option: axis.looks_like_a_value for option, axis in _AXES.items()},
-    "--metric": METRICS.__contains__,
+    "--metric": (*METRICS, *COMPILED_METRICS).__contains__,
     "--fail-on": KINDS.__contains__,
     "--env": re.compile(r"[A-Z_][A-Z0-9_]*=").match,
 }

@@ -23,9 +23,10 @@ class LiveBench:
 
     def launches(self, release: str, count: int) -> Sequence[Launch]:
         case = self.cases[release]
-        while len(self._known[case.id]) < count and not is_unsupported(self._known[case.id]):
-            self._known[case.id] += self._stages.repeat([case], 1, self.cut)[case.id]
-        return self._known[case.id]
+        known = self._known[case.id]
+        while len(known) < count and not is_unsupported(known) and not any(launch.compiled for launch in known):
+            known += self._stages.repeat([case], 1, self.cut)[case.id]
+        return known
 
     def comparison(self, before: str, after: str) -> Comparison:
         return self._between(self.cases[before].id, self.cases[after].id)

@@ -21,6 +21,7 @@ class Suspect(NamedTuple):
     removed_by_remedies: bool = False  # so if they gain nothing, it costs nothing
     is_seen: bool = False  # the evidence shows it at work, and no cure is needed to confirm it
     needs_a_rewrite: bool = False  # none of JAX's switches could be its cure
+    is_in_the_plan: bool = False  # it shows without a run
 
 
 def fork_after_jax(evidence: Evidence) -> Sign | None:
@@ -73,8 +74,8 @@ SUSPECTS = (
     Suspect("compilation", compiling.compilation, remedies.compilation_cache),
     Suspect("imbalance", crowding.imbalance, is_seen=True),
     Suspect("mpi-spin", crowding.mpi_spin, lambda evidence, _: remedies.yielding(evidence)),
-    Suspect("collective-in-loop", compiled.collective_in_loop),
-    Suspect("all-gather", compiled.unasked_all_gather),
+    Suspect("collective-in-loop", compiled.collective_in_loop, is_in_the_plan=True),
+    Suspect("all-gather", compiled.unasked_all_gather, is_in_the_plan=True),
     Suspect("copy-in-loop", compiled.copy_in_loop, lambda evidence, _: remedies.copy_analysis(evidence)),
     Suspect("core-sharing", crowding.core_sharing, is_seen=True),
 )

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 
 from jaxscale.common.figures import size_in_bytes
 from jaxscale.investigate.explain.evidence import Evidence, Side, Sign
-from jaxscale.investigate.profile.hlo import COLLECTIVES, Instruction, Module
 from jaxscale.judge import thresholds
+from jaxscale.measure.compiled.hlo import COLLECTIVES, CONTAINERS, FREE, Instruction, Module
 from jaxscale.model.places import Place
 from jaxscale.targets.lines import place_at
 
@@ -67,8 +67,7 @@ def unasked_all_gather(evidence: Evidence) -> Sign | None:
 def copy_in_loop(evidence: Evidence) -> Sign | None:
     """A loop may copy a little at no cost, so the copies must also take the time."""
     side, timed = evidence.side, [place for place in evidence.where if place.op == "copy"]
-    if sum(place.share for place in timed) < thresholds.COPY_LEAST_SHARE:
-        return None
+    in_whole_loops = sum(place.share for place in evidence.where if place.op == "while" and place.coarse)
 
     def read(module: Module) -> Iterator[Instruction]:
         copies = (one for one, around in module.steps.values() if one.opcode == "copy" and _is_in_a_loop(around))
@@ -76,11 +75,28 @@ def copy_in_loop(evidence: Evidence) -> Sign | None:
 
     if not (found := _largest(side, read)):
         return None
+    if sum(place.share for place in timed) >= thresholds.COPY_LEAST_SHARE:
+        place: Place | None = timed[0]
+    elif in_whole_loops * _share_of_its_loop(*found) >= thresholds.COPY_LEAST_SHARE:
+        place = _place(side, *found)
+    else:
+        return None
     words = (
         f"a loop copies its carry, {found[1].array} ({size_in_bytes(found[1].bytes)}), in each step, as it must while "
         "the old value is still to be read; read from the updated array, or before the loop"
     )
-    return Sign(words, timed[0])
+    return Sign(words, place)
+
+
+def _share_of_its_loop(module: Module, copy: Instruction) -> float:
+    """Where a loop is traced as a whole: the share of such copies in all that a step writes."""
+    loop = module.steps[copy.name][1][-1]
+    steps = [one for one, around in module.steps.values() if loop in around and one.opcode not in (*FREE, *CONTAINERS)]
+    # An update in place has the shape of the whole array, but writes only its part.
+    writing = [
+        one for one in steps if "dynamic-update-slice" not in {each.opcode for each in (one, *module.inside(one))}
+    ]
+    return sum(one.bytes for one in writing if one.opcode == "copy") / sum(one.bytes for one in writing)
 
 
 def _is_in_a_loop(around: tuple[Instruction, ...]) -> bool:

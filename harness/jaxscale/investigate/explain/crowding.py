@@ -10,9 +10,9 @@ from jaxscale.axes.counts import workers_per_core
 from jaxscale.common.figures import counted, number, seconds
 from jaxscale.investigate.explain.evidence import Evidence, Side, Sign
 from jaxscale.investigate.profile.costs import COMPILING, IMPORTS, MPI, total
-from jaxscale.investigate.profile.hlo import COLLECTIVES
 from jaxscale.investigate.profile.places import places_of_change
 from jaxscale.judge import thresholds
+from jaxscale.measure.compiled.hlo import COLLECTIVES
 from jaxscale.worker.limits import parse_cpus
 from jaxscale.worker.protocol import Sample
 

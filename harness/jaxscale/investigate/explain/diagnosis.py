@@ -20,9 +20,12 @@ from jaxscale.model.places import Place
 
 def diagnose(evidence: Evidence, own: Sequence[Remedy], stages: Stages, scratch: Path) -> Diagnosis:
     """`own` are the user's remedies."""
+    is_a_plan = evidence.side.case.workload.is_compile_only
     asked = [one for one in SUSPECTS if one.of_failures == evidence.failed or evidence.timed_out]
     if evidence.is_about_the_answer:
         asked = []
+    elif is_a_plan:
+        asked = [one for one in asked if one.is_in_the_plan]
     elif evidence.timed_out and SUSPECTS[0].fits(evidence):
         asked = [SUSPECTS[0]]
     signs = {one: Sign(sign) if isinstance(sign, str) else sign for one in asked if (sign := one.fits(evidence))}
@@ -44,7 +47,8 @@ def diagnose(evidence: Evidence, own: Sequence[Remedy], stages: Stages, scratch:
             del signs[suspect]
             ruled_out.append(suspect.name)
     confirmed = {offered[remedy] for remedy in worked}
-    causes = [Cause(one.name, sign.words, one in confirmed or one.is_seen, sign.place) for one, sign in signs.items()]
+    confirmed |= {one for one in signs if one.is_seen or (is_a_plan and evidence.finding)}
+    causes = [Cause(one.name, sign.words, one in confirmed, sign.place) for one, sign in signs.items()]
     if switch := _switch_cause(
         evidence, [one for one in worked if one.is_a_switch or (one.option and not offered[one])]
     ):
@@ -54,7 +58,7 @@ def diagnose(evidence: Evidence, own: Sequence[Remedy], stages: Stages, scratch:
     causes.sort(key=lambda cause: (cause.name == "core-sharing", not cause.confirmed))
     tried = tuple(cure for works, cure in outcomes.values() if not works)
     cures = tuple(outcomes[remedy].cure for remedy in worked)
-    where, parts = _with_the_causes_places(evidence, causes), {} if evidence.finding else _parts(evidence)
+    where, parts = _with_the_causes_places(evidence, causes), {} if evidence.finding or is_a_plan else _parts(evidence)
     return Diagnosis(evidence.side.case.id, tuple(causes), cures, tried, tuple(ruled_out), where, parts=parts)
 
 
@@ -69,17 +73,23 @@ def _may_lie_in_jax(evidence: Evidence, fitting: Sequence[Suspect]) -> bool:
     finding, comparison = evidence.finding, evidence.comparison
     if not finding or finding.package not in (None, "jax") or any(one.needs_a_rewrite for one in fitting):
         return False
-    if _is_between_environments(evidence):
+    if _is_between_environments(evidence) or evidence.side.case.workload.is_compile_only:
         return True
     return not fitting and (evidence.failed or comparison is None or comparison.axis.question != "change")
 
 
 def _with_the_causes_places(evidence: Evidence, causes: Sequence[Cause]) -> tuple[Place, ...]:
-    """A leak's line leads, since time says nothing of it. Any other that the profile missed comes last."""
+    """A leak's line leads, since time says nothing of it. A copy stands for its loop if that was not split.
+
+    Any other that the profile missed comes last.
+    """
     places = list(evidence.where)
     for cause in causes:
         if cause.where and cause.name == "leak" and not evidence.finding:
             places.insert(0, cause.where)
+        elif cause.where and cause.name == "copy-in-loop" and places[0].op == "while" and places[0].coarse:
+            figures = {"share": places[0].share, "before_s": places[0].before_s, "after_s": places[0].after_s}
+            places[0] = replace(cause.where, **figures)
         elif cause.where and not any((one.file, one.line) == (cause.where.file, cause.where.line) for one in places):
             places.append(replace(cause.where, share=0.0) if places else cause.where)
     return tuple(places)

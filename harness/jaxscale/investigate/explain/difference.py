@@ -4,7 +4,7 @@ import difflib
 import re
 
 from jaxscale.investigate.explain.evidence import Evidence, Side
-from jaxscale.investigate.profile.hlo import FREE
+from jaxscale.measure.compiled.hlo import FREE
 from jaxscale.model.places import Place
 from jaxscale.targets.lines import file_name
 

@@ -21,6 +21,7 @@ from jaxscale.model.launches import Context, Launch
 from jaxscale.model.places import Place
 from jaxscale.targets.lines import place_at
 
+_IN_BYTES = ("memory", "device_memory", "traffic")
 _IN_PART = "a side was profiled only in part"
 _MADE_THE_ANSWER = "this line makes the output that differs, and the fault may lie before it"
 
@@ -85,7 +86,7 @@ class Evidence:
     def where(self) -> list[Place]:
         side, finding = self.side, self.finding
         if finding is None:
-            return places_of(side.case, side.profile.costs_of(None))
+            return places_of(side.case, side.profile.costs_of(None), in_bytes=side.case.workload.is_compile_only)
         if finding.is_about_the_answer:
             return self._where_the_answer_is_made()
         if not finding.metric or not self.baseline or not timed(self.baseline.launches):
@@ -94,10 +95,15 @@ class Evidence:
         slow, quick = (self.baseline, side) if finding.kind == "improvement" else (side, self.baseline)
         fair = finding.ratio / finding.excess if finding.ratio and finding.excess else 1.0
         before, after = (one.profile.costs_of(finding.metric) for one in (quick, slow))
-        places = places_of_change(quick.case, before, slow.case, after, fair, in_bytes=finding.metric == "memory")
+        places = places_of_change(quick.case, before, slow.case, after, fair, in_bytes=finding.metric in _IN_BYTES)
+        if finding.metric == "flops":
+            places = [replace(place, before_s=None, after_s=None) for place in places]
         if slow is not side:
             places = [_turned_round(place) for place in places]
-        if not before or not all(rank.recording.is_complete for one in (quick, slow) for rank in one.profile.ranks):
+        lacks_a_baseline = not before and finding.metric != "traffic"
+        if lacks_a_baseline or not all(
+            rank.recording.is_complete for one in (quick, slow) for rank in one.profile.ranks
+        ):
             places = [replace(place, coarse=place.coarse or _IN_PART) for place in places]
         return places
 

@@ -38,6 +38,7 @@ _SWITCHES_OF_ANSWERS: dict[str, Value] = {
     "--xla_cpu_enable_fast_math": "false",
     "--xla_allow_excess_precision": "false",
 }
+_SWITCHES_OF_PLANS = ("jax_threefry_partitionable", "jax_use_shardy_partitioner")  # either way may shard better
 _ALSO_A_VARIABLE = {"jax_pmap_shmap_merge"}  # most options are, but not in every release
 _ABOUT_SEVERAL_DEVICES = re.compile(r"collective|gloo|distributed|spmd")
 _BINDING = {
@@ -123,6 +124,8 @@ def switches(evidence: Evidence) -> list[Remedy]:
     changed = sorted(reverted_defaults(evidence).items(), key=lambda item: "cpu" not in item[0])
     accepted = defaults_of(side.case.environment)
     usual = _KNOWN_SWITCHES | (_SWITCHES_OF_ANSWERS if evidence.is_about_the_answer else {})
+    if side.case.workload.is_compile_only:
+        usual = {name: not accepted.get(name) for name in _SWITCHES_OF_PLANS}
     known = {name: value for name, value in usual.items() if name in accepted}
     values = dict([item for item in changed if _can_touch(side, item[0])][:_MOST_CHANGED_DEFAULTS]) | known
     # A setting that already has that value would change nothing.
@@ -142,6 +145,8 @@ def _is_likely(name: str, evidence: Evidence) -> bool:
     """Whether a switch deserves a launch of its own."""
     if evidence.is_about_the_answer:
         return False
+    if evidence.side.case.workload.is_compile_only:
+        return name in _SWITCHES_OF_PLANS
     if "pmap" in name:
         return any(b"pmap" in file.read_bytes() for file in local_files(evidence.side.case.workload.path))
     return name in _KNOWN_SWITCHES and (evidence.failed or name.startswith("--"))
@@ -156,6 +161,8 @@ def metric_for(remedy: Remedy, evidence: Evidence) -> Metric:
     side, finding = evidence.side, evidence.finding
     if finding and finding.metric:
         return finding.metric
+    if side.case.workload.is_compile_only:
+        return "device_memory"
     if "run" not in side.case.workload.metrics:
         return side.case.workload.metrics[0]
     if side.case.id.is_program:

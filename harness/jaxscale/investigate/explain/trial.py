@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from jaxscale.axes import SETTING
-from jaxscale.common.figures import rounded
+from jaxscale.common.figures import compiled_figure, rounded
 from jaxscale.common.progress import say
 from jaxscale.investigate.explain.evidence import Evidence
 from jaxscale.investigate.explain.remedies import Remedy, metric_for, trouble_with, under
@@ -18,6 +18,7 @@ from jaxscale.judge.schedule import Effort
 from jaxscale.judge.summary import ByCase, by_case
 from jaxscale.judge.verdicts import verdicts_for
 from jaxscale.measure.sweep import Stages
+from jaxscale.model.cases import COMPILED_METRICS
 from jaxscale.model.comparisons import Comparison, Plan
 from jaxscale.model.findings import Cure
 from jaxscale.model.launches import Launch
@@ -135,9 +136,11 @@ class Trial:
         if self._evidence.failed:
             return Outcome(True, replace(cure, note=f"{len(cured)} of {len(cured)} launches ran"))
         if objection := cures.objection(effects, self._evidence.finding):
-            return Outcome(False, replace(cure, note=objection))
-        if metric == "memory" and before and after:
-            cure = replace(cure, before_s=None, after_s=None, note=f"{before / 1e6:.0f} MB -> {after / 1e6:.0f} MB")
+            times = {} if metric in ("run", "first_call") else {"before_s": None, "after_s": None}
+            return Outcome(False, replace(cure, note=objection, **times))
+        if metric in ("memory", *COMPILED_METRICS) and before and after:
+            note = " -> ".join(compiled_figure(metric, figure) for figure in (before, after))
+            cure = replace(cure, before_s=None, after_s=None, note=note + " flops" * (metric == "flops"))
         if remedy.setting.xla_flags and side.context.own_xla_flags:
             cure = replace(cure, note="add it to the XLA_FLAGS that the program sets")
         return Outcome(True, replace(cure, note="from the second run on") if remedy.needs_first_run else cure)

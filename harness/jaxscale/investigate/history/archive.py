@@ -75,8 +75,11 @@ class Archive:
 def archives_of(runs: Sequence[Run]) -> dict[str, Archive]:
     by_machine = defaultdict(list)
     for run in runs:
-        if run.launches:
-            by_machine[machine_of(run.launches)].append(run)
+        for compiled in (False, True):
+            if own := [one for one in run.launches if one.case.is_compile_only == compiled]:
+                findings = [one for one in run.findings if one.case.is_compile_only == compiled]
+                verdicts = [one for one in run.verdicts if one.case.is_compile_only == compiled]
+                by_machine[machine_of(own)].append(Run(run.id, run.command, own, findings, verdicts, run.finished))
     return {name: Archive(by_machine[name], series) for name, series in best_series(runs).items()}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from jaxscale.judge.summary import by_case, is_settled
+from jaxscale.judge.summary import by_case, is_final
 from jaxscale.judge.thresholds import LAUNCHES_IN_A_HISTORY, LAUNCHES_SIDE_BY_SIDE
 from jaxscale.model.cases import CaseId
 from jaxscale.model.launches import Launch
@@ -36,11 +36,11 @@ def as_measured(launch: Launch) -> CaseId:
 def machine_of(launches: Sequence[Launch]) -> str:
     """The name of the machine that some launches ran on."""
     # A launch that fails early never learns which accelerator it had.
-    return max((launch.context.hardware for launch in launches), key=lambda one: one.accelerator).name
+    return max((launch.machine for launch in launches), key=lambda one: one.accelerator).name
 
 
 def _worth(launches: Sequence[Launch]) -> int:
     # A timeout may only show that the limit was set short.
-    conclusive = is_settled(launches) and launches[-1].outcome != "timeout"
+    conclusive = is_final(launches) and launches[-1].outcome != "timeout"
     is_side_by_side = len(launches) >= LAUNCHES_SIDE_BY_SIDE and any(launch.bursts for launch in launches)
     return LAUNCHES_IN_A_HISTORY if conclusive or is_side_by_side else min(len(launches), LAUNCHES_IN_A_HISTORY)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from jaxscale.investigate.profile.costs import COMPILED, Cost
-from jaxscale.investigate.profile.hlo import COLLECTIVES, CONTAINERS, FREE, Instruction, Module
+from jaxscale.measure.compiled.hlo import COLLECTIVES, CONTAINERS, FREE, Instruction, Module
 from jaxscale.worker.probes.frames import Spot
 from jaxscale.worker.probes.recording import Window
 
@@ -134,7 +134,7 @@ def _costs_of(module: Module, instruction: Instruction, seconds: float, is_brief
     weights = defaultdict[tuple[Spot, str], float](float)
     for one in inner:
         if own := module.own_spot(one):
-            weights[own, one.primitive] += _WEIGHTS.get(one.opcode, 1.0) * _elements_worked_on(module, one)
+            weights[own, one.primitive] += _WEIGHTS.get(one.opcode, 1.0) * elements_worked_on(module, one)
     if not (whole := sum(weights.values())):
         is_unplaced = module.spot(instruction) is None
         return [Cost(seconds, spot, instruction.primitive, COMPILED, "", loop, is_brief, is_unplaced=is_unplaced)]
@@ -145,9 +145,8 @@ def _costs_of(module: Module, instruction: Instruction, seconds: float, is_brief
     ]
 
 
-def _elements_worked_on(module: Module, instruction: Instruction) -> int:
+def elements_worked_on(module: Module, instruction: Instruction) -> int:
     """A reduction works on its operand, and an update on its second."""
-    by_name = {one.name: one for one in module.computations[instruction.computation]}
-    operands = [by_name[name] for name in instruction.operands if name in by_name]
+    operands = module.operands_of(instruction)
     position = {"reduce": 0, "reduce-window": 0, "dynamic-update-slice": 1, "scatter": 2}.get(instruction.opcode)
     return operands[position].elements if position is not None and position < len(operands) else instruction.elements

@@ -7,8 +7,8 @@ from functools import cached_property
 
 from jaxscale.investigate.profile import costs
 from jaxscale.investigate.profile.costs import Cost, scaled, total
-from jaxscale.investigate.profile.hlo import COLLECTIVES, FREE, Module
 from jaxscale.investigate.profile.operations import Event, events_in, operations_in
+from jaxscale.measure.compiled.hlo import COLLECTIVES, FREE, Module
 from jaxscale.worker.probes.profile import SAMPLED
 from jaxscale.worker.probes.recording import Activity, Compilation, Recording, Stretch
 from jaxscale.worker.protocol import Sample

@@ -12,16 +12,18 @@ from packaging.version import Version
 from jaxscale.common.progress import detail
 from jaxscale.investigate.profile import costs
 from jaxscale.investigate.profile.costs import Cost, scaled, total
-from jaxscale.investigate.profile.hlo import Module
+from jaxscale.investigate.profile.plans import planned_costs
 from jaxscale.investigate.profile.ranks import RankProfile
 from jaxscale.judge.cures import timeout_for_screening
 from jaxscale.judge.pairs import ran, typical
+from jaxscale.measure.compiled.hlo import Module
 from jaxscale.measure.launch.supervise import Orders, launch
 from jaxscale.measure.meter import Meter
 from jaxscale.model.cases import Case, Metric, Setting
 from jaxscale.model.launches import Cut, Launch
+from jaxscale.worker.probes.frames import Spot
 from jaxscale.worker.probes.recording import Recording
-from jaxscale.worker.protocol import Profiling
+from jaxscale.worker.protocol import Profiling, Sample
 
 _STEADY_S = 0.6
 _LONG_CALL_S = 0.6  # from here on, the first call shows enough of the later ones
@@ -37,6 +39,13 @@ class Profile:
     def __init__(self, case: Case, launches: Sequence[Launch], folder: Path, meter: Meter) -> None:
         self.case, self._launches = case, launches
         detail(f"profiling {case.id.label}")
+        self.modules: list[Module] = []
+        self.samples: list[list[Sample]] = []
+        self.ranks: list[RankProfile] = []
+        if case.workload.is_compile_only:
+            lowered = launch([case], lambda _: None, Orders(tick=meter.tick)).ranks[0].lowered
+            self.modules = [Module("program", one.written, one.hlo) for one in lowered.values()]
+            return
         folder.mkdir()
         orders = _orders(case, launches, folder)
         cut = Cut(orders.limit_s + _TO_WRITE_S, orders.limit_s + _TO_WRITE_S)
@@ -60,6 +69,10 @@ class Profile:
 
     def costs_of(self, metric: Metric | None) -> list[Cost]:
         """Without a metric: one call, or a whole program with its imports."""
+        if self.case.workload.is_compile_only:
+            metric, home = metric or "device_memory", Spot(str(self.case.workload.path), 1)
+            figure = typical(self._launches, metric)
+            return [cost for module in self.modules for cost in planned_costs(module, metric, figure, home)]
         rank, is_program = self.busiest, self.case.id.is_program
         if rank is None or metric == "value":
             return []

@@ -18,6 +18,8 @@ from jaxscale.worker.project import is_benchmark_folder
 from jaxscale.worker.protocol import Job, Profiling, Project
 from jaxscale.worker.xla_flags import DEVICE_FLAG, flags_in
 
+_REHEARSED_COUNTS = range(2, 17)  # one device shards nothing, and many take long to run on a few cores
+
 
 class Pace(NamedTuple):
     """How long a case's calls are timed. Launches differ more than calls do, so more of them beat longer ones."""
@@ -73,6 +75,8 @@ def job_for(
             *([str(first.checkout.tree.parent)] if first.checkout else []),
             *map(str, first.environment.layers if first.pins else ()),
         ],
+        compiles_only=first.workload.is_compile_only,
+        rehearsals=[dict(case.workload.rehearsal if case.devices in _REHEARSED_COUNTS else ()) for case in cases],
     )
 
 

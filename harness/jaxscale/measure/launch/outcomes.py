@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from jaxscale.common.figures import rounded
+from jaxscale.measure.compiled.figures import figures_of
 from jaxscale.measure.launch.redaction import fit_to_store
 from jaxscale.measure.launch.transcript import Rank, Transcript
 from jaxscale.model.cases import Case
@@ -47,7 +48,9 @@ def launches_of(
         ended_well = case.workload.entry or (ending and ending.reason == "exited" and not any(r.died for r in ranks))
         # MPICH lets the caller of MPI_Abort run on until the launcher acts, so every rank may even have finished.
         aborted = index == transcript.current_case and _aborting(ranks)
-        if len(results) == len(ranks) and ended_well and not aborted:
+        if index in ranks[0].lowered:
+            launches.append(replace(blank, compiled=figures_of(case, ranks[0].lowered[index])))
+        elif len(results) == len(ranks) and ended_well and not aborted:
             launches.append(timed_launch(blank, results))
         elif ending and not ranks[0].listing:
             failed = _placed(_failed(blank, case, index, transcript, ending, launcher_output), case, transcript)

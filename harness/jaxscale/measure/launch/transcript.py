@@ -39,6 +39,7 @@ class Rank:
     stack: str = ""
     first_calls: dict[int, float] = field(default_factory=dict)
     timings: dict[int, protocol.Timings] = field(default_factory=dict)
+    lowered: dict[int, protocol.Lowered] = field(default_factory=dict)
     problems: dict[int, protocol.Problem] = field(default_factory=dict)
     bytes_read: int = 0
 
@@ -67,6 +68,8 @@ class Rank:
                 self.first_calls[event.case] = event.seconds
             case protocol.Timings():
                 self.timings[event.case] = event
+            case protocol.Lowered():
+                self.lowered[event.case] = event
             case protocol.Problem():
                 self.problems[event.case] = event
             case protocol.Refusal():

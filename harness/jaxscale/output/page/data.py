@@ -19,7 +19,7 @@ from jaxscale.investigate.history.upgrades import upgrades
 from jaxscale.judge.findings import is_striking, timing_findings
 from jaxscale.judge.summary import summarise
 from jaxscale.model.cases import CaseId
-from jaxscale.model.launches import Failure, Launch
+from jaxscale.model.launches import COMPILER, Failure, Launch
 from jaxscale.output import wording
 from jaxscale.output.page.answers import mark_of, rank_answers, upgrade_answer
 from jaxscale.output.page.method import method
@@ -31,7 +31,8 @@ _SECTIONS = {"recovery": "gains", "improvement": "gains", "inconclusive": "doubt
 
 def page_data(runs: Sequence[Run]) -> Page:
     """The machine with the most results comes first."""
-    archives = dict(sorted(archives_of(runs).items(), key=lambda item: -len(item[1].series)))
+    timed = (item for item in archives_of(runs).items() if item[0] != COMPILER.name)
+    archives = dict(sorted(timed, key=lambda item: -len(item[1].series)))
     tables = {name: Table(archive.series) for name, archive in archives.items()}
     announced = {name: announce(archives[name], table) for name, table in tables.items()}
     mendings = {name: Mending(table, announced[name]) for name, table in tables.items()}

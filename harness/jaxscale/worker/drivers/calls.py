@@ -26,6 +26,8 @@ def drive(channel: Channel) -> None:
             build = getattr(module, entry, None)
             if not callable(build):
                 raise BadInput(f"{os.path.basename(job.path)} has no function {entry}")
+            if rehearsal := job.rehearsals[index]:
+                cases.rehearse(_call_of(functools.partial(_built, build, params | rehearsal)))
             cases.time(_call_of(functools.partial(_built, build, params)))
     cases.finish()
 

@@ -13,6 +13,7 @@ from typing import Any
 from jaxscale.worker import faults
 from jaxscale.worker.channel import Channel
 from jaxscale.worker.drivers import peers
+from jaxscale.worker.drivers.lowering import lowered
 from jaxscale.worker.drivers.pending import Pending
 from jaxscale.worker.drivers.profiled import profile_call
 from jaxscale.worker.drivers.steady import LONG_CALL_S, SteadyCalls
@@ -71,6 +72,11 @@ class Cases:
         """Time the current case's call, and return its last result."""
         channel, hooks = self._channel, self._hooks
         faults.require_platform(channel.job)
+        if channel.job.compiles_only:
+            channel.enter("compiling")
+            channel.send(lowered(channel.case, call.fn, call.args))
+            channel.send(usage.surroundings(hooks.own_xla_flags))
+            raise faults.Skipped("it was compiled, and so not run")
         pending = self._pending or self._start_compiler()
         pending.wait()
         inputs = self._summary(call.args, "the summary of its arguments")
@@ -112,6 +118,11 @@ class Cases:
             keeps_set_up=call.may_keep_its_set_up and not call.consumes,
         )
         return result
+
+    def rehearse(self, call: TimedCall) -> None:
+        """Make a call once, for its answer alone."""
+        self._channel.enter("the run at a small size")
+        call.check(call.first(self._pending or self._start_compiler())[1])
 
     def _check(self, call: TimedCall, result: Any) -> None:
         self._channel.enter("check" if call.has_check else "the wait for the other ranks")

@@ -44,6 +44,8 @@ class TimedCall:
 
     def first(self, pending: Pending) -> tuple[float, Any]:
         self._pending = pending
+        if any(isinstance(leaf, self._jax.ShapeDtypeStruct) for leaf in self._jax.tree_util.tree_leaves(self.args)):
+            raise BadInput("some of its arguments are only shapes, so it cannot be run; add --compile-only")
         began = time.perf_counter()
         result = self._jax.block_until_ready(self.fn(*self.args))
         if inspect.isgenerator(result) or inspect.iscoroutine(result):

@@ -53,7 +53,10 @@ def _missed_call() -> dict[str, Any]:
     frame: Any = sys._getframe()
     while frame and not (frame.f_code.co_name == "cache_miss" and "args" in frame.f_locals):
         frame = frame.f_back
-    return dict(frame.f_locals) if frame else {}
+    found = dict(frame.f_locals) if frame else {}
+    # The oldest releases keep the static arguments in the closure of a helper.
+    helper = found.get("infer_params_fn")
+    return dict(inspect.getclosurevars(helper).nonlocals) | found if inspect.isfunction(helper) else found
 
 
 def _described(missed: dict[str, Any]) -> _Call:

@@ -26,6 +26,14 @@ def is_own(file: str) -> bool:
     return not (is_a_library or file.startswith(("<", _WORKER)) or "/jaxscale/worker/" in file)
 
 
+def skip_libraries_in_labels(own_file: str) -> None:
+    """JAX labels each operation with the innermost line outside JAX. It is to skip other libraries too."""
+    exclude = sys.modules["jax._src.source_info_util"].register_exclusion
+    for folder in (*(entry for entry in sys.path if entry.endswith("-packages")), _WORKER):
+        if not own_file.startswith(folder):
+            exclude(folder)
+
+
 def innermost(frame: FrameType | None) -> tuple[Spot | None, FrameType | None]:
     """The innermost line of the user's own, and the frame that it has called, if that is Python's."""
     called = None

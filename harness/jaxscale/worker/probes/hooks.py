@@ -89,8 +89,8 @@ class Hooks:
     def _prepare_jax(self) -> None:
         import jax.monitoring
 
-        if self.profiler:
-            self.profiler.prepare_jax()
+        if self.profiler or self._channel.job.compiles_only:
+            frames.skip_libraries_in_labels(self._channel.job.path)
         jax.monitoring.register_event_duration_secs_listener(self._on_duration)
         self._announce_compiling()
         for name, value in self._channel.job.config:

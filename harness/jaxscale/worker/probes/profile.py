@@ -48,14 +48,6 @@ class Profiler:
         sys.setswitchinterval(_SWITCH_INTERVAL_S)
         self._thread.start()
 
-    def prepare_jax(self) -> None:
-        """JAX labels each operation with the innermost line outside JAX. It is to skip other libraries too."""
-        exclude = sys.modules["jax._src.source_info_util"].register_exclusion
-        libraries = (entry for entry in sys.path if entry.endswith("-packages"))
-        for folder in (*libraries, os.path.dirname(os.path.dirname(__file__))):
-            if not self.home.file.startswith(folder):
-                exclude(folder)
-
     def hear(self, event: str, seconds: float, name: str) -> None:
         with contextlib.suppress(Exception):  # arguments can be any objects, and the program must go on
             self._compilations.hear(event, seconds, name, self.section)

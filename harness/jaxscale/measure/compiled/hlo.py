@@ -57,7 +57,10 @@ class Instruction(NamedTuple):
 
     @property
     def operands(self) -> list[str]:
-        return re.findall(r"[\w.-]+", self.rest.partition(")")[0])
+        # Some releases print each operand's shape too, which has brackets of its own if it is a tuple.
+        found = re.match(r"(?:[^()]|\((?:[^()]|\([^()]*\))*\))*", self.rest)
+        listed = re.sub(r"/\*.*?\*/", "", found[0]) if found else ""
+        return re.findall(r"%([\w.-]+)" if "%" in listed else r"[\w.-]+", listed)
 
     @property
     def called(self) -> list[str]:
@@ -98,6 +101,14 @@ class Module:
             for inner in self.computations.get(name, ()):
                 yield inner
                 yield from self.inside(inner)
+
+    def operands_of(self, instruction: Instruction) -> list[Instruction]:
+        by_name = self._by_name[instruction.computation]
+        return [by_name[name] for name in instruction.operands if name in by_name]
+
+    @cached_property
+    def _by_name(self) -> dict[str, dict[str, Instruction]]:
+        return {name: {one.name: one for one in each} for name, each in self.computations.items()}
 
     def own_spot(self, instruction: Instruction) -> Spot | None:
         if found := re.search(r'source_file="([^"]*)" source_line=(\d+)', instruction.rest):

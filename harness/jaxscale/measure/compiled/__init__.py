@@ -1,0 +1,1 @@
+"""Read what the compiler made of a program."""

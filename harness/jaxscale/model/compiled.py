@@ -1,0 +1,47 @@
+"""The compiler's plan for each device. Field names are stored, and are the JSON that `--json` prints, so they stay."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Sharding = Literal["splits", "splits with traffic", "replicated"]
+
+
+class Collective(Struct, frozen=True):
+    """The exchanges of one kind and size that one line asks for. `bytes` is what a device holds after each."""
+
+    kind: str
+    bytes: int
+    times: int | None  # over all trips of the loops around it, or None if those are not known
+    file: str | None
+    line: int | None
+
+
+class Share(Struct, frozen=True, array_like=True):
+    """What would fall to one device if every operation were split as finely as the user has split its inputs."""
+
+    work: int  # roughly, in flops
+    arguments_and_outputs: int
+    values: int  # the bytes of everything that is computed, which says how the temporaries should shrink
+
+
+class Compiled(Struct, frozen=True, omit_defaults=True):
+    """What one device would compute, hold and exchange in one call. A figure that XLA does not give is None."""
+
+    flops: float | None = None
+    device_memory: int | None = None
+    temporaries: int = 0  # the part of that memory that is neither argument nor output
+    largest_buffer: int = 0  # noted only where XLA gives no memory, of which it is a lower bound
+    collectives: tuple[Collective, ...] = ()
+    trips: tuple[int | None, ...] = ()  # of each loop, whose body XLA's flops count once
+    custom_calls: int = 0  # whose work they do not count at all
+    whole_bytes: int = 0  # of the arguments and outputs, over all devices
+    share: Share | None = None  # None if the program is for a single device
+
+    @property
+    def traffic(self) -> int:
+        return sum(one.bytes * (1 if one.times is None else one.times) for one in self.collectives)
+
+    @property
+    def traffic_is_a_bound(self) -> bool:
+        return any(one.times is None for one in self.collectives)
