@@ -28,9 +28,7 @@ SLEEPS = "import time\ndef build(ms, name='a'):\n return time.sleep, (ms / 1000,
 
 def test_vary_overrides_declared_values_reads_literals_and_crosses_names():
     write("app.py", SLEEPS)
-    vary = tuple(
-        (name, tuple(values)) for name, values in parse_variants(["ms=5, 2.5", "name='a,b',None", "ms=5"]).items()
-    )
+    vary = parse_variants(["ms=5, 2.5", "name='a,b',None", "ms=5"])
     plan = resolve(Request("app.py:build", jax=NEW, vary=vary))
     assert [(*dict(case.params).values(), case.copy) for case in plan.cases] == [
         (ms, name, copy) for ms, copy in ((5, 0), (2.5, 0), (5, 1)) for name in ("a,b", None)
@@ -145,16 +143,20 @@ def test_explain_tries_long_shots_in_halves_and_folds_what_it_rejects(monkeypatc
     monkeypatch.setattr("jaxscale.investigate.explain.remedies.switches", lambda evidence: long_shots)
     write(
         "app.py",
-        "import os, time\ndef build(ms):\n return time.sleep, (0.002 if 'SWITCH_11' in os.environ else ms / 1000,)",
+        """
+        import os, time, jax
+        def build():
+            return time.sleep, (0.002 if "SWITCH_11" in os.environ or jax.device_count() == 1 else 0.05,)
+        """,
     )
-    result = explain(Request("app.py:build", jax=NEW, vary=(("ms", ("2", "30")),), metrics=("run",), results=RESULTS))
+    result = explain(Request("app.py:build", jax=NEW, devices=(1, 2), metrics=("run",), results=RESULTS))
     assert [cure.setting for cure in result.findings[0].cures] == ["SWITCH_11=1"]
     screened = {one.case for one in read_runs(RESULTS)[0].launches if one.case.is_experiment and not one.bursts}
     assert len(screened) == 9
     terminal.show(result)
     printed = capsys.readouterr()
     assert "no cure  15 other settings, which --verbose lists" in printed.out
-    assert printed.err.index("so far: regression") < printed.err.index("confirming")
+    assert printed.err.index("so far: blow-up") < printed.err.index("confirming")
 
 
 def test_explain_waits_out_a_timeout_once():
@@ -212,7 +214,7 @@ def test_a_bisection_that_runs_out_of_time_still_reports_the_crash_that_it_saw()
 
 def test_variants_that_end_alike_stay_apart():
     write("app.py", "print()")
-    vary = tuple((name, tuple(values)) for name, values in parse_variants(["data=/a/x.npy,/b/x.npy,"]).items())
+    vary = parse_variants(["data=/a/x.npy,/b/x.npy,"])
     plan = resolve(Request("app.py", ("{data}",), jax=NEW, vary=vary))
     assert [(one.start, one.end, one.other.copy) for one in plan.comparisons] == [("/a/x.npy", "/b/x.npy", 0)]
     assert "/b/" not in repr(plan.cases[1].id)

@@ -42,14 +42,14 @@ def build(name):
         "in_shardings": (jax.jit(jnp.sin, in_shardings=rows), (jax.ShapeDtypeStruct((2**20,), "float32"),)),
         "larger_than_memory": (jax.jit(jnp.matmul), (shaped((2**20, 2**16), "d"), shaped((2**16, 64)))),
         "cumsum": (jax.jit(jnp.cumsum), (shaped((2**20,), "d"),)),
-        "sort_on_a_grid": (jax.jit(jnp.sort), (shaped((1024, 4096), "d", "m", mesh=grid),)),
-        "beside_weights": (jax.jit(lambda x, w: jnp.sort(x, 0) @ w), (shaped((2**14, 512), "d"), shaped((512, 512)))),
+        "on_a_grid": (jax.jit(lambda x: x.cumsum(1)), (shaped((1024, 4096), "d", "m", mesh=grid),)),
+        "beside_weights": (jax.jit(lambda x, w: x.cumsum(0) @ w), (shaped((2**14, 512), "d"), shaped((512, 512)))),
         "never_sharded": (jax.jit(jnp.sin), (jax.ShapeDtypeStruct((2**20,), "float32"),)),
     }[name]
 """
 FAIR = ["data_parallel", "square", "replicated_kernel", "all_replicated", "asked_for_the_whole", "half_a_grid"]
 FAIR += ["in_shardings", "larger_than_memory", "closure"]
-UNFAIR = ["cumsum", "sort_on_a_grid", "beside_weights", "never_sharded"]
+UNFAIR = ["cumsum", "on_a_grid", "beside_weights", "never_sharded"]
 LOOPS = """
 def step(x, _):
     return x / x.sum(0), None  # counted
@@ -88,11 +88,8 @@ def test_only_what_the_user_did_not_replicate_is_a_blow_up(release):
 
 
 def test_a_mesh_of_explicit_axes_at_the_largest_count():
-    code = "def build():\n mesh = jax.make_mesh((count,), ('d',))\n"
-    write(
-        "app.py",
-        f"{HEAD}{code} return jnp.matmul, (shaped((4096, 512), 'd', mesh=mesh), shaped((512, 512), mesh=mesh))",
-    )
+    arguments = "shaped((4096, 512), 'd', mesh=mesh), shaped((512, 512), mesh=mesh)"
+    write("app.py", f"{HEAD}mesh = jax.make_mesh((count,), ('d',))\ndef build():\n return jnp.matmul, ({arguments})")
     result = measured(f"jaxscale run app.py:build --compile-only --devices 1,1024 --scaling split --jax {NEW}")
     assert [case["flops"] for case in result["cases"]] == [2 * 4096 * 512**2, 2 * 4 * 512**2]
     assert {verdict["state"] for verdict in result["verdicts"]} == {"same"}
@@ -122,9 +119,8 @@ def test_a_commit_that_adds_traffic_fails_the_gate_and_is_placed():
     line = f"bench.py:build --compile-only --devices 64 --commits main,. --metric traffic --jax {NEW}"
     (finding,) = measured(f"jaxscale explain {line} --markdown out.md", 1)["findings"]
     assert (finding["kind"], finding["before"], finding["after"]) == ("regression", 0, 256)
-    assert [(place["file"], place["line"], place["op"]) for place in finding["where"]] == [
-        ("model.py", 3, "all-reduce")
-    ]
+    (place,) = finding["where"]
+    assert (place["file"], place["line"], place["op"]) == ("model.py", 3, "all-reduce")
     assert "| 0 bytes | 256 bytes |" in Path("out.md").read_text()
 
 
@@ -151,10 +147,10 @@ def test_growth_of_a_plan():
 
 
 def test_the_terminal_gives_unknown_figures_collectives_and_the_missing_option():
-    write("app.py", f"{HEAD}def build():\n return jax.jit(lambda x: jnp.tanh(x[::-1])), (shaped((1024,), 'd'),)")
+    write("app.py", f"{HEAD}def build():\n return jax.jit(lambda x: x - x.mean()), (shaped((1024,), 'd'),)")
     done = command(f"jaxscale run app.py:build --compile-only --devices 1,2 --jax {OLD}")
     assert "unknown" in done.stdout
-    assert "collective-permute of 2.0 kB, at app.py:10" in done.stdout
+    assert "all-reduce of 4 bytes, at app.py:10" in done.stdout
     assert "add --scaling split" in done.stderr
     assert "no findings" not in done.stdout
 

@@ -32,7 +32,7 @@ def pairs(count, before, after, other=AFTER):
 def test_a_faster_first_call_does_not_end_the_look_at_a_slower_run():
     before, after = {"run_s": 0.1, "first_call_s": 12, "wall_s": 13}, {"run_s": 0.25, "first_call_s": 3, "wall_s": 4}
     (early,) = judge([JAX.between(BEFORE, AFTER)], pairs(2, before, after))
-    assert early.wants_more
+    assert early.wanted
     result = result_of(plan_of(releases=(OLDER, NEWER)), pairs(7, before, after))
     assert [(one.kind, one.metric) for one in result.findings] == [("regression", "run"), ("improvement", "first_call")]
 

@@ -107,12 +107,13 @@ def _fair_figure(comparison: Comparison, metric: Metric, old: float, before: Com
     even = old * comparison.baseline.devices / comparison.other.devices
     if "devices" not in comparison.other.split:
         even = max(old, even)
-    if not after.share:
+    asked, first = after.share, before.share
+    if not asked:
         return even
     if metric == "flops":
-        return max(even, after.share.work)
-    shrinks = after.share.values / before.share.values if before.share and before.share.values else 0.0
-    return max(even, after.share.arguments_and_outputs + before.temporaries * shrinks)
+        return max(even, asked.work, old * asked.work / first.work if first and first.work else 0.0)
+    shrinks = asked.values / first.values if first and first.values else 0.0
+    return max(even, asked.arguments_and_outputs + (before.temporaries or before.largest_buffer) * shrinks)
 
 
 def _growth(comparison: Comparison, metric: Metric, plans: dict[CaseId, Launch]) -> dict[str, Any]:
