@@ -48,7 +48,7 @@ FILES = {
         (f"fine.py --jax {NEW} --results fine.py", "not a writable folder"),
         (f"fine.py --jax {NEW} --ranks 2 --launcher mpiexec", "{ranks}"),
         (f"fine.py --jax {NEW} --ranks 2 --launcher 'false {{ranks}}'", "started 0 of 2 ranks"),
-        (f"fine.py --jax {NEW} --platform gpu", "needs --python"),
+        (f"fine.py --jax {NEW} --platform tpu", "needs --python"),
     ],
 )
 def test_one_line_status_two_and_nothing_stored(arguments, words):

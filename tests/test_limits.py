@@ -2,15 +2,19 @@
 
 import json
 import os
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from jaxscale.bind import local_rank_and_count, share_of
 from jaxscale.frontends.doctor import compare_ranks, risky_settings
-from jaxscale.worker.accelerators import visible_devices
-from jaxscale.worker.limits import usable_cores
+from jaxscale.judge.summary import by_case
+from jaxscale.judge.warnings import warnings_for
+from jaxscale.worker.accelerators import own_gpus
+from jaxscale.worker.limits import cores_per_slurm_cpu, usable_cores
 
-from support import NEW, ROOT, command, measured, write
+from support import NEW, ROOT, command, launch_once, measured, write
 
 CPUS = sorted(os.sched_getaffinity(0))
 several_cores = pytest.mark.skipif(usable_cores() < 2, reason="needs two cores")
@@ -98,12 +102,44 @@ def test_late_binding_that_cannot_limit_blas_does_not_bind(new):
     assert [cpus for cpus, _ in bound(new, "-n 2", hidden, "del sys.modules['threadpoolctl']")] == [CPUS[:2]] * 2
 
 
-def test_each_rank_sees_its_own_accelerators(monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6")
-    assert visible_devices("gpu", 2) == {"CUDA_VISIBLE_DEVICES": "4,5"}
-    monkeypatch.setenv("MPI_LOCALRANKID", "1")
-    monkeypatch.setenv("MPI_LOCALNRANKS", "2")
-    assert visible_devices("gpu", 2) == {"CUDA_VISIBLE_DEVICES": "6"}
+def test_each_rank_gets_its_own_accelerators(monkeypatch):
+    controllers = {"CUDA_VISIBLE_DEVICES": "4,5,6,7"}
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,7")
+    assert own_gpus(2, controllers) == [0, 1]
+    monkeypatch.setenv("PMI_LOCAL_RANK", "1")
+    monkeypatch.setenv("PMI_LOCAL_SIZE", "2")
+    assert own_gpus(2, controllers) == [2, 3]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "6,7")  # as a site's wrapper would
+    assert own_gpus(2, controllers) == [0, 1]
+
+
+@pytest.mark.parametrize(("counted", "cores"), [(2, 1), (4, 0.5), (None, 0.5)])
+def test_slurms_cpus_are_cores_where_it_counts_no_threads(counted, cores, tmp_path):
+    write("sys/devices/system/cpu/online", "0-3")
+    for cpu in range(4):
+        write(f"sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list", f"{cpu % 2},{cpu % 2 + 2}")
+    assert cores_per_slurm_cpu(counted, tmp_path) == cores
+
+
+@several_cores
+def test_a_launcher_that_binds_is_warned_of_and_others_are_told_not_to(new):
+    write("app.py", "import os\nassert (os.environ['I_MPI_PIN'], os.environ['PALS_CPU_BIND']) == ('off', 'none')")
+    launch = launch_once("app.py", ranks=(2,))
+    assert (launch.outcome, launch.context.was_bound) == ("ok", False)
+    launcher = f"{new.python.with_name('mpiexec')} -n {{ranks}} -bind-to core"
+    bound = launch_once(write("app.py", "pass"), ranks=(2,), launcher=launcher)
+    assert any("the launcher bound" in warning for warning in warnings_for(by_case([bound])))
+
+
+def test_a_sites_mpich_under_its_other_name_is_the_one_that_is_loaded(new):
+    prefix = new.python.parents[1]
+    shutil.copytree(prefix / "lib", "site/lib", ignore=shutil.ignore_patterns("python*", "libmpi.so", "libmpi_*"))
+    Path("site/lib/libmpi.so.12").rename("site/lib/libmpich.so.12")
+    Path("site/bin").mkdir()
+    for program in (*prefix.glob("bin/mpiexec*"), *prefix.glob("bin/hydra*")):
+        shutil.copy(program, "site/bin")
+    write("app.py", "from mpi4py import MPI\nassert 'site/lib/libmpich.so.12' in open('/proc/self/maps').read()")
+    assert launch_once("app.py", ranks=(2,), mpi="site/bin/mpiexec").outcome == "ok"
 
 
 def test_doctor_warns_of_risky_settings_and_unequal_nodes():

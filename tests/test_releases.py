@@ -1,15 +1,20 @@
 import http.server
 import json
+import os
 import subprocess
+import sys
 import threading
 from pathlib import Path
 
 import pytest
+from jaxscale.common.errors import UsageError
 from jaxscale.environments import build, select
+from jaxscale.environments.uv import run_uv
 from packaging.tags import platform_tags
 
 from support import BIN, NEW, command, launch_once, refusal, wait_until, write
 
+SERVED = []
 NO_NETWORK = {"UV_DEFAULT_INDEX": "http://127.0.0.1:1/simple", "UV_HTTP_RETRIES": "0"}
 
 
@@ -37,9 +42,13 @@ def test_an_environment_has_the_packages_of_its_day(old):
 def index(tmp_path):
     """A package index on loopback, whose releases the test chooses."""
     published = {"0.5.0": "cp311"}
+    SERVED.clear()
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
+            if self.path.startswith("/private") and self.headers["Authorization"] != "Basic bWU6c2VjcmV0":  # me:secret
+                return self.send_error(401)
+            SERVED.append(self.path)
             project = self.path.strip("/").split("/")[-1]
             tags = {
                 v: f"{tag}-{tag}-{next(platform_tags())}" if project == "jaxlib" else "py3-none-any"
@@ -53,6 +62,9 @@ def index(tmp_path):
             self.send_header("Content-Type", "application/vnd.pypi.simple.v1+json")
             self.end_headers()
             self.wfile.write(json.dumps({"meta": {"api-version": "1.0"}, "name": project, "files": files}).encode())
+            return None
+
+        do_HEAD = do_GET
 
         def log_message(self, *args):
             pass
@@ -99,3 +111,52 @@ def test_a_killed_build_does_not_look_complete_and_is_pruned(tmp_path, monkeypat
     assert "GB" in building.communicate()[1]
     assert not build.is_built(folder)
     assert "removed 1 environments" in command(f"jaxscale releases --prune --keep {NEW}").stdout
+
+
+PRIVATE = '[[{table}index]]\nname = "my-own"\nurl = "{url}"\n'
+CREDENTIALS = {"UV_INDEX_MY_OWN_USERNAME": "me", "UV_INDEX_MY_OWN_PASSWORD": "secret"}
+
+
+@pytest.mark.parametrize("place", ["UV_CONFIG_FILE", "uv.toml", "pyproject.toml", "UV_INDEX", "pip"])
+def test_a_private_index_serves_the_listing_and_the_builds(place, index, monkeypatch):
+    published, env = index
+    published["7.0.0"] = "cp311"
+    url = env.pop("UV_DEFAULT_INDEX").replace("/simple", "/private")
+    file = "settings.toml" if place == "UV_CONFIG_FILE" else place
+    if file.endswith(".toml"):
+        write(file, PRIVATE.format(table="tool.uv." * (place == "pyproject.toml"), url=url))
+    env |= {
+        "UV_CONFIG_FILE": {place: file},
+        "UV_INDEX": {place: f"my-own={url}"},
+        "pip": {
+            "PIP_INDEX_URL": url.replace("private", "simple"),
+            "PIP_EXTRA_INDEX_URL": url.replace("//", "//me:secret@"),
+        },
+    }.get(place, {})
+    if place != "pip":
+        assert "wants other credentials" in refusal("jaxscale releases", env=env)
+    assert "7.0.0" in command("jaxscale releases", env=env | CREDENTIALS).stdout
+    for name, value in (env | CREDENTIALS).items():
+        monkeypatch.setenv(name, value)
+    # No other index has this version. This one serves no real wheel, so uv gets as far as opening it.
+    with pytest.raises(UsageError):
+        run_uv("pip", "compile", "-", "--no-cache", "--python", sys.executable, stdin="jax==7.0.0")
+    assert any(path.endswith("jax-7.0.0-py3-none-any.whl") for path in SERVED)
+
+
+def test_two_machines_build_into_one_cache_and_pruning_spares_a_running_job(tmp_path, new):
+    Path("cache").mkdir()
+    Path("cache/releases.json").write_bytes((build.environments_folder().parent / "releases.json").read_bytes())
+    write(
+        "app.py",
+        "import os, time\nopen('running', 'w')\nwhile not os.path.exists('go'):\n time.sleep(0.02)\nimport jax",
+    )
+    machines = [{"JAXSCALE_CACHE": str(tmp_path / "cache"), "JAXSCALE_LOCK": str(tmp_path / name)} for name in "abc"]
+    line = [BIN / "jaxscale", "run", "app.py", "--jax", NEW]
+    jobs = [subprocess.Popen(line, env=os.environ | env, stderr=subprocess.PIPE, text=True) for env in machines[:2]]
+    wait_until(Path("running").exists, 120)
+    assert "kept 1 that running jobs use" in command("jaxscale releases --prune", env=machines[2]).stdout
+    Path("go").touch()
+    said = "".join(job.communicate()[1] for job in jobs)
+    assert ([job.returncode for job in jobs], said.count("building the environment")) == ([0, 0], 1)
+    assert "removed 1 environments" in command("jaxscale releases --prune", env=machines[2]).stdout

@@ -21,8 +21,8 @@ jobs:
       name: github-pages
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - run: make setup
@@ -34,12 +34,16 @@ jobs:
             .venv/bin/asv run "$(paste -sd, <<<"$releases")"
             echo "$newest" >>.github/measured-releases
             git add results/launches .github/measured-releases
-            git -c user.name=github-actions -c user.email=github-actions@users.noreply.github.com commit -m "Measure jax $newest"
-            git push
+            git config user.name github-actions
+            git config user.email github-actions@users.noreply.github.com
+            git commit -m "Measure jax $newest"
+            # Others may have pushed during the measurement, or may do so now.
+            push() { git pull --rebase && git push; }
+            push || push || push
           fi
       - run: .venv/bin/asv publish
-      - uses: actions/upload-pages-artifact@v3
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: .asv/html
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

@@ -30,6 +30,7 @@ def global_mesh() -> Any:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         address = world.bcast(f"{'127.0.0.1' if one_host else hosts[0]}:{probe.getsockname()[1]}")
+    visible = jax.config.values.get("jax_cuda_visible_devices", "all")
     # Anything left out starts cluster auto-detection, which can contact cloud metadata addresses.
     optional = {"cluster_detection_method": "deactivate", "coordinator_bind_address": address}
     accepted = inspect.signature(jax.distributed.initialize).parameters
@@ -37,7 +38,7 @@ def global_mesh() -> Any:
         coordinator_address=address,
         num_processes=world.size,
         process_id=world.rank,
-        local_device_ids=list(range(8)),
+        local_device_ids=list(range(8) if visible == "all" else map(int, visible.split(","))),
         **{name: value for name, value in optional.items() if name in accepted},
     )
     assert jax.process_count() == world.size, f"JAX sees {jax.process_count()} of {world.size} processes"

@@ -81,6 +81,7 @@ def local_rank_and_count() -> tuple[int, int]:
     for rank, count in (
         ("OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"),
         ("MPI_LOCALRANKID", "MPI_LOCALNRANKS"),
+        ("PMI_LOCAL_RANK", "PMI_LOCAL_SIZE"),
     ):
         if rank in env and count in env:
             return int(env[rank]), int(env[count])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from jaxscale.axes.environments import EnvironmentAxis
 from jaxscale.model.cases import Case, CaseId
-from jaxscale.model.environments import source_placeholder
+from jaxscale.model.environments import CUDA, source_placeholder
 
 
 class Jax(EnvironmentAxis):
@@ -21,7 +21,7 @@ class Jax(EnvironmentAxis):
         if not (recipe := cases[-1].recipe):
             return []
         words = ["--jax", ",".join(map(self.stored, cases))]
-        for addition in recipe.additions:
+        for addition in (one for one in recipe.additions if one != CUDA):
             words += ["--with", source_placeholder(addition.unpublished) if addition.unpublished else addition.label]
         return words
 

@@ -1,5 +1,8 @@
 """Numbers, times and counts as they are written in a sentence."""
 
+import re
+from collections.abc import Collection, Mapping
+
 
 def seconds(value: float) -> str:
     for unit, size in (("s", 1.0), ("ms", 1e-3)):
@@ -43,3 +46,22 @@ def compiled_figure(metric: str, value: float | None) -> str:
     if value is None:
         return "unknown"
     return f"{value:.1e}".replace("e+0", "e").replace("e+", "e") if metric == "flops" else size_in_bytes(value)
+
+
+def spans(numbers: Collection[int]) -> str:
+    """As in 0-3,8."""
+    known = set(numbers)
+    starts, ends = (sorted(one for one in known if one + step not in known) for step in (-1, 1))
+    return ",".join(str(start) if start == end else f"{start}-{end}" for start, end in zip(starts, ends, strict=True))
+
+
+def named_ranks(numbers: Collection[int]) -> str:
+    return f"rank{'s' * (len(numbers) > 1)} {spans(numbers)}"
+
+
+def by_ranks(texts: Mapping[int, str]) -> list[tuple[str, str]]:
+    """Each distinct text once, with the ranks that share it. Stacks differ in their threads' addresses alone."""
+    alike: dict[str, list[int]] = {}
+    for rank, text in texts.items():
+        alike.setdefault(re.sub(r"0x[0-9a-f]+", "", text), []).append(rank)
+    return [(named_ranks(ranks), texts[ranks[0]]) for ranks in alike.values()]

@@ -15,11 +15,11 @@ from packaging.version import Version
 from jaxscale.common.errors import Uninstallable, UsageError
 from jaxscale.common.privacy import digest
 from jaxscale.common.progress import say
-from jaxscale.environments import select
+from jaxscale.environments import cuda, select
 from jaxscale.environments.catalogue import Release
 from jaxscale.environments.existing import installed_packages, warm_up
 from jaxscale.environments.extras import Extra
-from jaxscale.environments.lock import exclusive_use
+from jaxscale.environments.lock import building, keep_in_use
 from jaxscale.environments.machine import cache_folder
 from jaxscale.environments.pythons import python_for
 from jaxscale.environments.uv import run_uv
@@ -72,8 +72,10 @@ def swapped_environment(
 
 
 def _ensure(folder: Path, release: Release, recipe: Recipe, install: Callable[[], None]) -> Environment:
+    keep_in_use(cache_folder())
+    keep_in_use(folder)
     if not is_built(folder):
-        with exclusive_use():
+        with building(folder):
             if not is_built(folder):
                 _build(folder, release, _title(recipe), install)
     packages = msgspec.json.decode((folder / _MARKER).read_bytes(), type=dict[str, str])
@@ -117,8 +119,11 @@ def _install_of_its_day(folder: Path, release: Release, extras: Sequence[Extra])
     wanted = [f"jax[cpu]=={release.version}", *COMPANIONS, *TOOLS, *(extra.requirement for extra in extras)]
     if release.released is None and release != select.find("latest"):
         raise Uninstallable("the index gives no upload dates, so the packages of its day cannot be chosen")
-    # jax pins its jaxlib, some of which were uploaded again years later.
-    cutoff = cutoff_for(release.released, "jaxlib", *TOOLS)
+    cutoff = cutoff_of(release)
+    if cuda.EXTRA in extras:
+        pins = [f"{name}=={version}" for name, version in cuda.resolved(release, cutoff).items()]
+        extras = [extra for extra in extras if extra != cuda.EXTRA]
+        wanted = [*pins, *(one for one in wanted if one != cuda.EXTRA.requirement)]
     try:
         _install(folder, *cutoff, *wanted)
     except Uninstallable:
@@ -127,6 +132,11 @@ def _install_of_its_day(folder: Path, release: Release, extras: Sequence[Extra])
         # An extra may be younger than the release: then take the newest version that accepts it.
         _install(folder, *cutoff, *wanted[: -len(extras)])
         _install(folder, f"jax[cpu]=={release.version}", *wanted[-len(extras) :])
+
+
+def cutoff_of(release: Release) -> list[str]:
+    # jax pins its jaxlib, some of which were uploaded again years later.
+    return cutoff_for(release.released, "jaxlib", *TOOLS)
 
 
 def cutoff_for(day: date | None, *exempt: str) -> list[str]:

@@ -7,6 +7,7 @@ import sys
 import time
 from datetime import date
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from packaging.specifiers import SpecifierSet
@@ -16,8 +17,12 @@ from packaging.version import InvalidVersion, Version
 
 from jaxscale.common.errors import Uninstallable, UsageError
 from jaxscale.common.progress import warn
+from jaxscale.environments import indexes
 from jaxscale.environments.machine import cache_folder
-from jaxscale.environments.uv import index_url, run_uv
+from jaxscale.environments.uv import run_uv
+
+if TYPE_CHECKING:
+    import pypi_simple
 
 OLDEST = Version("0.4.13")
 YANKED = "it was yanked"
@@ -54,7 +59,7 @@ def releases(*, refresh: bool = False, offline: bool = False) -> list[Release]:
             path.touch()
         return known
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(f".{os.getpid()}")
+    draft = path.with_suffix(f".{os.uname().nodename}-{os.getpid()}")
     draft.write_bytes(msgspec.json.encode(fetched))
     draft.replace(path)
     return fetched
@@ -100,20 +105,33 @@ def versions_of(project: str) -> dict[Version, bool]:
     return {version: all(file.yanked for file in files) for version, files in sorted(_index_files(project).items())}
 
 
-def _index_files(project: str) -> dict[Version, list[_IndexFile]]:
+def packages_of(project: str) -> list["pypi_simple.DistributionPackage"]:
+    """A project's files on the configured indexes."""
     import pypi_simple  # slow to import, and rarely needed
 
-    try:
-        with pypi_simple.PyPISimple(index_url() or pypi_simple.PYPI_SIMPLE_ENDPOINT) as client:
-            page = client.get_project_page(project, timeout=20)
-    except pypi_simple.NoSuchProjectError:
-        raise UsageError(f"the configured package index has no project named {project}") from None
-    except (OSError, ValueError) as error:
-        raise UsageError(
-            f"cannot reach the package index to list the releases of {project} ({type(error).__name__})"
-        ) from None
+    known, packages = indexes.configured(), []
+    for url in (*known.extra, known.default or pypi_simple.PYPI_SIMPLE_ENDPOINT):
+        if url in known.extra and not url.startswith("http"):
+            continue
+        try:
+            with pypi_simple.PyPISimple(url, auth=indexes.credentials(url)) as client:
+                packages += client.get_project_page(project, timeout=20).packages
+        except pypi_simple.NoSuchProjectError:
+            continue
+        except (OSError, ValueError) as error:
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            problem = "wants other credentials" if status in (401, 403) else type(error).__name__
+            raise UsageError(f"cannot reach the package index to list the releases of {project} ({problem})") from None
+        if not known.are_merged:
+            break
+    if not packages:
+        raise UsageError(f"the configured package index has no project named {project}")
+    return packages
+
+
+def _index_files(project: str) -> dict[Version, list[_IndexFile]]:
     files: dict[Version, list[_IndexFile]] = {}
-    for package in page.packages:
+    for package in packages_of(project):
         with contextlib.suppress(InvalidVersion):
             version = Version(package.version or "")
             uploaded = package.upload_time.date() if package.upload_time else None

@@ -17,7 +17,7 @@ from jaxscale.common.progress import detail
 from jaxscale.common.trees import stamp
 from jaxscale.environments.existing import run_python
 from jaxscale.environments.git import WORKING_TREE, GitError, Repository, git
-from jaxscale.environments.lock import exclusive_use
+from jaxscale.environments.lock import building
 from jaxscale.environments.machine import cache_folder
 from jaxscale.environments.scratch import scratch_folder
 from jaxscale.environments.uv import run_uv
@@ -47,7 +47,7 @@ def checkout_of(repository: Repository, revision: Revision, environment: Environ
         )
     folder = cache_folder() / "checkouts" / digest(commit.id, str(project), python.split(".")[:2], str(root))
     if not folder.is_dir():
-        with exclusive_use(), scratch_folder(shared=True) as scratch:
+        with building(folder), scratch_folder(shared=True) as scratch:
             detail(f"building the project at {revision.label}")
             _export(repository, revision.hash, scratch / "built/tree")
             _install(scratch / "built", project, environment.python)

@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 
 from jaxscale.common.errors import UsageError
 from jaxscale.common.privacy import digest
+from jaxscale.environments.lock import keep_in_use
 from jaxscale.environments.machine import cache_folder
 from jaxscale.model.environments import Environment
 
@@ -113,6 +114,7 @@ def find_interpreter(given: str) -> Path:
 
 
 def _describe(label: str, python: Path) -> Environment | None:
+    keep_in_use(cache_folder())
     bytecode = cache_folder() / "bytecode"
     packages = installed_packages(python, bytecode)
     if "jax" not in packages:

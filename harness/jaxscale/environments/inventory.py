@@ -8,15 +8,16 @@ from pathlib import Path
 
 from jaxscale.common.errors import Uninstallable, UsageError
 from jaxscale.common.progress import say, warn
-from jaxscale.environments import build
+from jaxscale.environments import build, cuda
 from jaxscale.environments.catalogue import Release
 from jaxscale.environments.extras import Extra, resolve_extras
-from jaxscale.environments.lock import exclusive_use
+from jaxscale.environments.lock import unless_in_use
 from jaxscale.environments.machine import cache_folder
 from jaxscale.environments.select import select
 from jaxscale.model.environments import Environment
 
 _BYTES_PER_ENVIRONMENT = 0.5e9  # on average; neighbours share files through uv's hard links
+_BYTES_WITH_CUDA = 2e9
 
 
 def listing(releases: Sequence[Release]) -> list[str]:
@@ -34,7 +35,10 @@ def build_all(releases: Sequence[Release], extras: Sequence[Extra]) -> tuple[lis
     wanted = [release for release in releases if not release.obstacle]
     if missing := sum(not build.is_built(build.folder_for(release, extras)) for release in wanted):
         cache_folder().mkdir(parents=True, exist_ok=True)
-        needed, free = missing * _BYTES_PER_ENVIRONMENT, shutil.disk_usage(cache_folder()).free
+        needed, free = (
+            missing * (_BYTES_WITH_CUDA if cuda.EXTRA in extras else _BYTES_PER_ENVIRONMENT),
+            shutil.disk_usage(cache_folder()).free,
+        )
         amounts = (
             f"{missing} environment(s) to build, taking about {needed / 1e9:.1f} GB of the {free / 1e9:.1f} GB free"
         )
@@ -54,24 +58,49 @@ def build_all(releases: Sequence[Release], extras: Sequence[Extra]) -> tuple[lis
     return environments, skipped
 
 
-def build_ahead(spec: str, extras: Sequence[str]) -> None:
-    for reason in build_all(select(spec), resolve_extras(extras))[1].values():
+def extras_for(texts: Sequence[str], platform: str) -> list[Extra]:
+    if platform not in ("cpu", "gpu"):
+        raise UsageError(f"--platform {platform} needs --python: jaxscale builds environments for cpu and gpu only")
+    return [*resolve_extras(texts), *[cuda.EXTRA] * (platform == "gpu")]
+
+
+def announce_downloads(releases: Sequence[Release], extras: Sequence[Extra]) -> None:
+    """CUDA's packages dwarf all the rest."""
+    missing = [one for one in releases if not one.obstacle and not build.is_built(build.folder_for(one, extras))]
+    pins = set[tuple[str, str]]()
+    for release in missing if cuda.EXTRA in extras else ():
+        with contextlib.suppress(Uninstallable):  # its build says why
+            pins.update(cuda.resolved(release, build.cutoff_of(release)).items())
+    if pins:
+        sizes = [cuda.download_bytes(*pin) for pin in pins]
+        amount = f"{sum(sizes) / 1e9:.1f} GB" if all(sizes) else "several GB"
+        say(f"the GPU environments will download {amount} in {len(pins)} CUDA packages, less what uv has cached")
+
+
+def build_ahead(spec: str, texts: Sequence[str], platform: str) -> None:
+    releases, extras = select(spec), extras_for(texts, platform)
+    announce_downloads(releases, extras)
+    for reason in build_all(releases, extras)[1].values():
         warn(reason)
 
 
 def prune(keep: str | None) -> str:
     spared = {release.version for release in select(keep)} if keep else set()
-    with exclusive_use():
-        doomed = [
-            folder for folder in _folders() if folder.name.partition("+")[0] not in spared or not build.is_built(folder)
-        ]
-        size = _disk_bytes(doomed)
-        for folder in doomed:
-            build.remove(folder)
-        for name in ("jobs",) if spared else ("jobs", "wheels", "bytecode", "resume", "layers", "checkouts"):
+    doomed = [one for one in _folders() if one.name.partition("+")[0] not in spared or not build.is_built(one)]
+    before, removed = _disk_bytes(doomed), 0
+    for folder in doomed:
+        with unless_in_use(folder) as is_free:
+            if is_free:
+                build.remove(folder)
+                removed += 1
+    with unless_in_use(cache_folder()) as is_idle:
+        names = ("jobs",) if spared else ("jobs", "wheels", "bytecode", "resume", "layers", "checkouts")
+        for name in names if is_idle else ():
             shutil.rmtree(cache_folder() / name, ignore_errors=True)
+    kept = f", and kept {len(doomed) - removed} that running jobs use" * (removed < len(doomed))
     return (
-        f"removed {len(doomed)} environments, {size / 1e9:.1f} GB; uv's cache shares those files until `uv cache clean`"
+        f"removed {removed} environments, {(before - _disk_bytes(doomed)) / 1e9:.1f} GB{kept}; "
+        "uv's cache shares those files until `uv cache clean`"
     )
 
 

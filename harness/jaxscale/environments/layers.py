@@ -15,7 +15,7 @@ from jaxscale.common.privacy import digest
 from jaxscale.common.progress import detail
 from jaxscale.environments.build import cutoff_for
 from jaxscale.environments.existing import unpublished_packages
-from jaxscale.environments.lock import exclusive_use
+from jaxscale.environments.lock import building
 from jaxscale.environments.machine import cache_folder
 from jaxscale.environments.scratch import scratch_folder
 from jaxscale.environments.uv import run_uv
@@ -36,7 +36,7 @@ def with_packages(
         return base
     folder = cache_folder() / "layers" / digest(str(base.python), base.packages, sorted(requirements), preferred)
     if not folder.is_dir():
-        with exclusive_use():
+        with building(folder):
             if not folder.is_dir():
                 _build(folder, base, requirements, preferred or {})
     added = msgspec.json.decode((folder / _CONTENTS).read_bytes(), type=dict[str, str])

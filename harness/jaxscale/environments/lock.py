@@ -1,13 +1,16 @@
-"""The lock through which measurements and builds on one machine take turns, whichever users they belong to."""
+"""Locks: one through which a machine's users take turns, and those that guard a cache which several machines share."""
 
 import contextlib
 import fcntl
+import functools
 import os
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 
 from jaxscale.common.errors import UsageError
 from jaxscale.common.progress import say
+from jaxscale.environments.machine import cache_folder
 
 _this_thread = threading.local()
 
@@ -33,6 +36,44 @@ def exclusive_use() -> Iterator[None]:
         os.close(descriptor)
 
 
+@contextlib.contextmanager
+def building(folder: Path) -> Iterator[None]:
+    """Wait for this machine, and then for any other that is building this folder of the cache."""
+    with exclusive_use():
+        descriptor = _open(_lock_of(folder, "building"))
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
+
+
+@functools.cache
+def keep_in_use(folder: Path) -> None:
+    """Spare this folder of the cache from pruning, for as long as this process lives."""
+    with contextlib.suppress(UsageError, OSError):  # nobody can prune a cache that cannot be written
+        fcntl.flock(_open(_lock_of(folder, "in-use")), fcntl.LOCK_SH)
+
+
+@contextlib.contextmanager
+def unless_in_use(folder: Path) -> Iterator[bool]:
+    """Whether no process on any machine uses this folder. If so, none can begin to until this ends."""
+    descriptor = _open(_lock_of(folder, "in-use"))
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            is_free = True
+        except BlockingIOError:
+            is_free = False
+        yield is_free
+    finally:
+        os.close(descriptor)
+
+
+def _lock_of(folder: Path, purpose: str) -> str:
+    return str(cache_folder() / "locks" / ".".join((*folder.relative_to(cache_folder()).parts, purpose)))
+
+
 def _open(path: str) -> int:
     """Lock libraries, like the kernel's O_CREAT, refuse another user's file in a sticky folder such as /tmp."""
     try:
@@ -44,4 +85,6 @@ def _open(path: str) -> int:
         # Nothing is ever written, but NFS locks only a file that is open for writing.
         return os.open(path, (os.O_RDWR if os.access(path, os.W_OK) else os.O_RDONLY) | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError as error:
-        raise UsageError(f"cannot open the lock {path}: {error.strerror}; name another in JAXSCALE_LOCK") from None
+        raise UsageError(
+            f"cannot open the lock {path}: {error.strerror}; see JAXSCALE_LOCK and JAXSCALE_CACHE"
+        ) from None

@@ -10,28 +10,31 @@ from pathlib import Path
 from jaxscale.common.errors import Uninstallable, UsageError
 from jaxscale.common.progress import say
 from jaxscale.environments.catalogue import Release
+from jaxscale.environments.machine import cache_folder
 from jaxscale.environments.uv import run_uv
 
 # One Python for as many releases as possible, so that it is not what differs between them.
 _PREFERRED = ("3.12", "3.11")
 
 
-def _by_preference(release: Release) -> list[str]:
+def by_preference(release: Release) -> list[str]:
     return sorted(release.pythons, key=lambda python: (*_PREFERRED, python).index(python))
 
 
 def installed_python(release: Release) -> Path | None:
-    return next((found for python in _by_preference(release) if (found := _installed(python))), None)
+    return next((found for python in by_preference(release) if (found := _installed(python))), None)
 
 
 def python_for(release: Release) -> Path:
     if found := installed_python(release):
         return found
-    wanted = _by_preference(release)
+    wanted = by_preference(release)
     say(f"downloading Python {wanted[0]} for jax {release.version}")
     try:
-        run_uv("python", "install", "--no-bin", wanted[0])
-        return Path(run_uv("python", "find", "--no-project", wanted[0]).strip())
+        # Beside the environments, since other nodes may not see the home folder.
+        place = {"UV_PYTHON_INSTALL_DIR": str(cache_folder() / "pythons")}
+        run_uv("python", "install", "--no-bin", wanted[0], variables=place)
+        return Path(run_uv("python", "find", "--no-project", wanted[0], variables=place).strip())
     except UsageError:
         raise Uninstallable(
             f"it needs Python {' or '.join(release.pythons)}, which is not on this machine and could not be "

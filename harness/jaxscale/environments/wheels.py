@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 from jaxscale.common.errors import Uninstallable, UsageError
 from jaxscale.common.privacy import digest
 from jaxscale.common.trees import own_files, stamp
+from jaxscale.environments.lock import building, keep_in_use
 from jaxscale.environments.machine import cache_folder
 from jaxscale.environments.scratch import scratch_folder
 from jaxscale.environments.uv import run_uv
@@ -27,15 +28,17 @@ def wheel_of(project: Path) -> Path:
     )
     state = [(str(path), stamp(path)) for path in files if not path.is_dir()]
     folder = cache_folder() / "wheels" / digest(str(project), state)
+    keep_in_use(cache_folder())
     if not folder.is_dir():
-        with scratch_folder(shared=True) as scratch:
+        with building(folder), scratch_folder(shared=True) as scratch:
             copy = _copy(project, files, scratch / "source")
             try:
                 run_uv("build", "--wheel", "--out-dir", scratch / "built", copy)
             except Uninstallable as error:
                 raise UsageError(f"--with {project}: the project does not build: {error}") from None
             folder.parent.mkdir(parents=True, exist_ok=True)
-            (scratch / "built").replace(folder)
+            if not folder.is_dir():
+                (scratch / "built").replace(folder)
     return next(folder.glob("*.whl"))
 
 

@@ -7,15 +7,18 @@ from msgspec.structs import replace
 
 from jaxscale.common.errors import UsageError
 from jaxscale.common.progress import warn
+from jaxscale.environments import cuda
 from jaxscale.environments.build import release_environment
+from jaxscale.environments.catalogue import Release
 from jaxscale.environments.existing import active_environment, user_environment
-from jaxscale.environments.extras import resolve_extras
+from jaxscale.environments.extras import Extra
 from jaxscale.environments.git import Repository
-from jaxscale.environments.inventory import build_all
+from jaxscale.environments.inventory import announce_downloads, build_all, extras_for
 from jaxscale.environments.select import select
 from jaxscale.environments.versions import select_versions
 from jaxscale.frontends.checks import check_options
 from jaxscale.measure.discovery import discover
+from jaxscale.measure.launch.launchers import in_allocation
 from jaxscale.measure.planning import check_size, plan_for
 from jaxscale.measure.sides import Sides
 from jaxscale.model.comparisons import Plan
@@ -120,17 +123,25 @@ def environments_for(request: Request, subjects: Sequence[Subject]) -> list[Envi
     wants_active = request.platform != "cpu" or not subjects[0].workload.family
     if request.jax is None and wants_active and not request.extras and (active := active_environment()):
         return [active]
-    if request.platform != "cpu":
-        raise UsageError(
-            f"--platform {request.platform} needs --python: jaxscale's own environments have CPU builds only"
-        )
     spec = "latest" if request.jax is None else request.jax
     releases = select(spec)
     check_size(subjects, len(releases), request)
-    extras = resolve_extras(request.extras)
+    extras = extras_to_build(releases, request)
     if ".." not in spec:
         return [release_environment(release, extras) for release in releases]
     environments, skipped = build_all(releases, extras)
     for reason in skipped.values():
         warn(f"skipping: {reason}")
     return environments
+
+
+def extras_to_build(releases: Sequence[Release], request: Request) -> list[Extra]:
+    """Says how much they will download, and refuses before that if it would be of no use."""
+    extras = extras_for(request.extras, request.platform)
+    announce_downloads(releases, extras)
+    if request.platform == "gpu" and not (cuda.has_a_driver() or in_allocation() or request.launcher):
+        raise UsageError(
+            "--platform gpu: this machine has no NVIDIA driver, so nothing was downloaded; to build for other nodes, "
+            "type jaxscale releases --build RELEASES --platform gpu, and for another make of GPU give --python"
+        )
+    return extras

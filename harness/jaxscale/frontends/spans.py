@@ -12,12 +12,19 @@ from jaxscale.axes.axis import History
 from jaxscale.axes.package import Package, package
 from jaxscale.common.errors import UsageError
 from jaxscale.environments.catalogue import YANKED
-from jaxscale.environments.extras import resolve_extras
 from jaxscale.environments.git import Repository
 from jaxscale.environments.inventory import build_all
 from jaxscale.environments.select import parse_version, select
 from jaxscale.environments.versions import select_versions
-from jaxscale.frontends.planning import Target, environments_for, known_subjects, plan_in, sides_for, with_versions
+from jaxscale.frontends.planning import (
+    Target,
+    environments_for,
+    extras_to_build,
+    known_subjects,
+    plan_in,
+    sides_for,
+    with_versions,
+)
 from jaxscale.investigate.bisect.span import Span
 from jaxscale.measure.planning import check_size
 from jaxscale.measure.sides import Sides
@@ -57,9 +64,9 @@ def _searched(request: Request) -> History:
 
 
 def _of_releases(request: Request, target: Target, sides: Sides) -> Span:
-    if request.python or request.platform != "cpu":
+    if request.python:
         raise UsageError(
-            "searching JAX's releases builds CPU environments; with --python, give a range to --commits or --package"
+            "searching JAX's releases builds environments; with --python, give a range to --commits or --package"
         )
     releases = sorted(set(select(request.jax or "..", with_obstacles=True)), key=lambda one: parse_version(one.version))
     if sum(not release.obstacle for release in releases) < 2:
@@ -68,7 +75,7 @@ def _of_releases(request: Request, target: Target, sides: Sides) -> Span:
             "--commits or --package"
         )
     check_size(known_subjects(target), len(releases), request)
-    extras = resolve_extras(request.extras)
+    extras = extras_to_build(releases, request)
     environments, skipped = build_all(releases, extras)
     spanned = select(f"{releases[0].version}..{releases[-1].version}", with_obstacles=True)
     # A yanked release was withdrawn for everyone, so it leaves no gap in the history.

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jaxscale.common.progress import say
+from jaxscale.measure.launch.launchers import stays_on_this_host
 from jaxscale.model.cases import Case
 from jaxscale.model.launches import Launch
 
@@ -13,7 +14,7 @@ def why_not_interleaved(case: Case) -> str | None:
         return "a whole program has no calls to interleave"
     if case.platform != "cpu":
         return "two sides would not fit on the accelerator"
-    if not case.launcher.is_on_this_host:
+    if not stays_on_this_host(case):
         return "its ranks may be on other hosts"
     return "each launch is to start clean" if case.workload.prepare else None
 

@@ -17,7 +17,8 @@ def groups_of(cases: Sequence[Case], earlier: ByCase, round_number: int) -> list
     """Cases share a launch when nothing but the function and its parameters differs, and none has failed before."""
     groups = defaultdict(list)
     for case in cases:
-        workload, alone = case.workload, case.id if _has_failed(case, earlier) else None
+        # An accelerator's peak of memory cannot be reset between cases.
+        workload, alone = case.workload, case.id if _has_failed(case, earlier) or case.platform != "cpu" else None
         counts = (case.devices, case.ranks, case.nodes)
         where = (case.environment, case.checkout, case.setting, case.launcher, case.variants, case.copy)
         how = (workload.driver, workload.argv, workload.prepare, workload.is_compile_only)

@@ -92,6 +92,7 @@ def _as_set(workload: Workload, request: Request) -> Workload:
         workload,
         timeout_s=request.timeout_s or workload.timeout_s,
         hang_after_s=request.hang_after_s or workload.hang_after_s,
+        collective_limit_s=request.hang_after_s or workload.collective_limit_s,
         prepare=request.prepare or workload.prepare,
         metrics=COMPILED_METRICS if request.compile_only else workload.metrics,
         split=split_axes(request.scaling, "--scaling") if request.scaling else workload.split,

@@ -42,6 +42,7 @@ class Workload(Struct, frozen=True):
     family: str | None = None
     timeout_s: float = 1800.0
     hang_after_s: float = 4.0
+    collective_limit_s: float = 120.0  # on accelerators, where a long call cannot be told from a deadlock
     prepare: str | None = None  # a shell command to run before each launch
     why_idle: str | None = None  # what to tell the user, if the file's text shows that it only defines things
     module: str | None = None  # a program's name under `python -m`
@@ -95,10 +96,6 @@ class Launcher(Struct, frozen=True):
     command: tuple[str, ...] = ()
     env: tuple[tuple[str, str], ...] = ()
     choice: str = ""  # empty unless the user chose it, since a choice can change the result
-
-    @property
-    def is_on_this_host(self) -> bool:
-        return self.kind not in ("srun", "custom")
 
 
 class CaseId(Struct, frozen=True, omit_defaults=True):

@@ -12,6 +12,9 @@ class Addition(Struct, frozen=True, omit_defaults=True):
     unpublished: str | None = None  # the package's name, if it came from a folder, file or URL
 
 
+CUDA = Addition("cuda12")  # `--platform gpu` adds it
+
+
 class Recipe(Struct, frozen=True, omit_defaults=True):
     """A JAX release with the packages of its day, and any additions."""
 

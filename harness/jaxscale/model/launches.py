@@ -62,6 +62,7 @@ class Context(Struct, frozen=True, omit_defaults=True):
     other_load: float = 0.0  # cores kept busy by other programs
     party: int = 0  # the same for launches that were alive together
     uses_project: bool = False  # something was imported from the commit under test
+    was_bound: bool = False  # the launcher gave the ranks of one node different CPUs
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):

@@ -10,6 +10,7 @@ import typer
 from jaxscale.axes import searched_axis
 from jaxscale.axes.counts import describe_case
 from jaxscale.common import progress
+from jaxscale.common.figures import by_ranks
 from jaxscale.common.progress import one_line, printable_lines, warn
 from jaxscale.model.findings import Advice, Finding
 from jaxscale.model.results import CaseSummary, Result
@@ -103,12 +104,12 @@ def _failure_lines(finding: Finding, cases: Sequence[CaseSummary]) -> list[tuple
     failure = next((case.failure for case in cases if case.id == finding.case), None)
     if finding.kind != "failure" or not failure:
         return []
-    entries: list[tuple[str, ...]] = [("waits", f"rank {rank} at {frame}") for rank, frame in failure.waits_at.items()]
-    for rank, stack in failure.stacks.items():
+    entries: list[tuple[str, ...]] = [("waits", f"{some} at {at}") for some, at in by_ranks(failure.waits_at)]
+    for ranks, stack in by_ranks(failure.stacks):
         shown = printable_lines(stack)
         if not finding.causes:  # explain shows them whole
             shown = shown[-_STACK_LINES:] if stack.startswith("Traceback") else shown[:_STACK_LINES]
-        entries.append(("stack", f"rank {rank}", *shown))
+        entries.append(("stack", ranks, *shown))
     if failure.output:
         entries.append(("said", *printable_lines(failure.output)[-_OUTPUT_LINES:]))
     return entries

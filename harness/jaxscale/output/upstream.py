@@ -12,7 +12,7 @@ import jinja2
 from jaxscale import bind
 from jaxscale.axes.counts import describe_case
 from jaxscale.common.errors import UsageError
-from jaxscale.common.figures import seconds
+from jaxscale.common.figures import by_ranks, seconds
 from jaxscale.common.privacy import is_tuning_variable, scrub
 from jaxscale.common.progress import say
 from jaxscale.common.secrets import hide_secrets
@@ -88,6 +88,7 @@ def write_report(folder: Path, subjects: Sequence[Evidence], warnings: Sequence[
         warnings=warnings,
         newest=newest,
         wording=wording,
+        by_ranks=by_ranks,
         describe_case=describe_case,
     )
     for name, text in files.items():

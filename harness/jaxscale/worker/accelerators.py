@@ -1,24 +1,37 @@
-"""Show each rank only its own accelerators: the first N of its node for the first rank, the next N for the second."""
+"""Give each rank its own accelerators, and read their memory."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from jaxscale.bind import local_rank_and_count
 
-_TPU_BOUNDS = {1: "1,1,1", 2: "1,2,1", 4: "2,2,1", 8: "2,4,1"}
+VISIBLE_GPUS = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 
 
-def visible_devices(platform: str, count: int) -> dict[str, str]:
-    if platform == "cpu":
-        return {}
-    first = local_rank_and_count()[0] * count
+def own_gpus(count: int, of_the_controller: Mapping[str, str]) -> list[int]:
+    """This rank's, by their place among those that it sees: the first N of its node, or for the next rank the next."""
+    first = 0 if _were_dealt_out(of_the_controller) else local_rank_and_count()[0] * count
+    return list(range(first, first + count))
 
-    def mine(name: str) -> dict[str, str]:
-        granted = os.environ[name].split(",") if name in os.environ else [str(n) for n in range(first + count)]
-        return {name: ",".join(granted[first : first + count])}
 
-    if platform == "gpu":
-        return mine("ROCR_VISIBLE_DEVICES" if "rocm" in os.environ.get("JAX_PLATFORMS", "") else "CUDA_VISIBLE_DEVICES")
-    bounds = {"TPU_CHIPS_PER_PROCESS_BOUNDS": _TPU_BOUNDS.get(count, f"1,{count},1"), "TPU_PROCESS_BOUNDS": "1,1,1"}
-    return {**mine("TPU_VISIBLE_CHIPS"), **bounds}
+def choose_gpus(config: Any, chosen: Sequence[int]) -> None:
+    """By JAX's own option, so that the variables stay as they are and `jax.distributed.initialize` can choose anew."""
+    for make in ("cuda", "rocm"):
+        config.update(f"jax_{make}_visible_devices", ",".join(map(str, chosen)))
+
+
+def _were_dealt_out(of_the_controller: Mapping[str, str]) -> bool:
+    """Whether the launcher shows this rank only its own."""
+    env = os.environ
+    if "SLURM_LOCALID" in env:
+        seen = max(len(env.get(name, "").split(",")) for name in VISIBLE_GPUS)
+        return seen < int(env.get("SLURM_GPUS_ON_NODE", 0)) or "SLURM_GPUS_PER_TASK" in env
+    return any(env.get(name) != of_the_controller.get(name) for name in VISIBLE_GPUS if name in env)
+
+
+def peak_memory(devices: Sequence[Any]) -> int:
+    """Of the fullest device since the process began, or 0 if its allocator keeps no count."""
+    return max(int((device.memory_stats() or {}).get("peak_bytes_in_use", 0)) for device in devices)

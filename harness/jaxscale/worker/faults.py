@@ -48,13 +48,18 @@ def require_platform(job: Job) -> None:
         local = jax.local_devices()
     except (RuntimeError, AssertionError) as error:
         if local_rank_and_count()[0] > 0:
-            raise Unsupported("this node has too few devices to give each rank its own") from None
+            raise BadInput("this node has too few devices to give each rank its own; use fewer --ranks") from None
         reason = str(error).strip() or "it has no backend for one"
         raise BadInput(f"--platform {job.platform}: JAX finds no such device: {reason}") from None
     if local[0].platform != job.platform:
         raise BadInput(f"--platform {job.platform}: JAX would run on {local[0].platform} instead")
     if len(local) < job.devices:
-        raise Unsupported(f"{job.devices} devices were asked for, and this machine has {len(local)}")
+        raise Unsupported(f"{job.devices} devices were asked for, and this rank has {len(local)}")
+    if job.platform == "tpu" and len(local) > job.devices:
+        raise BadInput(
+            f"--devices {job.devices}: this rank has {len(local)}, and how to divide a TPU's chips depends on its "
+            "generation; ask for all of them, or choose some yourself with --env TPU_VISIBLE_CHIPS=... and their bounds"
+        )
 
 
 def report(channel: Channel, error: BaseException) -> None:
@@ -77,7 +82,7 @@ def report(channel: Channel, error: BaseException) -> None:
         channel.send(Refusal(f"syntax error in {error.filename}, line {error.lineno}: {error.msg}"))
     elif missing and "." not in missing:
         channel.send(Refusal(f"the module {missing} is not installed", missing))
-    elif "cannot load MPI library" in summary:
+    elif "cannot load MPI library" in summary or (isinstance(error, ImportError) and "libmpi" in summary):
         channel.send(Refusal("mpi4py finds no MPI library; `pip install mpich` provides one, or see --mpi"))
     else:
         outcome = _outcome(error, channel.job.path)

@@ -37,6 +37,13 @@ def usable_cores(cpus: list[int] | None = None, root: Path = Path("/")) -> float
     return min(float(cores), cpu_quota(root))
 
 
+def cores_per_slurm_cpu(counted: int | None, root: Path = Path("/")) -> float:
+    """Slurm's CPUs are threads, unless it counts no more of them on this node than there are cores."""
+    online = parse_cpus(read_text(root / "sys/devices/system/cpu/online")) or sorted(os.sched_getaffinity(0))
+    cores = len(physical_cores(online, root))
+    return 1.0 if counted and counted <= cores else cores / len(online)
+
+
 def cpuset() -> list[int]:
     """The CPUs that this process could ask for, whatever it is bound to now."""
     for folder in cgroup_folders("cpuset"):

@@ -10,6 +10,7 @@ Raised = Literal["unsupported", "error", "silent-exit", "wrong-result"]
 Stage = Literal["build", "burst", "exit"]
 # What it is then told: to make a burst, to go on to its next rest, or to finish without resting again.
 BURST, GO_ON, ALONE = b"b", b"g", b"a"
+ON_AN_ACCELERATOR = "one call on the accelerators"
 IN_A_FORK = "JAX, in a child that was forked after JAX had started"
 
 
@@ -67,6 +68,9 @@ class Job(NamedTuple):
     skipped_if_broken: list[str]  # folders of code that makes its side unsupported if it cannot be imported
     compiles_only: bool
     rehearsals: list[dict[str, Any]]  # for each case, the keywords of a small version to run and check first, if any
+    waits_on_accelerators: bool  # several of them, which may wait for each other for ever
+    visible_gpus: dict[str, str]  # the controller's own variables for that
+    slurm_cpus: dict[str, int]  # how many Slurm counts on each node of the allocation
 
 
 class Hello(NamedTuple):
@@ -82,6 +86,8 @@ class Hello(NamedTuple):
     quota: float | None
     cpus: list[int]
     worker_pid: int
+    addresses: list[str]
+    missed: list[str]  # the variables that it was to get, and does not have
 
 
 class Phase(NamedTuple):
@@ -98,7 +104,18 @@ class Compiling(NamedTuple):
 
 
 class Stuck(NamedTuple):
-    inside: str | None  # "JAX", "MPI" or IN_A_FORK; None once it has moved again
+    inside: str | None  # "JAX", "MPI", ON_AN_ACCELERATOR or IN_A_FORK; None once it has moved again
+    unanswered: list[str]  # the addresses to which it keeps sending the same data
+
+
+class Alive(NamedTuple):
+    """A keeper on another host than the controller's says this now and then."""
+
+
+class Unseen(NamedTuple):
+    """The rank's host cannot see a path that it needs."""
+
+    path: str
 
 
 class Stacks(NamedTuple):
@@ -260,6 +277,8 @@ Event = Union[
     Resting,
     Compiling,
     Stuck,
+    Alive,
+    Unseen,
     Stacks,
     Overhead,
     Ready,

@@ -8,12 +8,12 @@ import importlib
 import os
 import signal
 import sys
+from types import FrameType
 
 from jaxscale.worker import project
-from jaxscale.worker.accelerators import visible_devices
 from jaxscale.worker.channel import Channel
 from jaxscale.worker.probes.files import track_files
-from jaxscale.worker.protocol import Job
+from jaxscale.worker.protocol import Job, Unseen
 from jaxscale.worker.supervision import keeper, native
 from jaxscale.worker.supervision.waiting import DUMP_SIGNAL, PING_SIGNAL
 
@@ -43,8 +43,10 @@ def run_rank(folder: str) -> None:
     for descriptor in (output_read, output_write, ping_read):
         os.close(descriptor)
     _answer_the_keeper(channel, ping_write)
-    os.environ.update(visible_devices(channel.job.platform, channel.job.devices))
     job = channel.job
+    if not job.module and not os.path.exists(job.path):
+        channel.send(Unseen(job.path))
+        os._exit(1)
     _set_path(job)
     sys.argv = [job.path, *job.argv]
     if job.tracks_files:
@@ -75,5 +77,24 @@ def _answer_the_keeper(channel: Channel, ping: int) -> None:
     faulthandler.enable(stacks, all_threads=True)
     faulthandler.register(DUMP_SIGNAL, stacks, all_threads=True)
     # A Python handler runs only when the main thread gets back to the interpreter, which is what a ping asks.
-    signal.signal(PING_SIGNAL, lambda *_: os.write(ping, b"."))
+    answer = _once_it_moves_on if channel.job.waits_on_accelerators else _at_once
+    signal.signal(PING_SIGNAL, lambda _, frame: answer(ping, frame))
     signal.siginterrupt(PING_SIGNAL, False)
+
+
+def _at_once(ping: int, interrupted: FrameType | None) -> None:
+    os.write(ping, b".")
+
+
+def _once_it_moves_on(ping: int, interrupted: FrameType | None) -> None:
+    """JAX runs signal handlers while it waits for a device, so only the program's next call or return is progress."""
+
+    def hear(frame: FrameType, event: str, argument: object) -> None:
+        if frame.f_code.co_filename != __file__:
+            sys.setprofile(None)
+            os.write(ping, b".")
+
+    if sys.getprofile() is None:
+        sys.setprofile(hear)
+    else:
+        os.write(ping, b".")

@@ -33,8 +33,13 @@ def load_package() -> None:
 if __name__ == "__main__":
     if sys.path[0] == os.path.dirname(os.path.realpath(__file__)):
         del sys.path[0]
+    if not os.path.isdir(sys.argv[1]):
+        sys.exit(f"jaxscale: host {os.uname().nodename} cannot see {sys.argv[1]}")
     write_bytecode_whole()
     load_package()
+    from jaxscale.worker.settings import restart_with_them
+
+    restart_with_them(sys.argv[1])
     from jaxscale.worker.rank import run_rank
 
     run_rank(sys.argv[1])

@@ -50,6 +50,7 @@ def releases(
         str | None, typer.Option(metavar="RELEASES", help="Build these now, to work offline later.")
     ] = None,
     extras: options.With = None,
+    platform: Annotated[str, typer.Option(metavar="NAME", help="With --build: cpu or gpu.")] = "cpu",
     prune: Annotated[bool, typer.Option("--prune", help="Delete built environments.")] = False,
     keep: Annotated[str | None, typer.Option(metavar="RELEASES", help="With --prune, spare these.")] = None,
 ) -> None:
@@ -62,7 +63,7 @@ def releases(
     if prune:
         show(inventory.prune(keep))
     if build:
-        inventory.build_ahead(build, extras or [])
+        inventory.build_ahead(build, extras or [], platform)
     show("\n".join(inventory.listing(known)))
 
 

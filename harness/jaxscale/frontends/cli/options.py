@@ -71,7 +71,7 @@ _SHARED = {
     "env": _several("--env", "KEY=VALUE", "Set a variable in every launch."),
     "timeout": _one(float, "--timeout", "SECONDS", "For one launch of one case: 1800, or 120 in the suite."),
     "results": Results,
-    "platform": _one(str, "--platform", "NAME", "cpu, or with --python gpu or tpu."),
+    "platform": _one(str, "--platform", "NAME", "cpu, gpu, or with --python tpu."),
     "mpi": Mpi,
     "launcher": Launcher,
     "hang_after": _one(float, "--hang-after", "SECONDS", "Call ranks hung once they are stuck this long: 4."),

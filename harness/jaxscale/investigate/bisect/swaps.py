@@ -6,6 +6,7 @@ from packaging.version import Version
 
 from jaxscale.environments import select
 from jaxscale.environments.build import TOOLS, swapped_environment
+from jaxscale.environments.cuda import is_part_of_cuda
 from jaxscale.environments.extras import Extra
 from jaxscale.model.environments import Environment
 
@@ -22,19 +23,23 @@ class Swaps:
         likeliest = [name for name in _LIKELIEST if name in imported or not imported]
         self._direct = list(dict.fromkeys([*likeliest, *(extra.name for extra in extras)]))
         # A package that the program never loads cannot carry its change.
-        self._unused = (self.old.keys() | self.new.keys()) - {*imported, *self._direct, *TOOLS} if imported else set()
+        everything = self.old.keys() | self.new.keys()
+        self._cuda = set(filter(is_part_of_cuda, everything))  # these go with JAX too
+        self._unused = everything - {*imported, *self._direct, *TOOLS, *self._cuda} if imported else set()
 
     def suspects(self) -> list[str]:
         """The packages that differ, likeliest first. One that only one side has comes with the one that needs it."""
-        others = sorted((self.old.keys() & self.new.keys()) - {*self._direct, *self._unused, *_GOES_WITH_JAX})
+        others = sorted(
+            (self.old.keys() & self.new.keys()) - {*self._direct, *self._unused, *_GOES_WITH_JAX, *self._cuda}
+        )
         return [name for name in (*self._direct, *others) if self.old.get(name) != self.new.get(name)]
 
     def environment(self, name: str, base: Environment, donor: Environment) -> Environment:
         """`base` with the donor's version of one package. An indirect dependency moves only if it has to."""
         own, given = dict(base.packages), dict(donor.packages)
-        swapped = ("jax", "jaxlib") if name == "jax" else (name,)
+        swapped = ("jax", "jaxlib", *self._cuda) if name == "jax" else (name,)
         versions = own | {one: given[one] for one in swapped if one in given}
-        fixed = {"jax", "jaxlib", "numpy", "scipy", name, *self._direct}
+        fixed = {"jax", "jaxlib", "numpy", "scipy", name, *self._direct, *self._cuda}
         requirements = []
         for one in sorted(versions.keys() - {"python"} - (self._unused - fixed)):
             low, high = sorted(Version(version) for version in (versions[one], given.get(one, versions[one])))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxscale.common.figures import size_in_bytes
+from jaxscale.common.figures import by_ranks, size_in_bytes
 from jaxscale.investigate.explain import compiled, compiling, crowding, remedies
 from jaxscale.investigate.explain.evidence import Evidence, Sign
 from jaxscale.investigate.explain.remedies import Remedy
@@ -39,7 +39,7 @@ def deadlock(evidence: Evidence) -> Sign | None:
     hung = next((one.failure for one in evidence.side.launches if one.outcome == "hang"), None)
     if hung is None or fork_after_jax(evidence):
         return None
-    waits = "; ".join(f"rank {rank} waits at {frame}" for rank, frame in hung.waits_at.items())
+    waits = "; ".join(f"{some} wait{'s' * ('ranks' not in some)} at {at}" for some, at in by_ranks(hung.waits_at))
     return Sign(f"no rank can go on: {waits or hung.detail}", hung.place)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from jaxscale.axes import JAX
-from jaxscale.environments.extras import resolve_extras
+from jaxscale.environments.inventory import extras_for
 from jaxscale.environments.scratch import scratch_folder
 from jaxscale.investigate.bisect.blame import Blame, blame_a_version
 from jaxscale.investigate.explain.diagnosis import diagnose
@@ -146,6 +146,6 @@ class _Inquiry:
             return finding
         if (sides := (before.id, after.id)) not in self._blames:
             self._blames[sides] = Blame(
-                before, after, self._launches, resolve_extras(self._request.extras), self._stages
+                before, after, self._launches, extras_for(self._request.extras, self._request.platform), self._stages
             )
         return self._blames[sides].assign(finding)

@@ -14,7 +14,8 @@ import json, jax
 print(json.dumps({k: v for k, v in jax.config.values.items() if isinstance(v, (bool, int, str))}), flush=True)
 jax.jit(lambda x: x + 1)(1.0)
 """
-_IRRELEVANT = re.compile(r"gpu|tpu|cuda|rocm|dump|log|debug_info|traceback|_cache|platform|fast_m|_id$")
+_IRRELEVANT = re.compile(r"dump|log|debug_info|traceback|_cache|platform|fast_m|_id$")
+_PLATFORMS = {"cpu": "cpu", "gpu": "gpu|cuda|rocm", "tpu": "tpu(?!t)"}
 
 
 @functools.cache
@@ -25,6 +26,14 @@ def defaults_of(environment: Environment) -> dict[str, Value]:
     flags = re.findall(r"^\s*(--xla_\w+)=(\S*)\s+\w+\s+(.*)$", done.stdout + done.stderr, re.MULTILINE)
     live = {name: value.strip('"') for name, value, text in flags if not re.match(r"\W*deprecated", text, re.I)}
     return {**(options[0] if options else {}), **live}
+
+
+def is_for(platform: str, name: str) -> bool:
+    return bool(re.search(_PLATFORMS[platform], name))
+
+
+def is_for_another_than(platform: str, name: str) -> bool:
+    return not is_for(platform, name) and any(is_for(other, name) for other in _PLATFORMS)
 
 
 def changed_defaults(before: dict[str, Value], after: dict[str, Value]) -> dict[str, Value]:

@@ -10,7 +10,7 @@ from jaxscale.common.figures import number
 from jaxscale.environments import select
 from jaxscale.environments.build import release_environment
 from jaxscale.environments.catalogue import Release
-from jaxscale.environments.extras import resolve_extras
+from jaxscale.environments.inventory import extras_for
 from jaxscale.environments.layers import with_packages
 from jaxscale.investigate.explain.evidence import Evidence
 from jaxscale.judge.findings import outcome_findings
@@ -44,7 +44,7 @@ def on_the_newest(subjects: Sequence[Evidence], request: Request, stages: Stages
 def _measured(evidence: Evidence, request: Request, stages: Stages, release: Release) -> str:
     finding, asked = evidence.finding, evidence.comparison
     assert finding
-    newest = release_environment(release, resolve_extras(request.extras))
+    newest = release_environment(release, extras_for(request.extras, request.platform))
 
     def moved(case: Case) -> Case:
         if asked and asked.axis is JAX and case.id == asked.baseline:

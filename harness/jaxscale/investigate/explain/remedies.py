@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from jaxscale.common.errors import UsageError
 from jaxscale.common.privacy import is_tuning_variable, public_assignment
 from jaxscale.common.secrets import hide_secrets, is_secret_name, note_words
-from jaxscale.investigate.explain.defaults import changed_defaults, defaults_of
+from jaxscale.investigate.explain.defaults import changed_defaults, defaults_of, is_for, is_for_another_than
 from jaxscale.investigate.explain.evidence import Evidence, Side
 from jaxscale.judge.cures import is_costly
 from jaxscale.judge.pairs import ran
@@ -22,7 +22,7 @@ from jaxscale.model.cases import Case, Metric, Setting, Value
 from jaxscale.model.launches import Launch
 from jaxscale.targets.source import local_files
 
-_MOST_CHANGED_DEFAULTS = 16
+_MOST_CHANGED_DEFAULTS = {"cpu": 16, "gpu": 64, "tpu": 16}  # most of XLA's flags are for GPUs
 # Switches between an old and a new implementation, each with the value that selects the old one.
 _KNOWN_SWITCHES: dict[str, Value] = {
     "--xla_cpu_use_thunk_runtime": "false",
@@ -40,7 +40,7 @@ _SWITCHES_OF_ANSWERS: dict[str, Value] = {
 }
 _SWITCHES_OF_PLANS = ("jax_threefry_partitionable", "jax_use_shardy_partitioner")  # either way may shard better
 _ALSO_A_VARIABLE = {"jax_pmap_shmap_merge"}  # most options are, but not in every release
-_ABOUT_SEVERAL_DEVICES = re.compile(r"collective|gloo|distributed|spmd")
+_ABOUT_SEVERAL_DEVICES = re.compile(r"collective|gloo|distributed|spmd|nccl")
 _BINDING = {
     "mpich": {"core": "-bind-to core", "none": "-bind-to none"},
     "openmpi": {"core": "--bind-to core:overload-allowed", "none": "--bind-to none"},
@@ -121,13 +121,16 @@ def switches(evidence: Evidence) -> list[Remedy]:
     side = evidence.side
     if ran(side.launches) and side.context.devices_seen is None:
         return []  # the program never starts a backend
-    changed = sorted(reverted_defaults(evidence).items(), key=lambda item: "cpu" not in item[0])
+    changed = sorted(reverted_defaults(evidence).items(), key=lambda item: not is_for(side.case.platform, item[0]))
     accepted = defaults_of(side.case.environment)
     usual = _KNOWN_SWITCHES | (_SWITCHES_OF_ANSWERS if evidence.is_about_the_answer else {})
     if side.case.workload.is_compile_only:
         usual = {name: not accepted.get(name) for name in _SWITCHES_OF_PLANS}
     known = {name: value for name, value in usual.items() if name in accepted}
-    values = dict([item for item in changed if _can_touch(side, item[0])][:_MOST_CHANGED_DEFAULTS]) | known
+    values = (
+        dict([item for item in changed if _can_touch(side, item[0])][: _MOST_CHANGED_DEFAULTS[side.case.platform]])
+        | known
+    )
     # A setting that already has that value would change nothing.
     remedies = (
         option(name, value) for name, value in values.items() if _can_touch(side, name) and accepted.get(name) != value
@@ -137,8 +140,8 @@ def switches(evidence: Evidence) -> list[Remedy]:
 
 def _can_touch(side: Side, name: str) -> bool:
     is_one_device = (side.context.devices_seen or side.case.devices) * side.case.ranks == 1
-    is_for_cpus = "cpu" in name and side.case.platform != "cpu"
-    return not is_for_cpus and not (is_one_device and _ABOUT_SEVERAL_DEVICES.search(name))
+    needs_several = is_one_device and _ABOUT_SEVERAL_DEVICES.search(name)
+    return not is_for_another_than(side.case.platform, name) and not needs_several
 
 
 def _is_likely(name: str, evidence: Evidence) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from jaxscale.common.figures import spans
 from jaxscale.common.privacy import tuning_variables
 from jaxscale.environments import machine
 from jaxscale.measure.launch.transcript import Transcript
@@ -36,7 +37,7 @@ def context_of(
     for rank in transcript.ranks:
         if hello := rank.hello:
             cpus, threads = (rank.ready.cpus, rank.ready.threads) if rank.ready else (hello.cpus, 0)
-            placements.append(Placement(_spans(cpus), threads, nodes.index(hello.node), hosts.index(hello.host)))
+            placements.append(Placement(spans(cpus), threads, nodes.index(hello.node), hosts.index(hello.host)))
     packages = next((rank.imported for rank in transcript.ranks if rank.imported), {})
     return Context(
         started=started,
@@ -55,6 +56,7 @@ def context_of(
         other_load=_other_load([transcript, *company]),
         party=party,
         uses_project=bool(ready and ready.uses_project),
+        was_bound=len({(one.node, *one.cpus) for one in hellos}) > len(nodes),
     )
 
 
@@ -76,9 +78,3 @@ def _other_load(transcripts: Sequence[Transcript]) -> float:
         for ends in by_host.values()
     ]
     return round(float(max(0.0, *loads)), 1)
-
-
-def _spans(cpus: list[int]) -> str:
-    starts = [cpu for cpu in cpus if cpu - 1 not in cpus]
-    ends = [cpu for cpu in cpus if cpu + 1 not in cpus]
-    return ",".join(str(start) if start == end else f"{start}-{end}" for start, end in zip(starts, ends, strict=True))

@@ -8,16 +8,20 @@ from typing import NamedTuple
 import asv_runner
 
 from jaxscale import worker
-from jaxscale.common.privacy import digest, tuning_variables
+from jaxscale.common.privacy import digest, is_tuning_variable, tuning_variables
 from jaxscale.environments.existing import bytecode_variables
 from jaxscale.environments.machine import hardware
-from jaxscale.measure.launch.launchers import command_for
+from jaxscale.measure.launch.launchers import command_for, slurm_cpus
 from jaxscale.model.cases import Case
 from jaxscale.targets.notebook import cells_of, is_notebook
+from jaxscale.worker.accelerators import VISIBLE_GPUS
 from jaxscale.worker.project import is_benchmark_folder
 from jaxscale.worker.protocol import Job, Profiling, Project
 from jaxscale.worker.xla_flags import DEVICE_FLAG, flags_in
 
+_SEARCH_PATHS = ("PYTHONPATH", "LD_LIBRARY_PATH")
+# srun would ask for these again in each step, which one on fewer nodes or with other ranks cannot get.
+_TOTALS_OF_A_JOB = ("SLURM_GPUS", "SLURM_NTASKS_PER_NODE", "SLURM_NTASKS_PER_GPU")
 _REHEARSED_COUNTS = range(2, 17)  # one device shards nothing, and many take long to run on a few cores
 
 
@@ -77,6 +81,9 @@ def job_for(
         ],
         compiles_only=first.workload.is_compile_only,
         rehearsals=[dict(case.workload.rehearsal if case.devices in _REHEARSED_COUNTS else ()) for case in cases],
+        waits_on_accelerators=first.platform != "cpu" and first.devices * first.ranks > 1,
+        visible_gpus={name: value for name, value in variables(first).items() if name in VISIBLE_GPUS},
+        slurm_cpus=slurm_cpus(os.environ["SLURM_JOB_ID"]) if first.launcher.kind == "srun" else {},
     )
 
 
@@ -96,8 +103,18 @@ def command(case: Case, folder: Path) -> list[str]:
     return command_for(case, [str(case.environment.python), str(start), str(folder)])
 
 
+def forwarded(case: Case) -> tuple[dict[str, str], dict[str, str]]:
+    """The variables that every rank must have, and those of the shell's that it gets if it has none of that name."""
+    env = variables(case)
+    own = {"JAX_PLATFORMS", *dict(case.launcher.env), *dict(case.setting.env)}
+    required = {name: value for name, value in env.items() if name in own or value != os.environ.get(name)}
+    inherited = {name: value for name, value in env.items() if is_tuning_variable(name) or name in _SEARCH_PATHS}
+    # A version manager's shim, or a wrapper that loads modules, may rightly add to this one.
+    return {name: value for name, value in required.items() if name != "PATH"}, inherited | {"PATH": env["PATH"]}
+
+
 def variables(case: Case) -> dict[str, str]:
-    env = dict(os.environ)
+    env = {name: value for name, value in os.environ.items() if name not in _TOTALS_OF_A_JOB}
     # --devices decides the count, whatever the shell had set.
     env.pop("JAX_NUM_CPU_DEVICES", None)
     if DEVICE_FLAG in (flags := flags_in(env.get("XLA_FLAGS", ""))):

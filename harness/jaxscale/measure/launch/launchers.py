@@ -1,25 +1,31 @@
 """Choose how ranks are started, and build the command."""
 
+import contextlib
+import functools
 import os
+import re
 import shlex
 import shutil
 import subprocess
 from pathlib import Path
 
 from jaxscale.common.errors import UsageError
+from jaxscale.common.privacy import digest
+from jaxscale.environments.machine import cache_folder
 from jaxscale.model.cases import Case, Launcher
 from jaxscale.model.environments import Environment
 
-# Every launcher is told not to bind: binding hides the failure that we look for, and only Open MPI and Slurm do it.
+# Every launcher is told not to bind: binding hides the failure that we look for.
 _DEFAULT_ARGS = {
     "openmpi": (("--bind-to", "none"),),
     "srun": (("--cpu-bind=none",),),
 }
+_NO_BINDING = {"I_MPI_PIN": "off", "PALS_CPU_BIND": "none"}  # for Intel MPI and Cray PALS, unless the user has set them
 _SITE_COMMANDS = {
     "mpich": ("mpiexec.mpich", "mpiexec.hydra", "mpiexec"),
     "openmpi": ("mpiexec.openmpi", "mpirun.openmpi", "mpiexec", "mpirun"),
 }
-_SITE_LIBRARIES = {"mpich": ("libmpich.so.12", "libmpi.so.12"), "openmpi": ("libmpi.so.40",)}
+_SITE_LIBRARIES = {"mpich": ("libmpi.so.12",), "openmpi": ("libmpi.so.40",)}
 
 
 def in_allocation() -> bool:
@@ -34,6 +40,36 @@ def command_for(case: Case, program: list[str]) -> list[str]:
         word for args in _DEFAULT_ARGS.get(launcher.kind, ()) if args[0].partition("=")[0] not in given for word in args
     ]
     return [*words, *defaults, *case.setting.launcher_args, *program]
+
+
+def stays_on_this_host(case: Case) -> bool:
+    """An mpiexec spreads ranks by itself under PBS, LSF and SGE, or with a default host file, so it is asked."""
+    if case.launcher.kind in ("local", "srun", "custom"):
+        return case.launcher.kind == "local"
+    variables = os.environ | dict(case.launcher.env) | dict(case.setting.env)
+    return _hosts_of(tuple(command_for(case, ["uname", "-n"])), tuple(variables.items())) == {os.uname().nodename}
+
+
+@functools.cache
+def _hosts_of(command: tuple[str, ...], variables: tuple[tuple[str, str], ...]) -> set[str]:
+    try:
+        done = subprocess.run(
+            command, env=dict(variables), capture_output=True, text=True, errors="replace", input="", timeout=30
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return set()
+    return set(done.stdout.split())
+
+
+@functools.cache
+def slurm_cpus(job: str) -> dict[str, int]:
+    """How many CPUs Slurm counts on each node of this allocation."""
+    command = ["scontrol", "--oneliner", "show", "node", *filter(None, [os.environ.get("SLURM_JOB_NODELIST")])]
+    try:
+        listed = subprocess.run(command, capture_output=True, text=True, input="", timeout=30).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return {}
+    return {name: int(count) for name, count in re.findall(r"NodeName=(\S+) .*?CPUTot=(\d+)", listed)}
 
 
 def choose_launcher(environment: Environment, *, several: bool, mpi: str | None, custom: str | None) -> Launcher:
@@ -84,7 +120,8 @@ def _mpiexec(path: str) -> Launcher:
     if any(name in done.stdout + done.stderr for name in ("Open MPI", "OpenRTE", "open-mpi")):
         as_root = ("--allow-run-as-root",) if os.geteuid() == 0 else ()
         return Launcher("openmpi", (path, "-n", "{ranks}", "--oversubscribe", *as_root))
-    return Launcher("mpich", (path, "-n", "{ranks}"))
+    unbound = tuple((name, value) for name, value in _NO_BINDING.items() if name not in os.environ)
+    return Launcher("mpich", (path, "-n", "{ranks}"), unbound)
 
 
 def _site_mpi(choice: str) -> Launcher:
@@ -97,4 +134,17 @@ def _site_mpi(choice: str) -> Launcher:
     prefix, names = Path(launcher.command[0]).resolve().parents[1], _SITE_LIBRARIES[launcher.kind]
     own = [str(path) for name in names for path in sorted(prefix.glob(f"lib*/{name}"))]
     library = os.environ.get("MPI4PY_LIBMPI") or os.pathsep.join([*own, *names])
-    return Launcher(launcher.kind, launcher.command, (("MPI4PY_LIBMPI", library),), f"--mpi {launcher.kind}")
+    variables = (*launcher.env, ("MPI4PY_LIBMPI", library), *(() if own else _under_the_usual_name(prefix, launcher)))
+    return Launcher(launcher.kind, launcher.command, variables, f"--mpi {launcher.kind}")
+
+
+def _under_the_usual_name(prefix: Path, launcher: Launcher) -> list[tuple[str, str]]:
+    """Debian and Cray call MPICH's library libmpich.so.12, and mpi4py is linked to libmpi.so.12."""
+    found = [*prefix.glob("lib*/libmpich.so.12"), *prefix.glob("lib/*/libmpich.so.12")]
+    if not found or launcher.kind != "mpich":
+        return []
+    link = cache_folder() / "mpi" / digest(str(found[0])) / "libmpi.so.12"
+    link.parent.mkdir(parents=True, exist_ok=True)
+    with contextlib.suppress(FileExistsError):
+        link.symlink_to(found[0])
+    return [("LD_LIBRARY_PATH", os.pathsep.join(filter(None, [str(link.parent), os.environ.get("LD_LIBRARY_PATH")])))]

@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from jaxscale.common.figures import rounded
+from jaxscale.common.figures import by_ranks, rounded
 from jaxscale.measure.compiled.figures import figures_of
 from jaxscale.measure.launch.redaction import fit_to_store
 from jaxscale.measure.launch.transcript import Rank, Transcript
@@ -17,13 +17,14 @@ from jaxscale.model.cases import Case
 from jaxscale.model.launches import Answer, Context, Failure, Launch, Outcome
 from jaxscale.targets.lines import place_at
 from jaxscale.worker.probes.frames import Spot
-from jaxscale.worker.protocol import IN_A_FORK, Exit, Problem, Timings
+from jaxscale.worker.protocol import IN_A_FORK, ON_AN_ACCELERATOR, Exit, Problem, Timings
 from jaxscale.worker.supervision import stacks
 
 _COMPILING = re.compile(r" in (backend_compile\w*|compile_or_get_cached|trace_to_\w+|lower_\w+|_find_and_load)$", re.M)
 _REJECTED_FLAG = re.compile(
     r"Unknown flags? in XLA_FLAGS: .*|Couldn't interpret value .*|Could not open file .*XLA_FLAGS.*"
 )
+_MOST_NAMED_ALONE = 4
 _ABORTED = re.compile(r"application called MPI_Abort\(|MPI_ABORT was invoked on rank")
 
 
@@ -134,6 +135,11 @@ def _placed(launch: Launch, case: Case, transcript: Transcript) -> Launch:
     return replace(launch, failure=replace(launch.failure, place=place))
 
 
+def was_aborted(transcript: Transcript, launcher_output: str) -> bool:
+    """Whether a rank has asked the launcher to kill them all, which it may do before their keepers can report."""
+    return bool(_aborting(transcript.ranks) or _ABORTED.search(launcher_output) or " CANCELLED AT " in launcher_output)
+
+
 def _aborting(ranks: list[Rank]) -> list[Rank]:
     return [rank for rank in ranks if _ABORTED.search(rank.output)]
 
@@ -174,9 +180,17 @@ def _stopped(blank: Launch, case: Case, index: int, ranks: list[Rank], ending: E
     shown = {each.number: each.stack for each in ranks if each.stack}
     waits_at = {each.number: stacks.waiting_frame(each.stack) for each in unfinished if each.stack}
     if ending.reason == "hang":
-        where = (f"rank {each.number} is stuck inside {each.stuck_inside}" for each in unfinished if each.stuck_inside)
-        ended = (f"rank {each.number} had finished" for each in ranks if each.finished)
-        detail = f"{', '.join([*where, *ended])}, in {rank.phase}"
+        states = {each.number: f"is stuck inside {each.stuck_inside}" for each in unfinished if each.stuck_inside}
+        states |= {each.number: "had finished" for each in ranks if each.finished}
+        named = [f"rank {number} {state}" for number, state in states.items()]
+        if len(named) > _MOST_NAMED_ALONE:
+            named = [
+                f"{some} {state.replace('is ', 'are ') if 'ranks' in some else state}"
+                for some, state in by_ranks(states)
+            ]
+        detail = f"{', '.join(named)}, in {rank.phase}"
+        if any(each.stuck_inside == ON_AN_ACCELERATOR for each in unfinished):
+            detail += f" (if one call may take over {case.workload.collective_limit_s:g} s, raise --hang-after)"
         if any(each.stuck_inside == "MPI" for each in unfinished):
             detail += f" (if one MPI call may take over {case.workload.hang_after_s:g} s, raise --hang-after)"
     else:

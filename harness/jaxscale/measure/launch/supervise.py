@@ -17,17 +17,20 @@ from jaxscale.common.interrupts import raise_if_interrupted
 from jaxscale.environments.existing import last_line
 from jaxscale.environments.scratch import scratch_folder
 from jaxscale.measure.footprint import Footprint
-from jaxscale.measure.launch import job
+from jaxscale.measure.launch import hosts, job
 from jaxscale.measure.launch.context import context_of
-from jaxscale.measure.launch.outcomes import Ending, launches_of
+from jaxscale.measure.launch.launchers import stays_on_this_host
+from jaxscale.measure.launch.outcomes import Ending, launches_of, was_aborted
 from jaxscale.measure.launch.refusals import refuse_bad_input
 from jaxscale.measure.launch.transcript import Transcript
 from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.launches import Context, Cut, Launch
+from jaxscale.worker import settings
 from jaxscale.worker.protocol import Profiling
 from jaxscale.worker.supervision.native import signal_when_parent_dies
 
 _EXIT_GRACE_S = 3.0
+_FAR_GRACE_S = 8.0
 
 
 class Orders(Struct, frozen=True):
@@ -60,6 +63,8 @@ def launch(cases: Sequence[Case], keep: Callable[[list[Launch]], None], orders: 
             supervised.start()
             while not supervised.poll():
                 time.sleep(supervised.poll_interval_s)
+            supervised.stop()
+            supervised.check_hosts_at_the_end()
         finally:
             supervised.stop()
             keep(supervised.launches())
@@ -69,7 +74,7 @@ def launch(cases: Sequence[Case], keep: Callable[[list[Launch]], None], orders: 
 @contextlib.contextmanager
 def job_folder(case: Case) -> Iterator[Path]:
     try:
-        with scratch_folder(shared=not case.launcher.is_on_this_host) as folder:
+        with scratch_folder(shared=not stays_on_this_host(case)) as folder:
             yield folder
     except OSError as error:
         raise UsageError(f"cannot launch {case.workload.name}: {error}") from None
@@ -95,6 +100,7 @@ class Supervised:
             lists=orders.lists,
         )
         (folder / "job.json").write_text(json.dumps(told))
+        (folder / settings.FILE).write_text(json.dumps(job.forwarded(cases[0])))
         self.transcript, self._started = Transcript(folder, cases[0].ranks), time.time()
         self.ending: Ending | None = None
         self.beside: Sequence[Launch] = ()
@@ -125,14 +131,17 @@ class Supervised:
         transcript, ranks = self.transcript, self.transcript.ranks
         transcript.catch_up()
         now, case = time.monotonic(), self.cases[transcript.current_case]
+        hosts.check_hosts(transcript, self._folder, now)
         lingers = case.workload.entry and all(
             rank.finished and now - rank.phase_began > _EXIT_GRACE_S for rank in ranks
         )
         if gone or lingers or all(rank.exit for rank in ranks) or any(rank.died or rank.refusal for rank in ranks):
             self.ending = Ending("exited", now)
-        elif transcript.is_hung(case.workload.hang_after_s):
+        elif transcript.is_hung(case.workload.hang_after_s, case.workload.collective_limit_s):
+            hosts.check_links(transcript)
             self.ending = Ending("hang", now)
         elif now - transcript.case_began[transcript.current_case] > case.workload.timeout_s:
+            hosts.check_links(transcript)
             self.ending = Ending("timeout", now)
         elif self._is_past_its_cut(case.id, now):
             self.ending = Ending("cut", now)
@@ -166,10 +175,18 @@ class Supervised:
     def _wait_for_keepers(self) -> None:
         """The launcher can be gone a moment before they have reported and cleaned up."""
         self.transcript.catch_up()
-        deadline = time.monotonic() + 1
+        deadline = time.monotonic() + (_FAR_GRACE_S if hosts.has_far_ranks(self.transcript) else 1)
         while len(self.transcript.exits) < len(self.transcript.hellos) and time.monotonic() < deadline:
             time.sleep(0.01)
             self.transcript.catch_up()
+
+    def check_hosts_at_the_end(self) -> None:
+        """What the other ranks made of a lost host is no outcome, so the launch then counts as interrupted."""
+        ending, self.ending = self.ending, None
+        hosts.check_hosts(self.transcript, self._folder, 0.0)
+        if not was_aborted(self.transcript, (self._folder / "launcher.log").read_text(errors="replace")):
+            hosts.check_last_words(self.transcript)
+        self.ending = ending
 
     def context(self, company: Sequence[Transcript] = (), party: int = 0) -> Context:
         """`company` holds the other launches that were alive beside this one, whose load is ours too."""

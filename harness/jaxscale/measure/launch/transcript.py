@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -42,11 +43,22 @@ class Rank:
     lowered: dict[int, protocol.Lowered] = field(default_factory=dict)
     problems: dict[int, protocol.Problem] = field(default_factory=dict)
     bytes_read: int = 0
+    began: float = 0.0
+    heard: float = 0.0
+    unseen: str | None = None
+    unanswered: list[str] = field(default_factory=list)
 
     def hear(self, event: protocol.Event) -> None:
+        self.heard = time.monotonic()
         match event:
+            case protocol.Alive():
+                return
             case protocol.Hello():
-                self.hello = event
+                self.hello, self.began = event, self.heard
+            case protocol.Unseen():
+                self.unseen = event.path
+            case protocol.Stuck():
+                self.unanswered = event.unanswered
             case protocol.Phase():
                 self.case, self.phase, self.phase_began = event.case, event.name, time.monotonic()
                 self.overhead, self.is_compiling = protocol.Overhead(), False
@@ -107,13 +119,12 @@ class Transcript:
         self.case_began = {0: time.monotonic()}
 
     def catch_up(self) -> None:
-        for rank in self.ranks:
-            try:
-                with open(self._folder / f"{rank.number}.events", "rb") as file:
-                    file.seek(rank.bytes_read)
-                    whole_lines = file.read().rpartition(b"\n")[0]
-            except FileNotFoundError:
-                continue
+        # NFS remembers for half a minute that a name was missing, so none is asked for before it is listed.
+        names = set(os.listdir(self._folder))
+        for rank in (rank for rank in self.ranks if f"{rank.number}.events" in names):
+            with open(self._folder / f"{rank.number}.events", "rb") as file:
+                file.seek(rank.bytes_read)
+                whole_lines = file.read().rpartition(b"\n")[0]
             for line in whole_lines.splitlines():
                 rank.bytes_read += len(line) + 1
                 with contextlib.suppress(ValueError):  # a full disk cuts lines short
@@ -149,9 +160,13 @@ class Transcript:
     def current_case(self) -> int:
         return min(rank.case for rank in self.ranks)
 
-    def is_hung(self, after_s: float) -> bool:
+    def is_hung(self, after_s: float, on_accelerators_s: float) -> bool:
         # Nothing can wake a fork that waits for threads which it does not have.
-        limits = [after_s / 2 if rank.stuck_inside == protocol.IN_A_FORK else after_s for rank in self.ranks]
-        stuck = [rank.stuck_looks * LOOK_EVERY_S >= limit for rank, limit in zip(self.ranks, limits, strict=True)]
+        limits = {protocol.IN_A_FORK: after_s / 2, protocol.ON_AN_ACCELERATOR: on_accelerators_s}
+        stuck = [
+            rank.stuck_looks * LOOK_EVERY_S >= limits.get(rank.stuck_inside or "", after_s)
+            and not (rank.is_compiling and rank.stuck_inside == protocol.ON_AN_ACCELERATOR)
+            for rank in self.ranks
+        ]
         idle = [rank.waits_for_peers or rank.finished or bool(rank.resting) for rank in self.ranks]
         return any(stuck) and all(one or other for one, other in zip(stuck, idle, strict=True))

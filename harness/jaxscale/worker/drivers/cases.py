@@ -110,8 +110,9 @@ class Cases:
             timings, result = steady.time(timings), steady.last_result
             peak = max(peak, usage.heap_peak())
             self._check(call, result)
+        on_device = usage.device_peak(channel.job.platform)
         self.timings = timings._replace(
-            memory=max(peak - self._inherited, 0),
+            memory=max(peak - self._inherited, 0) if on_device is None else on_device,
             is_trivial=call.is_trivial,
             never_waits=call.never_waits and channel.job.driver != "call",  # our own workloads need not wait
             answer=None if inputs is None else {"inputs": inputs, "outputs": outputs, "names": names},

@@ -36,6 +36,7 @@ def drive(channel: Channel) -> None:
         except Exception as error:
             faults.report(channel, error)
             return
+        on_device = usage.device_peak(channel.job.platform)
         name, times = (hooks.compiled.most_common(1) or [("", 1)])[0]
         channel.send(usage.surroundings(hooks.own_xla_flags))
         channel.send(
@@ -45,7 +46,7 @@ def drive(channel: Channel) -> None:
                 first_call_s=total - spent.import_s,
                 overhead=spent,
                 cpu=used,
-                memory=usage.heap_peak(),
+                memory=usage.heap_peak() if on_device is None else on_device,
                 compiles=hooks.compiles,
                 cache_hits=hooks.cache_hits,
                 recompiles=times - 1,

@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+from jaxscale.worker import accelerators
 from jaxscale.worker.channel import Channel
 from jaxscale.worker.probes import frames, usage
 from jaxscale.worker.probes.profile import Profiler
@@ -93,7 +94,10 @@ class Hooks:
             frames.skip_libraries_in_labels(self._channel.job.path)
         jax.monitoring.register_event_duration_secs_listener(self._on_duration)
         self._announce_compiling()
-        for name, value in self._channel.job.config:
+        job = self._channel.job
+        if job.platform == "gpu":
+            accelerators.choose_gpus(jax.config, accelerators.own_gpus(job.devices, job.visible_gpus))
+        for name, value in job.config:
             jax.config.update(name, value)
 
     def _announce_compiling(self) -> None:

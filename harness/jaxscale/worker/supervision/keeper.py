@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import resource
 import select
 import signal
 import time
 
-from jaxscale.bind import cpu_quota, physical_cores
-from jaxscale.worker import limits
+from jaxscale.bind import cpu_quota
+from jaxscale.worker import limits, settings
 from jaxscale.worker.channel import Channel
 from jaxscale.worker.limits import number_after, read_text
-from jaxscale.worker.protocol import Exit, Hello, Sample, Stacks, Stuck
-from jaxscale.worker.supervision import native
+from jaxscale.worker.protocol import Alive, Exit, Hello, Sample, Stacks, Stuck, Unseen
+from jaxscale.worker.supervision import native, network
 from jaxscale.worker.supervision.waiting import Observer
 
 _TICK_S = 0.1
@@ -23,12 +24,15 @@ _MAP_EVERY_S = 0.4
 LOOK_EVERY_S = 0.5
 _QUIET_BEFORE_LOOKING_S = 1.0
 _OUTPUT_KEPT = 4000
+_BEAT_EVERY_S = 2.0
 
 
 class Keeper:
     def __init__(self, channel: Channel, worker: int, output: int, ping: int) -> None:
         self._channel, self._worker, self._output = channel, worker, output
-        self._observer = Observer(worker, channel.stack_path, ping, has_peers=channel.job.ranks > 1)
+        self._observer = Observer(
+            worker, channel.stack_path, ping, channel.job.ranks > 1, channel.job.waits_on_accelerators
+        )
         self._tail = b""
         self._terminated = False
         self._starved = False
@@ -39,10 +43,11 @@ class Keeper:
         self._mapped, self._tick_s = 0.0, _SAMPLE_EVERY_S if channel.job.profiling else _TICK_S
         node, pid = channel.job.controller_host, channel.job.controller_pid
         self._controller = f"/proc/{pid}" if node == os.uname().nodename and os.path.exists(f"/proc/{pid}") else "/"
+        self._next_beat = math.inf if node == os.uname().nodename else 0.0
 
     def keep(self) -> int:
         wake = self._listen_for_signals()
-        self._channel.send(_whereabouts(self._worker))
+        self._channel.send(_whereabouts(self._worker, self._channel))
         cpus = self._channel.job.cpus or limits.cpuset()
         kills, busy, began = _memory_kills(), _busy_seconds(cpus), time.monotonic()
         try:
@@ -91,7 +96,9 @@ class Keeper:
             if self._terminated or time.monotonic() - ticked >= self._tick_s:
                 ticked = time.monotonic()
                 if self._must_stop():
-                    if self._channel.told_to_stop():
+                    if not os.path.isdir(self._channel.folder):
+                        self._channel.send(Unseen(self._channel.folder))
+                    elif self._channel.told_to_stop():
                         self._channel.send(Stacks(self._observer.dump_stacks()))
                     return None
                 self._tick()
@@ -121,8 +128,11 @@ class Keeper:
         if now - self._quiet_since >= _QUIET_BEFORE_LOOKING_S and now - self._looked >= LOOK_EVERY_S:
             self._looked, stuck = now, self._observer.stuck_in()
             if stuck or self._stuck:
-                self._channel.send(Stuck(stuck))
+                self._channel.send(Stuck(stuck, network.unanswered(self._worker) if stuck else []))
             self._stuck = stuck
+        if now >= self._next_beat:
+            self._next_beat = now + _BEAT_EVERY_S
+            self._channel.send(Alive())
         self._sent = self._channel.bytes_sent()
 
     def _sample(self) -> None:
@@ -138,13 +148,14 @@ class Keeper:
         )
 
 
-def _whereabouts(worker: int) -> Hello:
+def _whereabouts(worker: int, channel: Channel) -> Hello:
     granted = os.environ.get("SLURM_CPUS_ON_NODE", "")
     cpus = limits.cpuset()
     cores = limits.usable_cores(cpus)
-    per_cpu = len(physical_cores(cpus)) / len(cpus)
+    node = os.environ.get("SLURMD_NODENAME") or os.uname().nodename
+    per_cpu = limits.cores_per_slurm_cpu(channel.job.slurm_cpus.get(node))
     return Hello(
-        node=os.environ.get("SLURMD_NODENAME") or os.uname().nodename,
+        node=node,
         hostname=os.uname().nodename,
         host=read_text("/proc/sys/kernel/random/boot_id"),
         host_cores=cores,
@@ -154,6 +165,8 @@ def _whereabouts(worker: int) -> Hello:
         quota=cpu_quota() if cpu_quota() < len(cpus) else None,
         cpus=sorted(os.sched_getaffinity(0)),
         worker_pid=worker,
+        addresses=network.own_addresses(),
+        missed=settings.missed(channel.folder),
     )
 
 

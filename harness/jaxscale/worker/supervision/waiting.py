@@ -8,7 +8,7 @@ import signal
 import time
 
 from jaxscale.worker.limits import read_text
-from jaxscale.worker.protocol import IN_A_FORK
+from jaxscale.worker.protocol import IN_A_FORK, ON_AN_ACCELERATOR
 from jaxscale.worker.supervision import native, stacks
 
 DUMP_SIGNAL = signal.SIGRTMIN + 5
@@ -17,8 +17,9 @@ _BUSY_SHARE = 0.03  # of a core; heartbeat threads stay well below
 
 
 class Observer:
-    def __init__(self, pid: int, stack_path: str, ping: int, has_peers: bool) -> None:
+    def __init__(self, pid: int, stack_path: str, ping: int, has_peers: bool, on_accelerators: bool = False) -> None:
         self._pid, self._stack_path, self._ping, self._has_peers = pid, stack_path, ping, has_peers
+        self._on_accelerators = on_accelerators
         self._times: dict[int, tuple[float, float]] = {}
         self._sampled = time.monotonic()
         self._ping_unanswered = False
@@ -27,11 +28,21 @@ class Observer:
     def stuck_in(self) -> str | None:
         """Where the rank has been stuck since the last look, if it has."""
         busy = self._busy_threads()
-        if self._has_peers and self._stays_in_native_code() and self._only_in_mpi(busy):
+        stays = (self._has_peers or self._on_accelerators) and self._stays_in_native_code()
+        if stays and self._has_peers and self._only_in_mpi(busy):
             return "MPI"
+        if stays and self._on_accelerators and self._is_in_a_call_of_jax():
+            return ON_AN_ACCELERATOR
         if busy:
             return None
         return "JAX" if self._waits_for_jax() else IN_A_FORK if self._has_a_stuck_fork() else None
+
+    def _is_in_a_call_of_jax(self) -> bool:
+        """A wait for a device may spin, so processor time says nothing there."""
+        with native.paused(self._pid, [self._pid]):
+            main = native.position(self._pid, self._pid)
+            callers = native.Libraries(self._pid).callers(main, 7) if main else []
+        return 2 * sum(owner in ("jax", "accelerator") for owner in callers) > len(callers)
 
     def _has_a_stuck_fork(self) -> bool:
         """A fork has none of the threads that JAX had started, so it waits for them for ever."""
