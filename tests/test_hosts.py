@@ -191,7 +191,8 @@ def test_each_rank_of_a_smaller_step_gets_a_gpu_of_its_own(hosts, asked, new):
         """,
     )
     how, _ = hosts.slurm(asked, "--ntasks=4", "--ntasks-per-node=2")
-    refusal(f"jaxscale run app.py --ranks 2 --nodes 1 --platform gpu --python {new.python}", **how)
+    said = refusal(f"jaxscale run app.py --ranks 2 --nodes 1 --platform gpu --python {new.python}", **how)
+    assert "--platform gpu" in said
     visible = 1 if "per-task" in asked else 2
     assert sorted(path.name for path in Path().glob("gpu-*")) == [f"gpu-{n}-of-{visible}" for n in (0, 1)]
 

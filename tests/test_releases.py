@@ -149,10 +149,18 @@ def test_two_machines_build_into_one_cache_and_pruning_spares_a_running_job(tmp_
     Path("cache/releases.json").write_bytes((build.environments_folder().parent / "releases.json").read_bytes())
     write(
         "app.py",
-        "import os, time\nopen('running', 'w')\nwhile not os.path.exists('go'):\n time.sleep(0.02)\nimport jax",
+        """
+        import os, time
+        def build():
+            open("running", "w")
+            while not os.path.exists("go"):
+                time.sleep(0.02)
+            import scipy.linalg
+            return scipy.linalg.expm, ([[1.0]],)
+        """,
     )
     machines = [{"JAXSCALE_CACHE": str(tmp_path / "cache"), "JAXSCALE_LOCK": str(tmp_path / name)} for name in "abc"]
-    line = [BIN / "jaxscale", "run", "app.py", "--jax", NEW]
+    line = [BIN / "jaxscale", "run", "app.py:build", "--jax", NEW]
     jobs = [subprocess.Popen(line, env=os.environ | env, stderr=subprocess.PIPE, text=True) for env in machines[:2]]
     wait_until(Path("running").exists, 120)
     assert "kept 1 that running jobs use" in command("jaxscale releases --prune", env=machines[2]).stdout

@@ -178,7 +178,7 @@ def test_with_reads_a_requirements_file(capsys):
         ("missing.txt", "no such file"),
         ("app.py", "give its folder"),
         ("utils", "no pyproject.toml"),
-        ("more.in", "line 2"),
+        ("more.in", "includes .*other.txt"),
     ],
 )
 def test_with_never_asks_the_index_for_a_files_name(given, words):

@@ -32,7 +32,7 @@ def resolved(release: Release, cutoff: Sequence[str]) -> dict[str, str]:
     """The versions of a release's CUDA packages. Only their metadata is fetched."""
     python = ("--python", sys.executable, "--python-version", by_preference(release)[0])
     wanted = f"{EXTRA.requirement}=={release.version}"
-    text = run_uv("pip", "compile", "-", "--no-header", "--no-annotate", "--no-build", *python, *cutoff, stdin=wanted)
+    text = run_uv("pip", "compile", "-", "--no-header", "--no-annotate", *python, *cutoff, stdin=wanted)
     pins = dict(line.split("==") for line in text.split() if is_part_of_cuda(line))
     if "jax-cuda12-plugin" not in pins:  # uv only warns of an extra that does not exist
         raise Uninstallable("the index has no CUDA build of it; make an environment yourself, and give it to --python")

@@ -86,13 +86,9 @@ def _step_of(key: tuple[str, str], modules: Sequence[Module]) -> tuple[Module, I
     name, operation = key
     for module in reversed(modules):
         is_possible = module.name.partition(".")[2] == name or not name
-        if (
-            is_possible
-            and "jaxscale_marker" not in module.name
-            and f"{operation} = " in module.optimised
-            and operation in module.steps
-        ):
-            return module, module.steps[operation][0]
+        if is_possible and "jaxscale_marker" not in module.name and f"{operation} = " in module.optimised:
+            # One that is no step, as in a sort's comparator, must not be taken for its namesake in another module.
+            return (module, module.steps[operation][0]) if operation in module.steps else None
     return None
 
 

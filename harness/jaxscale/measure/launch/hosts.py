@@ -10,7 +10,7 @@ from jaxscale.common.figures import named_ranks
 from jaxscale.common.secrets import hide_secrets
 from jaxscale.measure.launch.transcript import Rank, Transcript
 
-_SILENCE_S = 30.0  # NFS may show a far host's writes some seconds late
+_SILENCE_S = 20.0  # NFS may show a far host's writes some seconds late
 _LATE_START_S = 40.0  # after the last rank that did start
 _KEPT = "Finished launches are kept, and the same command resumes from them"
 _SHARE = "every host must see jaxscale, its cache (JAXSCALE_CACHE) and your program"

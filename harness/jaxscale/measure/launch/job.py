@@ -1,6 +1,7 @@
 """What the workers of one launch are told: a job file, and their environment variables."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import asv_runner
 
 from jaxscale import worker
+from jaxscale.axes.nodes import allocated_nodes
 from jaxscale.common.privacy import digest, is_tuning_variable, tuning_variables
 from jaxscale.environments.existing import bytecode_variables
 from jaxscale.environments.machine import hardware
@@ -109,12 +111,15 @@ def forwarded(case: Case) -> tuple[dict[str, str], dict[str, str]]:
     own = {"JAX_PLATFORMS", *dict(case.launcher.env), *dict(case.setting.env)}
     required = {name: value for name, value in env.items() if name in own or value != os.environ.get(name)}
     inherited = {name: value for name, value in env.items() if is_tuning_variable(name) or name in _SEARCH_PATHS}
-    # A version manager's shim, or a wrapper that loads modules, may rightly add to this one.
-    return {name: value for name, value in required.items() if name != "PATH"}, inherited | {"PATH": env["PATH"]}
+    # A version manager's shim, or a wrapper that loads modules, may rightly add to PATH. Slurm's are for srun.
+    required = {name: value for name, value in required.items() if name in own or not re.match("PATH$|SLURM_", name)}
+    return required, inherited | {"PATH": env["PATH"]}
 
 
 def variables(case: Case) -> dict[str, str]:
     env = {name: value for name, value in os.environ.items() if name not in _TOTALS_OF_A_JOB}
+    if (total := re.fullmatch(r"(.*:)?(\d+)", os.environ.get("SLURM_GPUS", ""))) and "SLURM_GPUS_PER_TASK" not in env:
+        env.setdefault("SLURM_GPUS_PER_NODE", f"{total[1] or ''}{max(int(total[2]) // allocated_nodes(), 1)}")
     # --devices decides the count, whatever the shell had set.
     env.pop("JAX_NUM_CPU_DEVICES", None)
     if DEVICE_FLAG in (flags := flags_in(env.get("XLA_FLAGS", ""))):

@@ -132,19 +132,20 @@ def _site_mpi(choice: str) -> Launcher:
     if launcher is None:
         raise UsageError(f"--mpi {choice}: found no such mpiexec; give mpich, openmpi or the path of one")
     prefix, names = Path(launcher.command[0]).resolve().parents[1], _SITE_LIBRARIES[launcher.kind]
-    own = [str(path) for name in names for path in sorted(prefix.glob(f"lib*/{name}"))]
-    library = os.environ.get("MPI4PY_LIBMPI") or os.pathsep.join([*own, *names])
-    variables = (*launcher.env, ("MPI4PY_LIBMPI", library), *(() if own else _under_the_usual_name(prefix, launcher)))
-    return Launcher(launcher.kind, launcher.command, variables, f"--mpi {launcher.kind}")
+    own = [path for name in names for path in sorted(prefix.glob(f"lib*/{name}"))]
+    variables = dict(launcher.env)
+    # Debian and Cray call MPICH's library libmpich.so.12, and mpi4py is linked to libmpi.so.12.
+    renamed = [*prefix.glob("lib*/libmpich.so.12"), *prefix.glob("lib/*/libmpich.so.12")]
+    if renamed and not own and launcher.kind == "mpich":
+        own, folders = renamed[:1], [str(_folder_with_a_link(renamed[0])), os.environ.get("LD_LIBRARY_PATH")]
+        variables["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
+    variables["MPI4PY_LIBMPI"] = os.environ.get("MPI4PY_LIBMPI") or os.pathsep.join([*map(str, own), *names])
+    return Launcher(launcher.kind, launcher.command, tuple(variables.items()), f"--mpi {launcher.kind}")
 
 
-def _under_the_usual_name(prefix: Path, launcher: Launcher) -> list[tuple[str, str]]:
-    """Debian and Cray call MPICH's library libmpich.so.12, and mpi4py is linked to libmpi.so.12."""
-    found = [*prefix.glob("lib*/libmpich.so.12"), *prefix.glob("lib/*/libmpich.so.12")]
-    if not found or launcher.kind != "mpich":
-        return []
-    link = cache_folder() / "mpi" / digest(str(found[0])) / "libmpi.so.12"
-    link.parent.mkdir(parents=True, exist_ok=True)
+def _folder_with_a_link(library: Path) -> Path:
+    folder = cache_folder() / "mpi" / digest(str(library))
+    folder.mkdir(parents=True, exist_ok=True)
     with contextlib.suppress(FileExistsError):
-        link.symlink_to(found[0])
-    return [("LD_LIBRARY_PATH", os.pathsep.join(filter(None, [str(link.parent), os.environ.get("LD_LIBRARY_PATH")])))]
+        (folder / "libmpi.so.12").symlink_to(library)
+    return folder

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import json
 import os
 import sys
@@ -68,7 +69,8 @@ class Profiler:
         last, next_look, previous = time.perf_counter(), 0.0, -1
         while not self._ending.wait(_SAMPLE_EVERY_S) and last - self._began < self._orders.limit_s:
             is_sampled, now = self.section == SAMPLED, time.perf_counter()
-            index = self._activities.setdefault(self._activity(), len(self._activities))
+            with _without_collections():
+                index = self._activities.setdefault(self._activity(), len(self._activities))
             if is_sampled:
                 goes_on = self._stretches and self._stretches[-1].activity == index and self._stretches[-1].end == last
                 self._stretches.append(Stretch(self._stretches.pop().start if goes_on else last, now, index))
@@ -123,6 +125,18 @@ class Profiler:
         with open(f"{self._path}.draft", "w") as file:
             json.dump(recording, file)
         os.replace(f"{self._path}.draft", self._path)
+
+
+@contextlib.contextmanager
+def _without_collections() -> Iterator[None]:
+    """Before Python 3.12, one that starts while another thread's frames are read lets that thread free them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _in_a_callback(innermost: FrameType) -> Activity | None:
