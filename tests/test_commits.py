@@ -91,6 +91,30 @@ def test_a_benchmark_that_is_all_the_project_cannot_pass_a_gate():
     assert "imports nothing from the project" in refusal(f"jaxscale run app.py:build --commits main,. --jax {NEW}")
 
 
+def test_a_first_commit_that_does_not_import_gives_way_to_the_next():
+    first = commit("One", model="import numpy\nnumpy.nothing", bench=BENCH)
+    second = commit("Two", model=MODEL.format(0.002))
+    commit("Three", model=MODEL.format(0.01), bench=f"{BENCH}  # edited")
+    result = measured(f"jaxscale run bench.py:build --commits {first}..HEAD --jax {NEW} --metric run", 1)
+    assert [(one["kind"], one["from"]) for one in result["findings"]] == [("regression", second)]
+    assert any("bench.py differs between the commits" in warning for warning in result["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("target", "file"),
+    [({"module": "benchmarks.run"}, "benchmarks/run"), ({"target": "pkg/model_test.py"}, "pkg/model_test")],
+)
+def test_a_module_and_a_test_inside_the_package_are_the_working_trees(target, file):
+    code = "from pkg import model\ndef test_a(benchmark):\n    raise ValueError(model.VALUE, {!r})\n"
+    code += "if __name__ == '__main__':\n    test_a(None)"
+    empty = dict.fromkeys(("pkg/__init__", "pkg/conftest", "benchmarks/__init__"), "")
+    commit("One", **empty, **{"pkg/model": "VALUE = 'old'", file: code.format("old")})
+    write("pkg/model.py", "VALUE = 'new'")
+    write(f"{file}.py", code.format("new"))
+    launches = launch_once(target.get("target"), module=target.get("module"), commits=("HEAD,.",))
+    assert [one.failure.detail.partition("ValueError: ")[2] for one in launches] == ["('old', 'new')", "('new', 'new')"]
+
+
 def test_ranges_include_their_start_and_follow_first_parents():
     first = commit("One")
     git("switch", "-c", "side")

@@ -8,7 +8,7 @@ from jaxscale.axes.commands import pasteable_command
 from jaxscale.frontends.planning import resolve
 from jaxscale.judge.findings import lone_failure
 from jaxscale.model.request import Request
-from jaxscale.targets.runners import unlisted
+from jaxscale.targets.runners import files_in, unlisted
 
 from support import NEW, OLD, command, launch_once, measured, refusal, write
 
@@ -228,3 +228,27 @@ def test_a_program_is_not_taken_for_benchmarks(text, driver):
 def test_bad_input_names_its_cause(target, text, words):
     write("tests/test_a.py", text)
     assert words in refusal(f"jaxscale run --jax {NEW} {target}")
+
+
+def test_a_parameter_that_is_a_function_is_varied_by_its_name_from_another_folder(monkeypatch):
+    write(
+        "suite/test_a.py",
+        """
+        import time, pytest
+        def old(): time.sleep(0.02)
+        def new(): pass
+        @pytest.mark.parametrize("fn", [old, new])
+        def test_a(benchmark, fn):
+            benchmark(fn)
+        """,
+    )
+    monkeypatch.chdir("suite")
+    old, new = launch_once("../suite", vary=(("fn", ("old", "new")),), env=("PYTHONPATH=.",))
+    assert old.run_s >= 0.02 > new.run_s
+
+
+def test_asv_files_in_subfolders_with_a_main_block_or_a_test_helper_are_found():
+    code = "def time_a(): pass\n"
+    write("benchmarks/linalg/qr.py", f"{code}if __name__ == '__main__':\n    time_a()")
+    write("benchmarks/optimise.py", f"{code}def test_function(x):\n    'A benchmark of optimisers.'")
+    assert [file.driver for file in files_in(Path("benchmarks").absolute())] == ["asv", "asv"]

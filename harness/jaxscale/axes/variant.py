@@ -80,6 +80,7 @@ def parse_variants(texts: Sequence[str], option: str = "--vary") -> tuple[tuple[
 
 def spelled(value: Value) -> str:
     """The text that stands for a value: a string is quoted only if it would be read as something else."""
+    value = getattr(value, "item", lambda: value)()  # NumPy's scalars print their type
     if isinstance(value, str) and not re.search(r"""[,'"(\[{]""", value) and _literal(value) == value:
         return value
     return repr(value)

@@ -23,6 +23,7 @@ from jaxscale.environments.scratch import scratch_folder
 from jaxscale.environments.uv import run_uv
 from jaxscale.model.environments import Checkout, Commit, Environment, Revision
 
+_LARGEST_KEPT = 100e3  # bytes; enough for the settings that a script reads from beside it
 _LARGEST_COPY = 10e6  # bytes; data sets and checkpoints are linked instead
 _COMPILE = "import compileall, sys; compileall.compile_dir(sys.argv[1], quiet=2)"
 _RESULTS = ".jaxscale/"
@@ -95,7 +96,7 @@ def _export(repository: Repository, hash: str, tree: Path) -> None:
 
 
 def _install(folder: Path, project: Path, python: Path) -> None:
-    """A project that is only some modules stays as it is. Of one with a wheel, only other Python files are kept."""
+    """A project that is only some modules stays as it is. Of one with a wheel, only other code and small data are kept."""
     tree, site = folder / "tree", folder / "site"
     settings = _settings(tree / project)
     is_a_package = "build-system" in settings or (tree / project / "setup.py").is_file()
@@ -112,7 +113,7 @@ def _install(folder: Path, project: Path, python: Path) -> None:
         installed = {path.name for path in site.iterdir()}
         for path in list(tree.rglob("*")):
             is_in_the_wheel = installed.intersection(path.relative_to(tree).parts[:-1])
-            if path.is_file() and (path.suffix != ".py" or is_in_the_wheel):
+            if path.is_file() and (is_in_the_wheel or (path.suffix != ".py" and path.stat().st_size > _LARGEST_KEPT)):
                 path.unlink()
 
 

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from jaxscale.common.errors import UsageError
@@ -53,6 +53,18 @@ class Repository:
 
     def files(self, *options: str) -> list[str]:
         return git(self.root, "ls-files", "-z", *options).split("\0")[:-1]
+
+    def changed_between(self, before: str, after: str, paths: Iterable[Path]) -> list[str]:
+        """Those of these files that both have, and that differ."""
+        inside = sorted(str(path.resolve()) for path in paths if path.resolve().is_relative_to(self.root))
+        ends = [one for one in (before, after) if one != WORKING_TREE]
+        if not inside or before == after:
+            return []
+        # Unlike `git diff`, these never refresh the index, but they list a file that was merely touched.
+        command = "diff-tree" if len(ends) == 2 else "diff-index"
+        counts = git(self.root, command, "-r", "--numstat", "-z", "--diff-filter=M", *ends, "--", *inside)
+        rows = (row.split("\t", 2) for row in counts.split("\0") if row)
+        return [name for added, removed, name in rows if (added, removed) != ("0", "0")]
 
     def are_neighbours(self, first: str, last: str) -> bool:
         return first != WORKING_TREE and self._line(first, last) == [first, last]

@@ -80,7 +80,9 @@ def run(
         packages=parse_packages(
             [f"{name}={each if isinstance(each, str) else ','.join(each)}" for name, each in (package or {}).items()]
         ),
-        sizes=tuple((name, tuple(map(str, values))) for name, values in (size or {}).items()),
+        sizes=tuple(
+            (name, tuple(str(one).removesuffix(".0") for one in values)) for name, values in (size or {}).items()
+        ),
         growth=growth,
         scaling=scaling,
         compile_only=compile_only,

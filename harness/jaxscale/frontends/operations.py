@@ -25,7 +25,7 @@ def run(request: Request) -> Result:
     with measuring(
         request.results, "run", plan.cases, details, fresh=request.fresh, budget_s=request.budget_s
     ) as stages:
-        result, _ = stages.conclude(plan)
+        result, _ = stages.conclude(stages.past_broken_baselines(plan))
         stages.finish(result)
     findings = tuple(with_next_command(finding, request, cases) for finding in result.findings)
     return replace(result, findings=findings, fail_on=failing_kinds(request))

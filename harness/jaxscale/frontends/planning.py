@@ -43,7 +43,20 @@ def resolve(request: Request) -> Plan:
     if request.threshold and not any(one.axis.question == "change" for one in plan.comparisons):
         warn("--threshold applies to changes between environments or variants, and there is none to judge here")
     skipped = (f"skipping {value}: {reason}" for value, reason in sides.skipped.items())
-    return replace(plan, warnings=(*plan.warnings, *skipped))
+    return replace(plan, warnings=(*plan.warnings, *skipped, *_held_although_changed(plan, sides)))
+
+
+def _held_although_changed(plan: Plan, sides: Sides) -> list[str]:
+    """The benchmark's own code is the working tree's on every side, so a change in it is not compared."""
+    if len(sides.revisions) < 2:
+        return []
+    ends = (sides.revisions[0].hash, sides.revisions[-1].hash)
+    changed = Repository(Path.cwd()).changed_between(*ends, {case.workload.path for case in plan.cases})
+    return [
+        f"{name} differs between the commits, but every side runs the working tree's copy of the benchmark's own code; "
+        "to compare code, keep it in a module that the benchmark imports"
+        for name in changed[:3]
+    ]
 
 
 def target_of(request: Request) -> Target:
@@ -104,6 +117,8 @@ def plan_in(environments: Sequence[Environment], target: Target, request: Reques
     listing = replace(request, ranks=(), nodes=(), vary=filled_in, sizes=(), launcher=None)
     benchmarks = discover(target, plan_for(known_subjects(target), environments, listing, sides).cases)
     files = {str(file.path): file for file in target.files}
+    if strays := [one.file for one in benchmarks if one.file not in files]:
+        raise UsageError(f"{target.target}: pytest also collects {strays[0]}; name one file or folder as the target")
     subjects = [runners.subject_of(files[one.file], one) for one in runners.chosen(benchmarks, target, list(varied))]
     return plan_for(subjects, environments, request, sides)
 

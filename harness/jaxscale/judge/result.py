@@ -28,6 +28,7 @@ def result_of(plan: Plan, launches: ByCase, *, out_of_time: bool = False) -> Res
         *_lost_by_a_change(plan.comparisons, launches),
         *_never_launched(plan, launches),
     ]
+    has_problems = any(finding.is_problem or finding.kind == "recovery" for finding in findings)
     summaries = [summarise(launches[case.id], case.environment.label) for case in cases if launches[case.id]]
     return Result(
         cases=_with_shardings(summaries, verdicts),
@@ -35,7 +36,7 @@ def result_of(plan: Plan, launches: ByCase, *, out_of_time: bool = False) -> Res
         warnings=(*plan.warnings, *warnings_for(launches), *[BUDGET_WARNING] * out_of_time),
         verdicts=tuple(verdicts),
         recompiling=tuple({case.workload: None for case, each in launches.items() if validity.mostly_recompiles(each)}),
-        obstacles=tuple(obstacles or ([] if findings else never_compared(plan.comparisons, verdicts, launches))),
+        obstacles=tuple(obstacles or ([] if has_problems else never_compared(plan.comparisons, verdicts, launches))),
     )
 
 

@@ -56,7 +56,8 @@ def plan_for(
             continue
         values = _counts(subject, request)
         values[JAX if environments[0].recipe else PYTHON] = environments
-        values |= {package(name): versions for name, versions in request.packages}
+        # A set of versions that does not install is put down to the last, so the one that varies comes last.
+        values |= {package(name): versions for name, versions in sorted(request.packages, key=lambda one: len(one[1]))}
         values |= {COMMITS: sides.revisions} if sides.revisions else {}
         values.update(varied.items())
         plan = cross(start, values, functools.partial(finish, several=max(values[RANKS]) > 1))

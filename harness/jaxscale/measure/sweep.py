@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -12,7 +13,7 @@ from jaxscale.axes.commands import published_command
 from jaxscale.judge.pairs import ran
 from jaxscale.judge.result import result_of
 from jaxscale.judge.schedule import Effort, cut_for, due, likely_rounds
-from jaxscale.judge.summary import ByCase, by_case, is_final
+from jaxscale.judge.summary import ByCase, by_case, is_final, is_unsupported
 from jaxscale.judge.thresholds import FINE_THRESHOLD
 from jaxscale.measure.company import Company
 from jaxscale.measure.footprint import Footprint
@@ -77,6 +78,25 @@ class Stages:
             cut or (lambda case, launches: cut_for(case, plan.comparisons, launches)),
             earlier,
         )
+
+    def past_broken_baselines(self, plan: Plan) -> Plan:
+        """The plan with the next commit or version as the baseline, wherever the first does not import."""
+        while crowded := [group for group in _by_baseline(plan.comparisons) if len(group) > 1]:
+            baselines = {group[0].baseline for group in crowded}
+            try:
+                known = self.repeat([case for case in plan.cases if case.id in baselines], 1)
+            except OutOfTime:
+                break
+            moved = {
+                one: replace(one, baseline=first.other, start=first.end)
+                for first, *rest in crowded
+                for one in rest
+                if is_unsupported(known[first.baseline])
+            }
+            if not moved:
+                break
+            plan = replace(plan, comparisons=tuple(moved.get(one, one) for one in plan.comparisons))
+        return plan
 
     def conclude(self, plan: Plan, effort: Effort = AS_NEEDED) -> tuple[Result, ByCase]:
         """A run's first stage with its result, which is what is known so far if the budget runs out."""
@@ -165,6 +185,14 @@ class Stages:
             fine_alone = [one for one in report.doubted if known[one.case][-1].outcome == "ok"]
             for failure in self._company.learn(cases[0], report.obstacle, fine_alone):
                 keep([failure])
+
+
+def _by_baseline(comparisons: Sequence[Comparison]) -> list[list[Comparison]]:
+    groups = defaultdict(list)
+    for one in comparisons:
+        if one.axis.skips_broken_values:
+            groups[one.axis, one.baseline].append(one)
+    return list(groups.values())
 
 
 def _links_of(comparison: Comparison) -> list[Link]:

@@ -4,6 +4,7 @@ The text of a file says only whether it may hold some. Which they are is asked i
 """
 
 import ast
+import os
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -35,7 +36,7 @@ class Unlisted(NamedTuple):
 def unlisted(target: str, folder: Path, argv: tuple[str, ...] = ()) -> Unlisted | None:
     """None if the target is of another kind."""
     place, separator, name = target.partition("::")
-    path = (folder / Path(place).expanduser()).absolute()
+    path = Path(os.path.abspath(folder / Path(place).expanduser()))
     if separator and not path.exists():
         raise UsageError(f"{place}: no such file or folder")
     files = files_in(path, argv) if path.is_dir() else []
@@ -51,7 +52,11 @@ def unlisted(target: str, folder: Path, argv: tuple[str, ...] = ()) -> Unlisted 
 
 def files_in(folder: Path, argv: tuple[str, ...] = ()) -> list[Workload]:
     paths = sorted(file for file in own_files(folder) if file.suffix == ".py")
-    drivers = {file: _runner_of(file, may_be_a_program=not is_benchmark_folder(file.parent.name)) for file in paths}
+
+    def is_in_a_suite(file: Path) -> bool:
+        return any(map(is_benchmark_folder, (folder.name, *file.parent.relative_to(folder).parts)))
+
+    drivers = {file: _runner_of(file, may_be_a_program=not is_in_a_suite(file)) for file in paths}
     if "asv" in drivers.values():  # a class may inherit all of its benchmarks
         drivers |= {file: "asv" for file, driver in drivers.items() if not driver and _may_inherit(file)}
     return [_workload(file, driver, argv) for file, driver in drivers.items() if driver]
@@ -123,15 +128,20 @@ def _runner_of(file: Path, *, may_be_a_program: bool) -> Driver | None:
     has_test_name = file.name.startswith("test_") or file.stem.endswith("_test")
     if may_be_a_program and not has_test_name and _does_something(tree):
         return None
-    has_tests = re.search(rb"^\s*def (test|\w+\([^)]*\bbenchmark\b)", text, re.MULTILINE)
-    if has_tests and any(b"benchmark" in one.read_bytes() for one in (file, *_conftests(file))):
+    if re.search(rb"^\s*def \w+\([^)]*\b(codspeed_)?benchmark\b|mark\.(codspeed_)?benchmark", text, re.MULTILINE):
         return "pytest"
     members = [node for top in tree.body for node in (top.body if isinstance(top, ast.ClassDef) else [top])]
     names = {node.name for node in members if isinstance(node, ast.FunctionDef) and _ASV_NAME.match(node.name)}
     # A program's own `time_step` is called or passed on, while a benchmark is at most given attributes.
     uses = (use for call in ast.walk(tree) if isinstance(call, ast.Call) for use in (call.func, *call.args))
     names -= {ast.unparse(use).rpartition(".")[2] for use in uses} if may_be_a_program else set()
-    return "asv" if names or (not tree.body and not may_be_a_program and b"def time_" in text) else None
+    if not has_test_name and (names or (not tree.body and not may_be_a_program and b"def time_" in text)):
+        return "asv"
+    # A fixture of its own, or of a conftest, may use the benchmark.
+    has_tests = re.search(rb"^\s*def test", text, re.MULTILINE)
+    if has_tests and any(b"benchmark" in one.read_bytes() for one in (file, *_conftests(file))):
+        return "pytest"
+    return "asv" if names else None
 
 
 def _does_something(tree: ast.Module) -> bool:

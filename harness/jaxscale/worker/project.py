@@ -25,18 +25,17 @@ class _Finder:
         self._root, self._tree, self._held = Path(project.root), Path(project.tree), Path(project.held)
         self._site = project.site
         self._untracked = [self._root / name for name in project.untracked]
-        self._held_name = module_name(self._held)
         self._counterpart = functools.cache(self._find_counterpart)
         self.was_used = False
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
-        if name == self._held_name and "." in name:  # the benchmark is a part of the project's package
-            return spec_from_file_location(name, self._held / "__init__.py" if self._held.is_dir() else self._held)
         entries = list(sys.path if path is None else path)
         theirs = [entry for entry in entries if self._counterpart(entry) != entry]
-        usual = _file_of(PathFinder.find_spec(name, theirs)) if theirs else None
-        if usual and (usual.is_relative_to(self._held) or usual.name == "conftest.py"):
-            return None
+        in_the_working_tree = PathFinder.find_spec(name, theirs) if theirs else None
+        if (usual := _file_of(in_the_working_tree)) and (
+            usual.is_relative_to(self._held) or usual.name == "conftest.py"
+        ):
+            return in_the_working_tree
         installed = PathFinder.find_spec(name, [self._site]) if self._site and path is None else None
         if _file_of(installed):
             self.was_used = True
@@ -60,7 +59,24 @@ class _Finder:
         return str(self._tree / folder.relative_to(self._root))
 
 
+class _HeldInAPackage:
+    """Finds a benchmark and its conftests in the working tree, although their package comes from the commit."""
+
+    def __init__(self, held: Path) -> None:
+        conftests = (folder / "conftest.py" for folder in held.parents if (folder / "conftest.py").is_file())
+        self._files = {module_name(one): one / "__init__.py" if one.is_dir() else one for one in (held, *conftests)}
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        return spec_from_file_location(name, self._files[name]) if name in self._files and "." in name else None
+
+
+def hold_the_benchmark(project: Project) -> None:
+    """Ahead of every finder so far, such as pytest's."""
+    sys.meta_path.insert(0, _HeldInAPackage(Path(project.held)))
+
+
 def import_from(project: Project) -> None:
+    hold_the_benchmark(project)
     sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder(project))
     # A child that multiprocessing spawns gets the path, but not the finder.
     beside = Path(os.path.realpath(sys.path[0]))

@@ -44,6 +44,7 @@ def explain(
         ) as stages,
         scratch_folder(shared=True) as scratch,
     ):
+        plan = stages.past_broken_baselines(plan)
         result, launches = stages.conclude(plan, Effort(repeats_a_timeout=False))
         inquiry = _Inquiry(plan, request, own, stages, launches, scratch)
         findings, diagnoses = list(result.findings), list[Diagnosis]()

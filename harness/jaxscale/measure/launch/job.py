@@ -125,8 +125,6 @@ def variables(case: Case) -> dict[str, str]:
     if DEVICE_FLAG in (flags := flags_in(env.get("XLA_FLAGS", ""))):
         env["XLA_FLAGS"] = " ".join(flag for flag in flags.split() if not flag.startswith(DEVICE_FLAG))
     env["PATH"] = os.pathsep.join([str(case.environment.python.parent), env.get("PATH", "")])
-    if layers := [*([case.checkout.site] if case.checkout and case.checkout.site else []), *case.environment.layers]:
-        env["PYTHONPATH"] = os.pathsep.join(filter(None, [*map(str, layers), env.get("PYTHONPATH")]))
     env["JAX_PLATFORMS"] = _jax_platforms(case)
     if case.workload.family:
         state = (
@@ -142,7 +140,10 @@ def variables(case: Case) -> dict[str, str]:
             case.environment.bytecode / "shared" / digest(state, tuning_variables(os.environ))
         )
     own = {name: case.filled_in(value) for name, value in case.setting.env}
-    return env | bytecode_variables(case.environment.bytecode) | dict(case.launcher.env) | own
+    env |= bytecode_variables(case.environment.bytecode) | dict(case.launcher.env) | own
+    if layers := [*([case.checkout.site] if case.checkout and case.checkout.site else []), *case.environment.layers]:
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [*map(str, layers), env.get("PYTHONPATH")]))
+    return env
 
 
 def _jax_platforms(case: Case) -> str:

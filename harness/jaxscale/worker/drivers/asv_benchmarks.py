@@ -40,15 +40,12 @@ def drive(channel: Channel) -> None:
     caches: dict[str | None, tuple[str, bytes]] = {}
     for index, (name, params) in enumerate(zip([] if job.files_to_list else job.entries, job.params)):
         with cases.case(index):
-            chosen = (
-                one for one in found if one[0].name == name and parameters.matches(one[0].params, params, job.varied)
-            )
-            if not (match := next(chosen, None)):
+            named = ((one[0].params, one) for one in found if one[0].name == name)
+            if not (match := parameters.nearest(named, params, job.varied)):
                 raise Skipped("asv does not discover it here")
             listed, benchmark, values = match
-            benchmark._current_params = tuple(
-                params[key] if key in job.varied else value for key, value in zip(listed.params, values)
-            )
+            replaced = parameters.replaced(listed.params, params)
+            benchmark._current_params = tuple(replaced.get(key, value) for key, value in zip(listed.params, values))
             with _isolated(benchmark), _skipping():
                 _load_cache(benchmark, caches, channel.folder)
                 _run(benchmark, listed.kind, cases)

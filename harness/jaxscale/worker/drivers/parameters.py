@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
 
 _LONGEST_TEXT = 60
+_T = TypeVar("_T")
 
 
 def plain(value: object, stand_in: str) -> Any:
@@ -37,5 +38,16 @@ def told_apart(sets: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [{**one, "variant": index} for index, one in enumerate(sets)]
 
 
-def matches(own: Mapping[str, Any], wanted: Mapping[str, Any], varied: list[str]) -> bool:
-    return own.keys() == wanted.keys() and all(name in varied or own[name] == wanted[name] for name in own)
+def nearest(known: Iterable[tuple[Mapping[str, Any], _T]], wanted: Mapping[str, Any], varied: list[str]) -> _T | None:
+    """Of what is `known` by its parameters, the one that differs least, and only in the varied ones."""
+    fitting = [
+        (len(replaced(own, wanted)), one)
+        for own, one in known
+        if own.keys() == wanted.keys() and replaced(own, wanted).keys() <= set(varied)
+    ]
+    return min(fitting, key=lambda each: each[0])[1] if fitting else None
+
+
+def replaced(own: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, Any]:
+    """The values that a benchmark does not have. One that it has may only be the name of a function or an object."""
+    return {name: value for name, value in wanted.items() if own[name] != value}

@@ -15,6 +15,7 @@ from jaxscale.worker.drivers.cases import Cases
 from jaxscale.worker.drivers.pytest_fixture import Benchmark, Fixtures
 from jaxscale.worker.faults import BadInput, Skipped, WrongResult
 from jaxscale.worker.limits import read_text
+from jaxscale.worker.project import hold_the_benchmark
 from jaxscale.worker.protocol import Listed, Listing
 
 Wrapper = Generator[None, Any, None]
@@ -34,6 +35,8 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self, early_config: Any, args: list[str]) -> Wrapper:
+        if self._channel.job.project:
+            hold_the_benchmark(self._channel.job.project)
         absent = tuple(f"--{name}" for name in _REPLACED if not early_config.pluginmanager.has_plugin(name))
         for index, word in reversed(list(enumerate(args))):
             if _DROPPED_OPTION.match(word) or word.startswith(absent):
@@ -93,27 +96,23 @@ class Plugin:
             if not listed and (error := next(iter(self._broken.values()), None)):
                 raise error
         items = [
-            next(
-                (
-                    item
-                    for item, one in listed.items()
-                    if one.name == name and parameters.matches(one.params, params, job.varied)
-                ),
-                None,
+            parameters.nearest(
+                ((one.params, item) for item, one in listed.items() if one.name == name), params, job.varied
             )
             for name, params in zip(job.entries, job.params)
         ]
         for index, item in enumerate(items):
             with self._cases.case(index):
-                self._run(item, job.params[index], next(filter(None, items[index + 1 :]), None))
+                replaced = parameters.replaced(listed[item].params, job.params[index]) if item else {}
+                self._run(item, replaced, next(filter(None, items[index + 1 :]), None))
         self._cases.finish()
         return True
 
-    def _run(self, item: Any, params: dict[str, Any], following: Any) -> None:
+    def _run(self, item: Any, replaced: dict[str, Any], following: Any) -> None:
         if item is None:
             raise Skipped("pytest does not collect it here")
-        for name in params.keys() & self._channel.job.varied:
-            item.callspec.params[name] = params[name]
+        for name, value in replaced.items():
+            item.callspec.params[name] = value
         self._raised.clear()
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         if self._raised:

@@ -52,7 +52,8 @@ class TimedCall:
             raise BadInput(f"the call returns a {type(result).__name__}, whose work never runs; run it to its end")
         leaves = self._jax.tree_util.tree_leaves(result)
         # Arrays kept in an object, or not returned at all, would otherwise be timed as their dispatch alone.
-        self._hides_arrays = not leaves or not all(hasattr(x, "dtype") or isinstance(x, (int, float)) for x in leaves)
+        others = [leaf for leaf in leaves if not hasattr(leaf, "dtype")]
+        self._hides_arrays = len(others) == len(leaves) or not all(isinstance(one, (int, float)) for one in others)
         if self._hides_arrays:
             pending.wait()
         seconds = time.perf_counter() - began
