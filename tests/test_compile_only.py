@@ -24,7 +24,12 @@ def adam(weights, m, v, batch):
     m, v = 0.9 * m + 0.1 * grad, 0.99 * v + 0.01 * grad**2
     return weights - 1e-3 * m / (jnp.sqrt(v) + 1e-8), m, v
 def kernel(points, x):
-    return x @ jnp.exp(-((points[:, None] - points) ** 2).sum(-1))
+    return x @ jnp.exp(-((points[:, None] - points) ** 2).sum(-1) / x.var())
+def layers(x, first, second):
+    return (jnp.tanh(x @ first) @ second).ravel().cumsum()
+def mapped(x, weights):
+    mapper = getattr(jax, "shard_map", None) or __import__("jax.experimental.shard_map", fromlist="_").shard_map
+    return (x + mapper(jnp.sin, mesh=grid, in_specs=P("d"), out_specs=P("d"))(x)) @ weights
 def closure():
     x = jax.device_put(np.ones((1024, 256), "f"), NamedSharding(line, P("d")))
     return (lambda: jnp.sin(x)), ()
@@ -44,12 +49,14 @@ def build(name):
         "cumsum": (jax.jit(jnp.cumsum), (shaped((2**20,), "d"),)),
         "on_a_grid": (jax.jit(lambda x: x.cumsum(1)), (shaped((1024, 4096), "d", "m", mesh=grid),)),
         "beside_weights": (jax.jit(lambda x, w: x.cumsum(0) @ w), (shaped((2**14, 512), "d"), shaped((512, 512)))),
+        "like_weights": (jax.jit(layers), (shaped((1024, 256), "d"), shaped((256, 1024)), shaped((1024, 1024)))),
+        "mapped": (jax.jit(mapped), (shaped((4096, 512), "d", mesh=grid), shaped((512, 512), mesh=grid))),
         "never_sharded": (jax.jit(jnp.sin), (jax.ShapeDtypeStruct((2**20,), "float32"),)),
     }[name]
 """
 FAIR = ["data_parallel", "square", "replicated_kernel", "all_replicated", "asked_for_the_whole", "half_a_grid"]
-FAIR += ["in_shardings", "larger_than_memory", "closure"]
-UNFAIR = ["cumsum", "on_a_grid", "beside_weights", "never_sharded"]
+FAIR += ["in_shardings", "larger_than_memory", "closure", "mapped"]
+UNFAIR = ["cumsum", "on_a_grid", "beside_weights", "never_sharded", "like_weights"]
 LOOPS = """
 def step(x, _):
     return x / x.sum(0), None  # counted
@@ -77,9 +84,11 @@ def test_only_what_the_user_did_not_replicate_is_a_blow_up(release):
     write("app.py", f"{HEAD}{PROGRAMS}build.params = {{'name': {FAIR + UNFAIR}}}")
     result = jaxscale.run("app.py:build", jax=release, devices=[1, 256], scaling="split", compile_only=True)
     assert {(case.outcome, case.launches, case.run_s) for case in result.cases} == {("ok", 1, None)}
-    assert {(one.kind, one.params["name"]) for one in result.findings} == {("blowup", name) for name in UNFAIR}
+    unfair = UNFAIR[: -1 if release == OLD else None]  # that release splits the last, and gets it wrong
+    assert {(one.kind, one.params["name"]) for one in result.findings} == {("blowup", name) for name in unfair}
     shardings = {case.params["name"]: case.sharding for case in result.cases if case.devices == 256}
-    expected = {"closure": "splits", "data_parallel": "splits with traffic", "cumsum": "replicated"}
+    expected = {"closure": "splits", "half_a_grid": "splits with traffic", "cumsum": "replicated"}
+    expected["all_replicated"] = None
     assert {name: shardings[name] for name in expected} == expected
     (large,) = (one for one in result.cases if one.params["name"] == "larger_than_memory" and one.devices == 256)
     held = 4 * (2**20 * (2**16 + 64) // 256 + 2**16 * 64)
@@ -127,7 +136,10 @@ def test_a_commit_that_adds_traffic_fails_the_gate_and_is_placed():
 def test_explain_names_the_gather_and_bisect_the_release_that_mends_it():
     write("app.py", HEAD + SMOOTH)
     line = "app.py:build --compile-only --metric device_memory"
-    (finding,) = measured(f"jaxscale explain {line} --devices 1,256 --scaling split --jax {MIDDLE}", 1)["findings"]
+    scaling = f"--devices 1,256 --scaling split --jax {MIDDLE} --upstream out"
+    (finding,) = measured(f"jaxscale explain {line} {scaling}", 1)["findings"]
+    report = Path("out/report.md").read_text()
+    assert ("does not have it" in report, "Compiled and not run" in report, "99%" in report) == (True, True, False)
     assert (finding["cause"], finding["where"][0]["line"]) == ("all-gather", line_of("# gathered", SMOOTH))
     result = measured(f"jaxscale bisect {line} --devices 256 --jax {MIDDLE},0.4.33,{NEW}")
     assert (result["findings"][-1]["kind"], result["findings"][-1]["to"]) == ("improvement", NEW)

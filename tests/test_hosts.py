@@ -112,6 +112,8 @@ def test_a_rank_that_misses_a_setting_voids_the_launch(spread):
     line = f"app.py --ranks 2 {options} --jax {NEW} --env MINE=1 --env PYTHONPATH={Path('site').absolute()}"
     assert "rank 1 on host h2 did not get MINE" in refusal(f"jaxscale run {line} --results results", **how)
     assert not read_runs(RESULTS)
+    write("site/sitecustomize.py", "import os\nif os.uname().nodename == 'h2':\n os.environ['OMP_NUM_THREADS'] = '1'")
+    assert "some ranks got OMP_NUM_THREADS=1" in command(f"jaxscale run {line}", **how).stderr
 
 
 def launch_on(spread, target, **request):

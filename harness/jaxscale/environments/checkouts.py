@@ -96,7 +96,7 @@ def _export(repository: Repository, hash: str, tree: Path) -> None:
 
 
 def _install(folder: Path, project: Path, python: Path) -> None:
-    """A project that is only some modules stays as it is. Of one with a wheel, only other code and small data are kept."""
+    """A project that is only some modules stays as it is. Beside a wheel, only other code and small data are kept."""
     tree, site = folder / "tree", folder / "site"
     settings = _settings(tree / project)
     is_a_package = "build-system" in settings or (tree / project / "setup.py").is_file()

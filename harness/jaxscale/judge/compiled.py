@@ -1,6 +1,7 @@
 """Verdicts on cases that were compiled and never run. Their figures are exact, so one launch of each decides."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -47,7 +48,9 @@ def sharding_of(verdicts: Sequence[Verdict], traffic: int) -> Sharding | None:
     if any(one.is_worse for one in verdicts):
         return "replicated"
     memory = (one for one in verdicts if one.metric == "device_memory")
-    if not any(one.state == "same" or one.reason == _NO_LARGE_BUFFER for one in memory):
+    is_fair = any(one.state == "same" or one.reason == _NO_LARGE_BUFFER for one in memory)
+    # What the user has replicated is no fault, but does not split either.
+    if not is_fair or not any((one.ratio or 1) <= thresholds.SHRINKS_WHEN_SPLIT for one in verdicts):
         return None
     return "splits with traffic" if traffic else "splits"
 
@@ -97,7 +100,7 @@ def _by_the_largest_buffer(comparison: Comparison, before: Compiled, after: Comp
     old, new, policy = max(before.largest_buffer, 1), after.largest_buffer, policy_for(comparison)
     fair = _fair_figure(comparison, "device_memory", old, before, after)
     if new < policy.threshold * fair or new - fair < policy.floors["device_memory"]:
-        return "not-measured", {"reason": _NO_LARGE_BUFFER}
+        return "not-measured", {"reason": _NO_LARGE_BUFFER, "ratio": rounded(new / old)}
     figures = {"before": old, "after": new, "ratio": rounded(new / old), "interval": (rounded(new / old),) * 2}
     return "changed", figures | {"pairs": 1, "excess": rounded(new / fair), "reason": _ONE_BUFFER}
 
@@ -113,7 +116,8 @@ def _fair_figure(comparison: Comparison, metric: Metric, old: float, before: Com
     if metric == "flops":
         return max(even, asked.work, old * asked.work / first.work if first and first.work else 0.0)
     shrinks = asked.values / first.values if first and first.values else 0.0
-    return max(even, asked.arguments_and_outputs + (before.temporaries or before.largest_buffer) * shrinks)
+    temporaries = (before.temporaries or before.largest_buffer) * shrinks
+    return max(even, asked.arguments_and_outputs + temporaries) + after.scratch
 
 
 def _growth(comparison: Comparison, metric: Metric, plans: dict[CaseId, Launch]) -> dict[str, Any]:
@@ -144,4 +148,6 @@ def _doubt(comparison: Comparison, metric: Metric, before: Compiled, after: Comp
     if comparison.axis.question == "scaling":
         has_more = sum(filter(None, after.trips)) > sum(filter(None, before.trips))
         return _UNCOUNTED if has_more and not is_changed else None
-    return _UNCOUNTED
+    less, more = sorted((before, after), key=lambda one: one.flops or 0)
+    hides_no_more = Counter(less.trips) <= Counter(more.trips) and less.custom_calls <= more.custom_calls
+    return None if is_changed and hides_no_more else _UNCOUNTED

@@ -62,9 +62,15 @@ def why_incomparable(before: Launch, after: Launch) -> str | None:
         return "the workload was edited between the two"
     if before.machine.cpu != after.machine.cpu:
         return "the two ran on different hardware"
-    if before.context.ambient != after.context.ambient:
+    if _ambient(before) != _ambient(after):
         return "the two inherited different settings from the shell"
     return None
+
+
+def _ambient(launch: Launch) -> dict[str, str]:
+    """Threads and MPI do not change a plan."""
+    bearing = ("XLA_", "JAX_") if launch.case.is_compile_only else ""
+    return {name: value for name, value in launch.context.ambient.items() if name.startswith(bearing)}
 
 
 def interleaved_readings(pairs: Sequence[Pair]) -> list[Reading]:

@@ -110,6 +110,8 @@ OWN_OUTPUT_LEAST_COMPILE_S = 0.1
 ANSWER_DIGITS_SHARE = 0.5
 ANSWER_ROUNDINGS_OF_INPUTS = 100
 
+SHRINKS_WHEN_SPLIT = 0.75  # a plan's flops or memory, over the baseline's; two devices should give a half
+
 LEAST_SIZES = 3  # two steps, so that one out of a cache can be told from growth that goes on
 SIZE_OF_OVERHEAD = 8  # this many times below the smallest size, little but the fixed cost is left
 # Exponents beyond the fair one. A logarithm adds about 0.1, and a slow slide out of the caches up to 0.5.
@@ -157,5 +159,6 @@ COMPILE_SHARE_OF_A_CHANGE = 0.5
 COMPILE_SHARE_ALONE = 0.7
 COMPILE_LEAST_S = 1.0
 COPY_LEAST_SHARE = 0.3  # of the change, or of the whole
+MAIN_PLACE_SHARE = 0.2  # of a change in a plan; a collective at such a line is its cause
 IMBALANCE = 1.5  # the busiest rank's work, over the median of the others
 IMBALANCE_LEAST_S = 0.005

@@ -93,6 +93,8 @@ def _about_its_surroundings(launch: Launch) -> Iterator[str]:
         yield f"{case.workload} imported jax {context.jax} in the environment of {case.environment}; check PYTHONPATH"
     if context.was_bound and not case.is_experiment:
         yield "the launcher bound the ranks to cores, which hides a blow-up that unbound ranks would have"
+    if context.unasked:
+        yield f"some ranks got {' '.join(context.unasked)} from their launcher or their host, which can hide a blow-up"
     if context.ambient:
         settings = " ".join(f"{name}={value}" for name, value in context.ambient.items())
         yield f"these variables are set in your shell, and the launches inherited them: {settings}"

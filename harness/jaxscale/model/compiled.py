@@ -31,6 +31,7 @@ class Compiled(Struct, frozen=True, omit_defaults=True):
     flops: float | None = None
     device_memory: int | None = None
     temporaries: int = 0  # the part of that memory that is neither argument nor output
+    scratch: int = 0  # the part of those that a library's routine asks for, whatever the size of its arrays
     largest_buffer: int = 0  # noted only where XLA gives no memory, of which it is a lower bound
     collectives: tuple[Collective, ...] = ()
     trips: tuple[int | None, ...] = ()  # of each loop, whose body XLA's flops count once

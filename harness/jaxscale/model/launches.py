@@ -63,6 +63,7 @@ class Context(Struct, frozen=True, omit_defaults=True):
     party: int = 0  # the same for launches that were alive together
     uses_project: bool = False  # something was imported from the commit under test
     was_bound: bool = False  # the launcher gave the ranks of one node different CPUs
+    unasked: tuple[str, ...] = ()  # limits on threads that some rank got from its launcher or its host
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):

@@ -12,7 +12,7 @@ import jinja2
 from jaxscale import bind
 from jaxscale.axes.counts import describe_case
 from jaxscale.common.errors import UsageError
-from jaxscale.common.figures import by_ranks, seconds
+from jaxscale.common.figures import by_ranks, compiled_figure, seconds
 from jaxscale.common.privacy import is_tuning_variable, scrub
 from jaxscale.common.progress import say
 from jaxscale.common.secrets import hide_secrets
@@ -47,6 +47,21 @@ for call in ("first call", "second call", "third call"):
     print(f"{call}: {time.perf_counter() - began:.6f} s", flush=True)
 if check:
     print("check:", check[0](result))
+'''
+
+
+_COMPILING_DRIVER = '''"""Compile one workload with nothing but JAX: python reproduce.py FILE NAME PARAMS_AS_JSON"""
+
+import json
+import runpy
+import sys
+
+build = runpy.run_path(sys.argv[1])[sys.argv[2]]
+import jax  # after the workload, which may set flags
+
+fn, args, *_ = build(**json.loads(sys.argv[3]))
+compiled = (fn if hasattr(fn, "lower") else jax.jit(fn)).lower(*args).compile()
+print(compiled.as_text(), compiled.cost_analysis(), compiled.memory_analysis(), sep="\\n")
 '''
 
 
@@ -89,6 +104,7 @@ def write_report(folder: Path, subjects: Sequence[Evidence], warnings: Sequence[
         newest=newest,
         wording=wording,
         by_ranks=by_ranks,
+        compiled_figure=compiled_figure,
         describe_case=describe_case,
     )
     for name, text in files.items():
@@ -108,7 +124,8 @@ def _program_files(side: Side) -> dict[str, str]:
     texts = {name: _anonymous(file.read_text(encoding="utf-8-sig", errors="replace")) for name, file in files.items()}
     if any("jaxscale" in text and "bind_rank" in text for text in texts.values()):
         texts["jaxscale.py"] = Path(bind.__file__).read_text()
-    return texts | ({"reproduce.py": _DRIVER} if side.case.workload.driver == "call" else {})
+    driver = _COMPILING_DRIVER if side.case.workload.is_compile_only else _DRIVER
+    return texts | ({"reproduce.py": driver} if side.case.workload.driver == "call" else {})
 
 
 def _root_of(workload: Workload) -> Path:

@@ -26,10 +26,11 @@ def choose_gpus(config: Any, chosen: Sequence[int]) -> None:
 def _were_dealt_out(of_the_controller: Mapping[str, str]) -> bool:
     """Whether the launcher shows this rank only its own."""
     env = os.environ
-    if "SLURM_LOCALID" in env:
-        seen = max(len(env.get(name, "").split(",")) for name in VISIBLE_GPUS)
-        return seen < int(env.get("SLURM_GPUS_ON_NODE", 0)) or "SLURM_GPUS_PER_TASK" in env
-    return any(env.get(name) != of_the_controller.get(name) for name in VISIBLE_GPUS if name in env)
+    if all(env[name] == of_the_controller.get(name) for name in VISIBLE_GPUS if name in env):
+        return False
+    seen = max(len(env.get(name, "").split(",")) for name in VISIBLE_GPUS)
+    # srun sets the variable on every node, also where it binds nothing.
+    return "SLURM_STEP_ID" not in env or seen < int(env.get("SLURM_GPUS_ON_NODE", 0)) or "SLURM_GPUS_PER_TASK" in env
 
 
 def peak_memory(devices: Sequence[Any]) -> int:

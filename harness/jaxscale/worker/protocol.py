@@ -88,6 +88,7 @@ class Hello(NamedTuple):
     worker_pid: int
     addresses: list[str]
     missed: list[str]  # the variables that it was to get, and does not have
+    unasked: dict[str, str]  # the limits on threads that it has, and was not given
 
 
 class Phase(NamedTuple):

@@ -6,6 +6,8 @@ import json
 import os
 import sys
 
+from jaxscale.bind import THREAD_VARIABLES
+
 FILE = "variables.json"
 _RESTARTED = "JAXSCALE_RESTARTED"
 
@@ -20,6 +22,12 @@ def restart_with_them(folder: str) -> None:
 
 def missed(folder: str) -> list[str]:
     return sorted(name for name, value in _read(folder)[0].items() if os.environ.get(name) != value)
+
+
+def unasked(folder: str) -> dict[str, str]:
+    required, inherited = _read(folder)
+    own = {name: os.environ[name] for name in THREAD_VARIABLES if name in os.environ}
+    return dict(own.items() - {**inherited, **required}.items())
 
 
 def _read(folder: str) -> list[dict[str, str]]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from jaxscale.axes import JAX
 from jaxscale.common.errors import UsageError
-from jaxscale.common.progress import one_line, say, show
+from jaxscale.common.progress import one_line, say, show, warn
 from jaxscale.environments import machine
 from jaxscale.frontends.asv.derive import derive
 from jaxscale.frontends.asv.options import own_interpreters, settings_from, threshold_from
@@ -37,12 +37,15 @@ def compare(conf: Any, args: Any, suite: Suite) -> None:
     runs = read_runs(Path(conf.results_dir))
     stored, threshold = derive(conf, suite, runs), threshold_from(args)
     releases = [Releases("", "").get_hash_from_name(name) for name in (args.revision1, args.revision2)]
-    having_both = [name for name in stored if stored[name].keys() >= set(releases) and args.machine in (None, name)]
-    if not having_both:
+    having_both = [name for name in stored if stored[name].keys() >= set(releases)]
+    # Plans hold on every machine, so they join whichever is shown.
+    timed = [name for name in having_both if name != COMPILER.name and args.machine in (None, name)]
+    if not timed and not (COMPILER.name in having_both and args.machine in (None, COMPILER.name)):
         where = f"{args.machine} has no" if args.machine else "no machine has"
         raise UsageError(f"{where} results for {' and '.join(releases)}; asv run {','.join(releases)}")
-    # Plans hold on every machine, so they join whichever is shown.
-    timed = sorted(set(having_both) - {COMPILER.name}, key=lambda name: (name != machine.hardware().name, name))
+    if not timed and not args.machine:
+        warn(f"no machine has times for both, so only plans are compared; asv run {','.join(releases)}")
+    timed.sort(key=lambda name: (name != machine.hardware().name, name))
     names = [*timed[:1], *{COMPILER.name}.intersection(having_both)]
     say(f"results from {' and '.join(names)}")
     archives = archives_of(runs)

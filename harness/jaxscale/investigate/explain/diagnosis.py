@@ -13,6 +13,7 @@ from jaxscale.investigate.explain.evidence import Evidence, Sign
 from jaxscale.investigate.explain.remedies import Remedy
 from jaxscale.investigate.explain.trial import Trial
 from jaxscale.judge.cures import helps
+from jaxscale.judge.thresholds import MAIN_PLACE_SHARE
 from jaxscale.measure.sweep import Stages
 from jaxscale.model.findings import Cause, Diagnosis
 from jaxscale.model.places import Place
@@ -47,7 +48,7 @@ def diagnose(evidence: Evidence, own: Sequence[Remedy], stages: Stages, scratch:
             del signs[suspect]
             ruled_out.append(suspect.name)
     confirmed = {offered[remedy] for remedy in worked}
-    confirmed |= {one for one in signs if one.is_seen or (is_a_plan and evidence.finding)}
+    confirmed |= {one for one in signs if one.is_seen or (is_a_plan and _lies_at_a_main_place(signs[one], evidence))}
     causes = [Cause(one.name, sign.words, one in confirmed, sign.place) for one, sign in signs.items()]
     if switch := _switch_cause(
         evidence, [one for one in worked if one.is_a_switch or (one.option and not offered[one])]
@@ -60,6 +61,11 @@ def diagnose(evidence: Evidence, own: Sequence[Remedy], stages: Stages, scratch:
     cures = tuple(outcomes[remedy].cure for remedy in worked)
     where, parts = _with_the_causes_places(evidence, causes), {} if evidence.finding or is_a_plan else _parts(evidence)
     return Diagnosis(evidence.side.case.id, tuple(causes), cures, tried, tuple(ruled_out), where, parts=parts)
+
+
+def _lies_at_a_main_place(sign: Sign, evidence: Evidence) -> bool:
+    main = [(place.file, place.line) for place in evidence.where if place.share >= MAIN_PLACE_SHARE]
+    return bool(evidence.finding and sign.place and (sign.place.file, sign.place.line) in main)
 
 
 def _is_between_environments(evidence: Evidence) -> bool:

@@ -1,6 +1,7 @@
 """The figures of a program that was compiled and not run: XLA's own, and its collectives."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -33,6 +34,7 @@ def figures_of(case: Case, lowered: Lowered) -> Compiled:
         flops=lowered.flops,
         device_memory=lowered.memory,
         temporaries=lowered.temporaries,
+        scratch=max(map(_scratch_of, steps)),
         largest_buffer=0 if lowered.memory else max(one.bytes for one in steps if not one.shape.startswith("(")),
         collectives=tuple(sorted(collectives, key=lambda one: -one.bytes * (one.times or 1))),
         trips=tuple(sorted((trips_of(module, one) for one in steps if one.opcode == "while"), key=lambda n: n or 0)),
@@ -40,6 +42,12 @@ def figures_of(case: Case, lowered: Lowered) -> Compiled:
         whole_bytes=lowered.whole_bytes,
         share=Share(*lowered.share) if lowered.share else None,
     )
+
+
+def _scratch_of(instruction: Instruction) -> int:
+    """A custom call returns it beside its result, as plain bytes."""
+    found = re.search(r", u8\[(\d+)\]", instruction.shape) if instruction.opcode == "custom-call" else None
+    return int(found[1]) if found else 0
 
 
 def collectives_in(module: Module) -> Iterator[tuple[Instruction, int | None]]:

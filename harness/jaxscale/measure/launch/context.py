@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from jaxscale.common.figures import spans
-from jaxscale.common.privacy import tuning_variables
+from jaxscale.common.privacy import public_assignment, tuning_variables
 from jaxscale.environments import machine
 from jaxscale.measure.launch.transcript import Transcript
 from jaxscale.model.cases import Case
@@ -57,6 +57,7 @@ def context_of(
         party=party,
         uses_project=bool(ready and ready.uses_project),
         was_bound=len({(one.node, *one.cpus) for one in hellos}) > len(nodes),
+        unasked=tuple(sorted({public_assignment(*item) for one in hellos for item in one.unasked.items()})),
     )
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from jaxscale.common.secrets import hide_secrets
 from jaxscale.measure.launch.transcript import Rank, Transcript
 
 _SILENCE_S = 20.0  # NFS may show a far host's writes some seconds late
+_STILL_ALIVE_S = 5.0
 _LATE_START_S = 40.0  # after the last rank that did start
 _KEPT = "Finished launches are kept, and the same command resumes from them"
 _SHARE = "every host must see jaxscale, its cache (JAXSCALE_CACHE) and your program"
@@ -58,7 +60,9 @@ def check_last_words(transcript: Transcript) -> None:
     for rank in transcript.ranks:
         if rank.hello:
             by_host[rank.hello.node].append(rank)
-    gone = [rank for each in by_host.values() if not any(one.exit for one in each) for rank in each if _is_far(rank)]
+    recently = time.monotonic() - _STILL_ALIVE_S
+    silent = (each for each in by_host.values() if not any(one.exit or one.heard > recently for one in each))
+    gone = [rank for each in silent for rank in each if _is_far(rank)]
     if gone and not all(rank.finished for rank in gone):
         raise _lost(gone)
 

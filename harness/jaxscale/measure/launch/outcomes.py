@@ -137,7 +137,8 @@ def _placed(launch: Launch, case: Case, transcript: Transcript) -> Launch:
 
 def was_aborted(transcript: Transcript, launcher_output: str) -> bool:
     """Whether a rank has asked the launcher to kill them all, which it may do before their keepers can report."""
-    return bool(_aborting(transcript.ranks) or _ABORTED.search(launcher_output) or " CANCELLED AT " in launcher_output)
+    is_cancelled = " CANCELLED AT " in launcher_output and "NODE FAILURE" not in launcher_output
+    return bool(_aborting(transcript.ranks) or _ABORTED.search(launcher_output) or is_cancelled)
 
 
 def _aborting(ranks: list[Rank]) -> list[Rank]:

@@ -31,6 +31,7 @@ from jaxscale.worker.supervision.native import signal_when_parent_dies
 
 _EXIT_GRACE_S = 3.0
 _FAR_GRACE_S = 8.0
+_LONGEST_GRACE_S = 60.0
 
 
 class Orders(Struct, frozen=True):
@@ -63,8 +64,7 @@ def launch(cases: Sequence[Case], keep: Callable[[list[Launch]], None], orders: 
             supervised.start()
             while not supervised.poll():
                 time.sleep(supervised.poll_interval_s)
-            supervised.stop()
-            supervised.check_hosts_at_the_end()
+            supervised.stop_and_check_hosts()
         finally:
             supervised.stop()
             keep(supervised.launches())
@@ -175,16 +175,21 @@ class Supervised:
     def _wait_for_keepers(self) -> None:
         """The launcher can be gone a moment before they have reported and cleaned up."""
         self.transcript.catch_up()
-        deadline = time.monotonic() + (_FAR_GRACE_S if hosts.has_far_ranks(self.transcript) else 1)
-        while len(self.transcript.exits) < len(self.transcript.hellos) and time.monotonic() < deadline:
+        began, grace_s = time.monotonic(), _FAR_GRACE_S if hosts.has_far_ranks(self.transcript) else 1
+        # A far one keeps saying that it is alive, while a large or stuck worker takes its time to die.
+        while awaited := [rank.heard for rank in self.transcript.ranks if rank.hello and not rank.exit]:
+            if time.monotonic() > min(max(began, *awaited) + grace_s, began + _LONGEST_GRACE_S):
+                break
             time.sleep(0.01)
             self.transcript.catch_up()
 
-    def check_hosts_at_the_end(self) -> None:
+    def stop_and_check_hosts(self) -> None:
         """What the other ranks made of a lost host is no outcome, so the launch then counts as interrupted."""
+        said_by_itself = (self._folder / "launcher.log").read_text(errors="replace")
+        self.stop()
         ending, self.ending = self.ending, None
         hosts.check_hosts(self.transcript, self._folder, 0.0)
-        if not was_aborted(self.transcript, (self._folder / "launcher.log").read_text(errors="replace")):
+        if not was_aborted(self.transcript, said_by_itself):
             hosts.check_last_words(self.transcript)
         self.ending = ending
 

@@ -6,7 +6,8 @@ import contextlib
 from typing import Any
 
 from jaxscale.worker.faults import Unsupported
-from jaxscale.worker.probes.shares import Shares, bytes_of
+from jaxscale.worker.probes.equations import bytes_of
+from jaxscale.worker.probes.shares import Shares
 from jaxscale.worker.protocol import Lowered
 
 _ADVICE = "name a function that returns (fn, args), where fn is jitted or could be, and its arrays are in args"

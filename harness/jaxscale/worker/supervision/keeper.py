@@ -9,13 +9,13 @@ import resource
 import select
 import signal
 import time
+from collections.abc import Callable
 
-from jaxscale.bind import cpu_quota
-from jaxscale.worker import limits, settings
+from jaxscale.worker import limits
 from jaxscale.worker.channel import Channel
-from jaxscale.worker.limits import number_after, read_text
-from jaxscale.worker.protocol import Alive, Exit, Hello, Sample, Stacks, Stuck, Unseen
-from jaxscale.worker.supervision import native, network
+from jaxscale.worker.limits import read_text
+from jaxscale.worker.protocol import Alive, Exit, Sample, Stacks, Stuck, Unseen
+from jaxscale.worker.supervision import host, native, network
 from jaxscale.worker.supervision.waiting import Observer
 
 _TICK_S = 0.1
@@ -47,24 +47,24 @@ class Keeper:
 
     def keep(self) -> int:
         wake = self._listen_for_signals()
-        self._channel.send(_whereabouts(self._worker, self._channel))
+        self._channel.send(host.whereabouts(self._worker, self._channel))
         cpus = self._channel.job.cpus or limits.cpuset()
-        kills, busy, began = _memory_kills(), _busy_seconds(cpus), time.monotonic()
+        kills, busy, began = host.memory_kills(), host.busy_seconds(cpus), time.monotonic()
         try:
             status = self._watch(wake)
         finally:
-            _end_descendants()
+            _end_descendants(self._beat)
         while select.select([self._output], [], [], 0)[0] and self._read_output():
             pass
         own = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
         last_word = Exit(
             at=time.time(),
             status=status,
-            out_of_memory=self._starved or (status == -signal.SIGKILL and _memory_kills() > kills),
+            out_of_memory=self._starved or (status == -signal.SIGKILL and host.memory_kills() > kills),
             output=self._tail.decode(errors="replace"),
             stack=read_text(self._channel.stack_path),
             cpu_s=sum(usage.ru_utime + usage.ru_stime for usage in own),
-            host_busy_s=_busy_seconds(cpus) - busy,
+            host_busy_s=host.busy_seconds(cpus) - busy,
             wall_s=time.monotonic() - began,
             samples=self._samples,
         )
@@ -122,7 +122,7 @@ class Keeper:
             self._quiet_since = now
         if self._channel.job.profiling:
             self._sample()
-        if _is_exhausting_memory(self._worker):
+        if host.is_exhausting_memory(self._worker):
             self._starved = True
             os.kill(self._worker, signal.SIGKILL)
         if now - self._quiet_since >= _QUIET_BEFORE_LOOKING_S and now - self._looked >= LOOK_EVERY_S:
@@ -130,10 +130,13 @@ class Keeper:
             if stuck or self._stuck:
                 self._channel.send(Stuck(stuck, network.unanswered(self._worker) if stuck else []))
             self._stuck = stuck
-        if now >= self._next_beat:
-            self._next_beat = now + _BEAT_EVERY_S
-            self._channel.send(Alive())
+        self._beat()
         self._sent = self._channel.bytes_sent()
+
+    def _beat(self) -> None:
+        if time.monotonic() >= self._next_beat:
+            self._next_beat = time.monotonic() + _BEAT_EVERY_S
+            self._channel.send(Alive())
 
     def _sample(self) -> None:
         now = time.perf_counter()
@@ -148,48 +151,7 @@ class Keeper:
         )
 
 
-def _whereabouts(worker: int, channel: Channel) -> Hello:
-    granted = os.environ.get("SLURM_CPUS_ON_NODE", "")
-    cpus = limits.cpuset()
-    cores = limits.usable_cores(cpus)
-    node = os.environ.get("SLURMD_NODENAME") or os.uname().nodename
-    per_cpu = limits.cores_per_slurm_cpu(channel.job.slurm_cpus.get(node))
-    return Hello(
-        node=node,
-        hostname=os.uname().nodename,
-        host=read_text("/proc/sys/kernel/random/boot_id"),
-        host_cores=cores,
-        node_cores=max(1.0, int(granted) * per_cpu) if granted.isdigit() else cores,
-        cpu=limits.cpu_model(),
-        memory_gb=round(number_after("MemTotal", read_text("/proc/meminfo")) / 2**20),
-        quota=cpu_quota() if cpu_quota() < len(cpus) else None,
-        cpus=sorted(os.sched_getaffinity(0)),
-        worker_pid=worker,
-        addresses=network.own_addresses(),
-        missed=settings.missed(channel.folder),
-    )
-
-
-def _busy_seconds(cpus: list[int]) -> float:
-    names = {f"cpu{cpu}" for cpu in cpus}
-    rows = [row for row in map(str.split, read_text("/proc/stat").splitlines()) if row and row[0] in names]
-    return sum(int(ticks) for row in rows for ticks in row[1:4]) / os.sysconf("SC_CLK_TCK")
-
-
-def _memory_kills() -> int:
-    return number_after("oom_kill", read_text("/proc/vmstat"))
-
-
-def _is_exhausting_memory(pid: int) -> bool:
-    """Act before the kernel does, since a machine that is out of memory thrashes for minutes first."""
-    memory = read_text("/proc/meminfo")
-    total = number_after("MemTotal", memory)
-    if number_after("MemAvailable", memory) > min(0.03 * total, 2**20):
-        return False
-    return number_after("RssAnon", read_text(f"/proc/{pid}/status")) > 0.1 * total
-
-
-def _end_descendants() -> None:
+def _end_descendants(meanwhile: Callable[[], None]) -> None:
     """Orphans become our children, so killing children until none is left reaches every descendant."""
     with contextlib.suppress(ChildProcessError):
         while True:
@@ -197,4 +159,5 @@ def _end_descendants() -> None:
                 for child in native.children_of(os.getpid()):
                     with contextlib.suppress(ProcessLookupError, PermissionError):
                         os.kill(child, signal.SIGKILL)
+                meanwhile()
                 time.sleep(0.005)
