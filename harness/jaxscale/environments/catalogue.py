@@ -110,7 +110,7 @@ def packages_of(project: str) -> list["pypi_simple.DistributionPackage"]:
     import pypi_simple  # slow to import, and rarely needed
 
     known, packages = indexes.configured(), []
-    for url in (*known.extra, known.default or pypi_simple.PYPI_SIMPLE_ENDPOINT):
+    for url in (*known.extra, known.default or indexes.public_index()):
         if url in known.extra and not url.startswith("http"):
             continue
         try:

@@ -38,11 +38,21 @@ def variables_for_uv() -> dict[str, str]:
     """What uv needs to be told when it runs in the root folder, away from the project's settings."""
     wanted, found = configured(), _read_by_uv(Path("/"))
     variables = {"UV_INDEX_STRATEGY": "unsafe-best-match"} if wanted.are_merged else {}
+    if wanted.are_merged:
+        # uv takes all files of a version from the first index that has it, and an extra one may have only some.
+        *earlier, last = (wanted.default or public_index(), *wanted.extra)
+        wanted = Indexes(last, tuple(earlier))
     if wanted.default and wanted.default != found.default:
         variables["UV_DEFAULT_INDEX"] = _named(wanted.default)
     if wanted.extra != found.extra:
         variables["UV_INDEX"] = " ".join(map(_named, wanted.extra))
     return variables | dict(_settings())
+
+
+def public_index() -> str:
+    import pypi_simple  # slow to import, and rarely needed
+
+    return pypi_simple.PYPI_SIMPLE_ENDPOINT
 
 
 def credentials(url: str) -> tuple[str, str] | None:
@@ -64,14 +74,12 @@ def _read_by_uv(folder: Path) -> Indexes:
 
 @functools.cache
 def _asked_of_uv(folder: Path, variables: tuple[tuple[str, str], ...]) -> Indexes:
-    import pypi_simple  # slow to import, and rarely needed
-
     command = [find_uv_bin(), "--color=never", "pip", "compile", "-", "--emit-index-url", "--python", sys.executable]
     done = subprocess.run(command, input="", capture_output=True, text=True, env=dict(variables), cwd=folder)
     if done.returncode:
         raise UsageError(f"uv cannot read its settings: {scrub(' '.join(done.stderr.split()))[:300]}")
     default, *extra = re.findall(r"^--(?:extra-)?index-url (\S+)", done.stdout, re.MULTILINE) or [""]
-    is_public = default.rstrip("/") in ("", pypi_simple.PYPI_SIMPLE_ENDPOINT.rstrip("/"))
+    is_public = default.rstrip("/") in ("", public_index().rstrip("/"))
     return Indexes(None if is_public else default, tuple(extra))
 
 
