@@ -23,11 +23,11 @@ class Collectives(Family):
 
     _prefix = "collectives"
     cases = tuple(
-        Cases(f"workloads/timed_collectives.py:{name}", {"kind": KINDS, "size": SIZES}, devices=devices, ranks=ranks)
-        for name, devices, ranks in (
-            ("across_devices", (2, 8), (1,)),
-            ("across_processes", (1,), (2,)),
-            ("by_mpi", (1,), (2,)),
+        Cases(f"workloads/{target}", {"kind": KINDS, "size": SIZES}, devices=devices, ranks=ranks)
+        for target, devices, ranks in (
+            ("timed_collectives.py:across_devices", (2, 8), (1,)),
+            ("process_collectives.py:across_processes", (1,), (2,)),
+            ("timed_collectives.py:by_mpi", (1,), (2,)),
         )
     )
 

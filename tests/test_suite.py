@@ -55,9 +55,10 @@ def test_two_distributed_processes():
     assert {one.outcome for one in launch_once("multihost*", devices=(2,), ranks=(2,))} == {"ok"}
 
 
-@pytest.mark.parametrize("glob", ["collectives.across_processes*size=1024)", "collectives.by_mpi*size=1024)"])
-def test_collectives_between_three_ranks(glob):
-    assert [one.outcome for one in launch_once(glob, ranks=(3,))] == ["ok"] * 5
+def test_collectives_of_jax_and_of_mpi_between_three_ranks():
+    launches = launch_once("collectives.[ab][cy]*_[pm]*(*size=1024)", ranks=(3,))
+    assert [one.outcome for one in launches] == ["ok"] * 10
+    assert len({id(one.context) for one in launches}) == 2  # JAX's processes must join before any other case runs
 
 
 def test_a_release_without_gloo_is_unsupported_with_its_reason():

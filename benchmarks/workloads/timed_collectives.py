@@ -1,4 +1,4 @@
-"""The five collectives, across devices, across jax.distributed processes, and by mpi4py on the same ranks.
+"""The five collectives, on a mesh of devices and by mpi4py.
 
 As in nccl-tests, `size` is the bytes of the larger of a participant's two buffers.
 """
@@ -11,7 +11,6 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from mpi4py import MPI
 
 from any_release import shard_map
-from joined_processes import global_mesh
 
 
 def _sent_by(index: int, kind: str, size: int, count: int) -> Any:
@@ -28,7 +27,7 @@ def _received_by(index: int, kind: str, size: int, count: int) -> Any:
     return sum(parts) if "reduce" in kind else np.concatenate(parts)
 
 
-def _on_a_mesh(mesh: Any, kind: str, size: int) -> Any:
+def on_a_mesh(mesh: Any, kind: str, size: int) -> Any:
     count, blocks = mesh.size, PartitionSpec("d")
     collective = {
         "all_reduce": lambda x: jax.lax.psum(x, "d"),
@@ -49,11 +48,7 @@ def _on_a_mesh(mesh: Any, kind: str, size: int) -> Any:
 
 
 def across_devices(kind: str, size: int) -> Any:
-    return _on_a_mesh(Mesh(np.array(jax.local_devices()), ("d",)), kind, size)
-
-
-def across_processes(kind: str, size: int) -> Any:
-    return _on_a_mesh(global_mesh(), kind, size)
+    return on_a_mesh(Mesh(np.array(jax.local_devices()), ("d",)), kind, size)
 
 
 def by_mpi(kind: str, size: int) -> Any:
