@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
@@ -14,6 +15,7 @@ from jaxscale.worker import protocol
 from jaxscale.worker.supervision.keeper import LOOK_EVERY_S
 
 _EVENTS = {kind.__name__: kind for kind in get_args(protocol.Event)}
+_RANKS_TO_A_CORE = 4
 
 
 @dataclass
@@ -163,6 +165,10 @@ class Transcript:
     def is_hung(self, after_s: float, on_accelerators_s: float) -> bool:
         # Nothing can wake a fork that waits for threads which it does not have.
         limits = {protocol.IN_A_FORK: after_s / 2, protocol.ON_AN_ACCELERATOR: on_accelerators_s}
+        if hellos := self.hellos:
+            # Ranks that queue for cores take that much longer over one MPI call.
+            crowding = max(Counter(one.host for one in hellos).values()) / hellos[0].host_cores
+            after_s *= max(crowding / _RANKS_TO_A_CORE, 1)
         stuck = [
             rank.stuck_looks * LOOK_EVERY_S >= limits.get(rank.stuck_inside or "", after_s)
             and not (rank.is_compiling and rank.stuck_inside == protocol.ON_AN_ACCELERATOR)
