@@ -85,7 +85,7 @@ def report(channel: Channel, error: BaseException) -> None:
     elif "cannot load MPI library" in summary or (isinstance(error, ImportError) and "libmpi" in summary):
         channel.send(Refusal("mpi4py finds no MPI library; `pip install mpich` provides one, or see --mpi"))
     else:
-        outcome = _outcome(error, channel.job.path)
+        outcome = _outcome(error, channel.job)
         if isinstance(error, (WrongResult, Unsupported, NotImplementedError)) and outcome != "error":
             summary = str(error).strip() or summary
         stack = "".join(traceback.format_exception(type(error), error, error.__traceback__))
@@ -110,13 +110,16 @@ def _broke_on_import(error: BaseException, folders: list[str]) -> bool:
     return isinstance(error, NotAtThisCommit) or any(file.startswith(tuple(folders)) for file in files)
 
 
-def _outcome(error: BaseException, path: str) -> Raised:
+def _outcome(error: BaseException, job: Job) -> Raised:
     if isinstance(error, WrongResult):
         return "wrong-result"
     if isinstance(error, SystemExit):
         return "silent-exit" if error.code in (None, 0) else "error"
     frames = traceback.extract_tb(error.__traceback__)
-    declined = isinstance(error, NotImplementedError) and bool(frames) and frames[-1].filename == path
+    file = frames[-1].filename if frames else ""
+    # The suite's workloads share helpers, which decline for them.
+    is_own = file == job.path or (not job.summarises_answers and os.path.dirname(file) == os.path.dirname(job.path))
+    declined = isinstance(error, NotImplementedError) and is_own
     return "unsupported" if declined or isinstance(error, Unsupported) or _lacks_api(error) else "error"
 
 
