@@ -219,6 +219,7 @@ def test_options_are_honoured_or_said_to_be_ignored(suite, old):
     launches = read_runs(Path("results"))[-1].launches
     assert [(one.context.jax, one.context.placements[0].cpus) for one in launches] == [(OLD, str(cpu))] * 4
     assert "-a number is ignored" in done.stderr
+    assert "from 1 to 99" in refusal("asv run -a repeat=5,3,0")
     assert "timed out after 3 s" in command(f"asv run {NEW} --quick -a timeout=3").stdout
     assert "its own Python" in refusal("asv run --python=3.12")
 

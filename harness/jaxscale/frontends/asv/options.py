@@ -56,19 +56,22 @@ def settings_from(conf: Any, args: Any) -> Settings:
     return Settings(effort, timeout_s, threshold_from(args), tuple(extras_of(conf)))
 
 
-def _effort(repeat: object, rounds: int | None, quick: bool) -> Effort | None:
+def _effort(repeat: int | tuple[int, int, float] | None, rounds: int | None, quick: bool) -> Effort | None:
     """As in asv, the number of samples is `repeat` times `rounds`. Here each sample is a launch."""
     if quick:
         return Effort(most=1)
-    given = [count for count in (repeat, rounds) if count is not None]
-    if not given:
+    if repeat is None and rounds is None:
         return None
-    counts = [count for count in given if isinstance(count, int) and count >= 1]
-    if len(counts) < len(given) or math.prod(counts) > _MOST_LAUNCHES:
+    least, most = repeat[:2] if isinstance(repeat, tuple) else (1 if repeat is None else repeat, None)
+    rounds = 1 if rounds is None else rounds
+    if not (rounds >= 1 and 1 <= least <= (least if most is None else most) <= _MOST_LAUNCHES / rounds):
         raise UsageError(
-            f"-a repeat=N, -a rounds=N: give the launches for each case, from 1 to {_MOST_LAUNCHES} in all"
+            "-a repeat=N, -a repeat=LEAST,MOST,0, -a rounds=N: give the launches for each case, "
+            f"from 1 to {_MOST_LAUNCHES} in all"
         )
-    return Effort(least=math.prod(counts), most=max(math.prod(counts), Effort().most))
+    if isinstance(repeat, tuple) and repeat[2]:
+        warn("the seconds in -a repeat are ignored: a launch is never dropped for the time that it takes")
+    return Effort(least * rounds, most * rounds if most else max(least * rounds, Effort().most))
 
 
 def threshold_from(args: Any) -> float | None:

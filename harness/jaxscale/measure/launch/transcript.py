@@ -27,6 +27,7 @@ class Rank:
     phase: str = "start"
     phase_began: float = field(default_factory=time.monotonic)
     stuck_looks: int = 0
+    stuck_since: float = 0.0
     stuck_inside: str | None = None
     waits_for_peers: bool = False
     is_compiling: bool = False
@@ -94,6 +95,7 @@ class Rank:
             self.stack = event.stack or self.stack
         else:
             self.stuck_inside = event.inside if isinstance(event, protocol.Stuck) else None
+            self.stuck_since = self.stuck_since if self.stuck_looks else self.heard
             self.stuck_looks = self.stuck_looks + 1 if self.stuck_inside else 0
             self.waits_for_peers = isinstance(event, protocol.Waiting)
 
@@ -165,12 +167,14 @@ class Transcript:
     def is_hung(self, after_s: float, on_accelerators_s: float) -> bool:
         # Nothing can wake a fork that waits for threads which it does not have.
         limits = {protocol.IN_A_FORK: after_s / 2, protocol.ON_AN_ACCELERATOR: on_accelerators_s}
+        crowded_s = 0.0
         if hellos := self.hellos:
-            # Ranks that queue for cores take that much longer over one MPI call.
+            # Ranks that queue for cores take that much longer over one MPI call, and their keepers look less often.
             crowding = max(Counter(one.host for one in hellos).values()) / hellos[0].host_cores
-            after_s *= max(crowding / _RANKS_TO_A_CORE, 1)
+            crowded_s = after_s * crowding / _RANKS_TO_A_CORE if crowding > _RANKS_TO_A_CORE else 0.0
         stuck = [
             rank.stuck_looks * LOOK_EVERY_S >= limits.get(rank.stuck_inside or "", after_s)
+            and rank.heard - rank.stuck_since >= crowded_s
             and not (rank.is_compiling and rank.stuck_inside == protocol.ON_AN_ACCELERATOR)
             for rank in self.ranks
         ]
