@@ -5,6 +5,7 @@ class Callback(Family):
     """pure_callback under five nestings of vmap, pmap and shard_map."""
 
     _prefix = "callback"
+    _hang_after = 1.5
     devices = (1, 2, 4, 8)
     scaling = "split"
     cases = (

@@ -5,6 +5,7 @@ class SegmentSum(Family):
     """A sharded segment_sum, and the all-reduce inside it."""
 
     _prefix = "segment_sum"
+    _hang_after = 1.5
     devices = (1, 2, 4, 8)
     cases = (
         Cases(

@@ -15,17 +15,17 @@ from tools.workbench import CURRENT, ROOT
 
 # Every family, at the counts where its known findings show.
 CORE_PROFILE = [
-    r"Callback.track_run.*(=(vmap|pmap\(vmap\)|shard_map),host=square|large_rows).*, 2\)",
-    r"SegmentSum.track_run.*(partitioning=compiler.*, [12]|(all_reduce|2048,partitioning=shard_map|_psum).*, 2)\)",
-    r"Scan.track_run.*(size=1048576,mode=jit,select=False.*, [18]|size=128,.*select=False.*, 1)\)",
-    r"Multihost.track_run.*(update=at_set,mode=jit|psum).*, (1, 2|2, 1)\)",
-    r"Collectives.track_latency.*all_(reduce|gather).*'2 devices'",
+    r"Callback.track_run.*(=(vmap|pmap|pmap\(vmap\)|shard_map),host=square|large_rows).*, 2\)",
+    r"SegmentSum.track_run.*(unsorted.*, 1|unsynchronised_psum.*, 2)\)",
+    r"Scan.track_run.*(mode=jit.*, 1|size=1048576,mode=jit,select=False.*, 8)\)",
+    r"Multihost.track_run.*(mode=jit|psum).*, 2, 2\)",
+    r"Collectives.track_latency.*'2 devices'",
     r"Diffrax.track_run.*('robertson', 1, 2|'stiff', 1, [12])\)",
-    r"HostLu.track_run.*'solve', [12]\)",
+    r"HostLu.track_run.*'solve', 2\)",
 ]
 # Six releases at two counts are as many sides as can be alive together.
 RELEASES_IN_A_STRETCH = 6
-LAUNCHES = "3,5,0"
+LAUNCHES = "4,4,0"
 
 
 def measure(spec: str) -> None:
@@ -34,7 +34,7 @@ def measure(spec: str) -> None:
     benchmarks = [word for pattern in CORE_PROFILE for word in ("-b", pattern)]
     for first in range(0, max(len(releases) - 1, 1), RELEASES_IN_A_STRETCH - 1):
         stretch = ",".join(releases[first : first + RELEASES_IN_A_STRETCH])
-        command = [CURRENT / "asv", "run", stretch, "-a", f"repeat={LAUNCHES}", *benchmarks]
+        command = [str(CURRENT / "asv"), "run", stretch, "-a", f"repeat={LAUNCHES}", *benchmarks]
         subprocess.run(command, cwd=ROOT, check=True)
         print(f"measured {stretch}; {(time.monotonic() - began) / 60:.1f} minutes so far", flush=True)
 

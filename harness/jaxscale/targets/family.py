@@ -55,6 +55,7 @@ class Family:
     ranks: ClassVar[Sequence[int]] = (1,)
     scaling: ClassVar[str | Mapping[str, str] | None] = None
     timeout: ClassVar[float | None] = None  # seconds for one launch of one case
+    _hang_after: ClassVar[float | None] = None  # seconds, for a family whose calls never wait for anything
 
     compile_only: ClassVar[bool] = False  # as under `--compile-only`, with the benchmarks that go with that
 
@@ -98,7 +99,9 @@ class Family:
             split = tuple(axis for axis in workload.split if axis == DEVICES.name)
             name = f"{cls._prefix}.{workload.entry}"
             workload = replace(workload, name=name, family=cls._prefix, timeout_s=_SUITE_TIMEOUT_S, split=split)
-        workload = replace(workload, timeout_s=cls.timeout or workload.timeout_s)
+        workload = replace(
+            workload, timeout_s=cls.timeout or workload.timeout_s, hang_after_s=cls._hang_after or workload.hang_after_s
+        )
         if cls.compile_only:
             workload = replace(workload, metrics=COMPILED_METRICS, rehearsal=cls._rehearsal)
         devices, ranks = tuple(cases.devices or cls.devices), tuple(cases.ranks or cls.ranks)

@@ -118,7 +118,7 @@ def paused(pid: int, tids: list[int]) -> Iterator[None]:
     """The kernel says where a thread is only while it is off its core."""
     os.kill(pid, signal.SIGSTOP)
     try:
-        deadline = time.monotonic() + 0.1
+        deadline = time.monotonic() + 2  # a thread stops only once it gets a core, for which many may queue
         while set(running_threads(pid)) & set(tids) and time.monotonic() < deadline:
             time.sleep(0.0005)
         yield
