@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -6,8 +7,9 @@ from hypothesis import settings
 from jaxscale.common.privacy import is_tuning_variable
 from jaxscale.environments import select
 from jaxscale.environments.build import release_environment
+from playwright.sync_api import sync_playwright
 
-from support import NEW, OLD
+from support import NEW, OLD, require
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -30,6 +32,25 @@ def new():
 @pytest.fixture(scope="session")
 def old():
     return release_environment(select.find(OLD))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    require(chromium, "Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+
+
+@pytest.fixture
+def page(browser):
+    page, errors = browser.new_page(), []
+    page.on("console", lambda message: message.type == "error" and errors.append((message.text, message.location)))
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("dialog", lambda dialog: errors.append(dialog.message))
+    yield page
+    page.close()
+    assert errors == []
 
 
 @pytest.fixture

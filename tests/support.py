@@ -23,6 +23,8 @@ from jaxscale.model.cases import CaseId
 from jaxscale.model.environments import Addition, Recipe
 from jaxscale.model.launches import Context, Failure, Hardware, Launch, Placement
 from jaxscale.model.request import Request
+from jaxscale.output.page.data import page_data
+from jaxscale.output.page.page import write_page
 from jaxscale.store.runs import Recorder, Run, read_runs
 
 OLD, NEW = "0.4.13", "0.12.1"
@@ -167,3 +169,20 @@ def store(launches, comparisons=(), command="run"):
     grouped = by_case(launches)
     verdicts = verdicts_for(comparisons, grouped)
     recorder.finish(findings_for(list(grouped), comparisons, grouped, verdicts), verdicts)
+
+
+def open_report(page, address=""):
+    """Build the page of results/, and show it in the browser."""
+    write_page(RESULTS, RESULTS / "report.html")
+    page.goto("about:blank")
+    page.goto((RESULTS / "report.html").absolute().as_uri() + address)
+
+
+def longest_history():
+    return page_data(read_runs(RESULTS)).machines[0]
+
+
+def told_findings():
+    """The page's findings, each with its story and the environment of its case."""
+    machine = longest_history()
+    return [(story, member, machine.cells[member.cell].on) for story in machine.stories for member in story.members]

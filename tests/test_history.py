@@ -1,67 +1,34 @@
-"""What the page makes of stored runs: its verdicts, before any browser draws them."""
+"""What the page makes of stored runs: its findings and their stories, before any browser draws them."""
 
-import itertools
 import re
 import shutil
 
 import pytest
 from jaxscale.axes import AXES, JAX, RANKS
-from jaxscale.output.page.data import page_data
-from jaxscale.store.runs import read_runs
+from jaxscale.model.comparisons import Comparison
+from jaxscale.store.runs import Recorder, Run, read_runs
 from msgspec.structs import replace
 
-from support import RESULTS, ROOT, case_id, record, store, timed
+from support import HARDWARE, RESULTS, ROOT, case_id, longest_history, record, store, timed, told_findings
 
 X, A, B, C = (case_id(release) for release in ("0.4.0", "0.5.0", "0.6.0", "0.7.0"))
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 
 
-def machine():
-    return page_data(read_runs(RESULTS)).machines[0]
-
-
-def answer(before=A, after=B):
-    return machine().upgrades[before.environment][after.environment].answer
-
-
 def findings():
-    return [(one.kind, one.on, one.confirmed, one.mended) for one in machine().findings]
+    return [(story.kind, on, story.confirmed, member.mended) for story, member, on in told_findings()]
 
 
-@pytest.mark.parametrize(("factor", "words"), [(1, "Yes"), (0.5, "Yes"), (1.25, "With care"), (1.4, "With care")])
-def test_a_clean_step_from_asv_run(factor, words):
-    store(timed(A, 0.01) + timed(B, 0.01 * factor), command="asv")
-    assert answer().startswith(words)
+def stories():
+    return longest_history().stories
 
 
-@pytest.mark.parametrize("together", [True, False])
-def test_a_slower_first_call_between_releases_that_are_not_neighbours(together):
-    series = [timed(case, 0.01, first_call_s=seconds) for case, seconds in ((A, 1), (B, 1), (C, 10))]
-    for launches in [list(itertools.chain(*series))] if together else series:
-        store(launches, command="asv")
-    expected = "With care: the first call got slower in 1 case" if together else "Check first: 1 case did worse"
-    assert answer(A, C).startswith(expected)
+def mended(kind, on):
+    return [note for own_kind, own_on, _, note in findings() if (own_kind, own_on) == (kind, on)]
 
 
-def test_small_steps_that_add_up_are_no_yes():
-    store(timed(A, 0.0100) + timed(B, 0.0114) + timed(C, 0.0130), command="asv")
-    assert [answer(*pair).split(",")[0][:9] for pair in ((A, B), (B, C), (A, C))] == ["Yes", "Yes", "With care"]
-
-
-@pytest.mark.parametrize(
-    ("runs", "reason"),
-    [
-        ([timed(A, 0.01), timed(replace(B, version="v2"), 0.01)], "the workload was edited"),
-        ([timed(A, 0.01), timed(B, 0.01)], "separate runs"),
-        ([timed(A, 0.01, launches=1) + timed(B, 0.01, launches=1)], "1 pair cannot tell"),
-        ([[record(case, n, outcome="hang") for case in (A, B) for n in range(2)]], "gave no time: hang"),
-    ],
-)
-def test_without_a_verdict_the_answer_is_not_yes(runs, reason):
-    for launches in runs:
-        store(launches, command="asv")
-    assert answer().startswith("Not known")
-    assert reason in answer()
+def rank_answers(on="0.5.0"):
+    return [one.answer for one in longest_history().ranks.get(on, [])]
 
 
 def test_a_setting_in_the_shell_is_not_credited_to_a_release():
@@ -71,8 +38,8 @@ def test_a_setting_in_the_shell_is_not_credited_to_a_release():
         cured = timed(case, 0.1, ambient=ONE_THREAD) + timed(three[case], 0.15, ambient=ONE_THREAD)
         store(cured, [RANKS.between(case, three[case])])
     assert findings() == [("blowup", "0.5.0", True, None)]
-    assert [one.answer for one in machine().ranks["0.5.0"]] == ["Blows up from 3 ranks", "No blow-up up to 3 ranks"]
-    assert machine().ranks["0.6.0"][0].workloads[0][0] == "app.py:build OPENBLAS_NUM_THREADS=1"
+    assert rank_answers() == ["Blows up at 3 ranks; 2 not tried", "No blow-up up to 3 ranks"]
+    assert longest_history().ranks["0.6.0"][0].workload == "app.py:build OPENBLAS_NUM_THREADS=1"
 
 
 def test_a_run_that_never_compares_two_releases_leaves_their_regression():
@@ -80,12 +47,6 @@ def test_a_run_that_never_compares_two_releases_leaves_their_regression():
     later = timed(X, 0.0115, launches=4) + timed(A, 0.010, launches=4) + timed(B, 0.013, launches=4)
     store(later, [JAX.between(X, A), JAX.between(X, B)])
     assert ("regression", "0.6.0", True, None) in findings()
-
-
-def test_a_later_doubt_withdraws_a_yes():
-    store(timed(A, 0.01) + timed(B, 0.01), [JAX.between(A, B)])
-    store(timed(A, 0.01, launches=4) + timed(B, 0.02, launches=4), [JAX.between(A, B)])
-    assert answer().startswith("Check first: 1 case may be slower")
 
 
 @pytest.mark.parametrize("how", ["copied", "doubled", "conflict", "crlf copy"])
@@ -117,13 +78,196 @@ def test_two_runs_in_one_file_stay_apart():
 def test_a_published_command_says_what_to_fill_in():
     old, new = (case_id(f"python {mark * 6}", setting=("BATCH=<hidden 4c66>",)) for mark in "ab")
     store(timed(old, 0.01) + timed(new, 0.1), [AXES["python"].between(old, new)])
-    assert machine().findings[0].command == (
-        "jaxscale run app.py:build --python PATH/TO/BASELINE_ENVIRONMENT,PATH/TO/ENVIRONMENT --env BATCH=FILL_IN"
+    assert stories()[0].command == (
+        "jaxscale explain app.py:build --python PATH/TO/BASELINE_ENVIRONMENT,PATH/TO/ENVIRONMENT --env BATCH=FILL_IN"
     )
 
 
-def test_the_pages_script_compares_no_measurement_with_a_threshold():
-    """Only the charts do arithmetic on times, to place them."""
-    scripts = [path for path in (ROOT / "harness/jaxscale/output/page/assets").glob("*.js") if path.stem != "charts"]
-    assert len(scripts) > 3
-    assert not [path.name for path in scripts if re.search(r"\.ratio|\b1\.[25]\b", path.read_text())]
+def test_the_pages_script_knows_no_threshold():
+    """Only the charts have constants beside a measurement, to place it."""
+    scripts = list((ROOT / "harness/jaxscale/output/page/assets").glob("*.js"))
+    judging = [path for path in scripts if path.stem not in ("charts", "lines", "pictures")]
+    assert len(judging) > 3
+    assert not [path.name for path in judging if re.search(r"\b1\.[25]\b(?!, dash)", path.read_text())]
+
+
+def test_a_story_says_which_release_mended_it():
+    releases = ("0.5.0", "0.6.0", "0.7.0", "0.8.0")
+    launches = [one for on, s in zip(releases, (0.01, 1, 0.1, 0.01), strict=True) for one in timed(case_id(on), s)]
+    launches += [record(case_id(on, "stuck.py"), n, outcome="hang") for on in releases[:2] for n in range(2)]
+    store(launches + timed(case_id("0.7.0", "stuck.py"), 0.01), command="asv")
+    assert [(one.title, one.when, one.mended) for one in stories() if one.status == "mended"] == [
+        ("hang", "0.5.0 to 0.6.0", "runs again on jax 0.7.0"),
+        ("regression", "0.6.0", "back to 1x of 0.5.0 on jax 0.8.0"),
+    ]
+
+
+def test_what_still_stands_comes_before_what_was_mended():
+    store([record(case_id("0.5.0", "stuck.py"), n, outcome="hang") for n in range(2)])
+    store(timed(case_id("0.6.0", "stuck.py"), 0.01))
+    store(timed(case_id("0.6.0"), 0.1) + timed(case_id("0.6.0", ranks=3), 2))
+    assert [(one.kind, one.status) for one in stories()] == [("blowup", "standing"), ("failure", "mended")]
+
+
+@pytest.mark.parametrize(("sibling", "status", "size"), [(1.3, "mended", 100), (20, "standing", 20)])
+def test_a_step_in_many_cases_is_one_story_led_by_what_still_hurts(sibling, status, size):
+    times = {1: (0.01, 1, 0.01), 2: (0.01, 0.01 * sibling, 0.01 * sibling)}
+    cases = [(replace(case, params=(("n", n),)), s) for n in times for case, s in zip((A, B, C), times[n], strict=True)]
+    store([one for case, seconds in cases for one in timed(case, seconds)], command="asv")
+    (story,) = (one for one in stories() if one.kind == "regression")
+    assert (story.status, story.members[0].size, len(story.members)) == (status, size, 2)
+
+
+def test_a_change_against_a_distant_baseline_is_told_at_its_step():
+    store(timed(A, 0.01) + timed(B, 0.1) + timed(C, 0.1), [JAX.between(A, B), JAX.between(A, C)])
+    assert findings() == [("regression", "0.6.0", True, None)]
+
+
+@pytest.mark.parametrize(
+    ("later", "note"),
+    [
+        ({"0.6.0": (0.1, 0.15), "0.7.0": (0.1, 0.15)}, "no blow-up on jax 0.6.0"),
+        ({"0.6.0": (0.1, 0.15), "0.7.0": (0.1, 2)}, None),
+        ({"0.6.0": (None, 2)}, None),
+        ({"0.5.0 +scipy==1.11.4": (0.1, 0.15)}, None),
+    ],
+    ids=["gone", "came back", "no baseline", "same release"],
+)
+def test_a_blow_up_is_mended_only_where_later_releases_show_it(later, note):
+    for on, times in {"0.5.0": (0.1, 2), **later}.items():
+        store([one for n, s in zip((1, 3), times, strict=True) if s for one in timed(case_id(on, ranks=n), s)])
+    assert mended("blowup", "0.5.0") == [note]
+
+
+@pytest.mark.parametrize(("three_ranks", "note"), [(0.009, None), (0.003, "no blow-up on jax 0.6.0")])
+def test_a_blow_up_that_slips_under_the_least_loss_is_not_mended(three_ranks, note):
+    for on, times in {"0.5.0": (0.0005, 0.012), "0.6.0": (0.0005, three_ranks)}.items():
+        store([one for n, s in zip((1, 3), times, strict=True) for one in timed(case_id(on, ranks=n), s)])
+    assert (mended("blowup", "0.5.0"), mended("blowup", "0.6.0")) == ([note], [])
+
+
+def store_ranks_on(cpu, three_ranks):
+    hardware = replace(HARDWARE, cpu=cpu)
+    sides = [side for on, s in three_ranks.items() for side in ((case_id(on), 0.1), (case_id(on, ranks=3), s))]
+    store([record(case, n, run_s, hardware=hardware) for n in range(7) for case, run_s in sides])
+
+
+@pytest.mark.parametrize(
+    ("others", "note"),
+    [
+        ([{"0.6.0": 2, "0.7.0": 0.15}], "no blow-up on jax 0.7.0"),
+        ([{"0.6.0": 2, "0.7.0": 2}, {"0.7.0": 2, "0.8.0": 0.15}], "no blow-up on jax 0.8.0"),
+        ([{"0.6.0": 0.15, "0.7.0": 0.15}], None),
+        ([{"0.5.0": 2, "0.6.0": 0.15}], None),
+        ([{"0.7.0": 0.15}], None),
+    ],
+    ids=["gone", "gone on a third", "never there", "still here", "no predecessor"],
+)
+def test_other_hardware_mends_only_what_it_reproduced(others, note):
+    store_ranks_on("First", {"0.4.0": 2, "0.5.0": 2, "0.6.0": 2})
+    for index, three_ranks in enumerate(others):
+        store_ranks_on(f"Runner {index}", three_ranks)
+    assert mended("blowup", "0.5.0") == [note]
+
+
+def test_a_release_from_other_hardware_continues_the_line_by_its_ratio():
+    first, second = (replace(HARDWARE, cpu=name) for name in ("First", "Second"))
+    store(timed(X, 0.01) + timed(A, 0.02) + timed(replace(A, workload="other.py"), 1), command="asv")
+    store(timed(A, 0.2, hardware=first) + timed(B, 0.6, hardware=first), command="asv")
+    store(timed(B, 5, hardware=second) + timed(C, 1, hardware=second), command="asv")
+    line = [(one.on, one.values["run"][0], one.joint) for one in longest_history().cells if one.row == 0]
+    assert sorted(line) == [
+        ("0.4.0", 0.01, None),
+        ("0.5.0", 0.02, None),
+        ("0.6.0", 0.06, "First, 2 cores"),
+        ("0.7.0", 0.012, "Second, 2 cores"),
+    ]
+    assert mended("regression", "0.6.0") == ["back to 0.6x of 0.5.0 on jax 0.7.0"]
+
+
+@pytest.mark.parametrize("why", ["separate runs", "it ends otherwise there", "edited"])
+def test_other_hardware_that_shows_nothing_about_the_line_does_not_continue_it(why):
+    runner, later = replace(HARDWARE, cpu="Runner"), replace(B, version="v2") if why == "edited" else B
+    ending = [record(A, n, outcome="hang") for n in range(2)] if why == "it ends otherwise there" else timed(A, 0.01)
+    store(timed(X, 0.01) + ending + timed(replace(X, workload="other.py"), 1), command="asv")
+    before, after = timed(A, 0.1, hardware=runner), timed(later, 0.1, hardware=runner)
+    for launches in [before, after] if why == "separate runs" else [before + after]:
+        store(launches, command="asv")
+    assert "0.6.0" not in longest_history().titles
+
+
+def test_a_failure_that_came_back_is_not_mended():
+    store([record(case_id(on), n, outcome="crash") for on in ("0.5.0", "0.7.0") for n in range(2)])
+    store(timed(case_id("0.6.0"), 0.01))
+    assert mended("failure", "0.5.0") == [None]
+
+
+def test_releases_are_neighbours_only_with_the_same_added_packages():
+    for on, seconds in (("0.5.0", 0.01), ("0.5.0 +optax", 0.1), ("0.6.0", 0.01), ("0.6.0 +optax", 1)):
+        store(timed(case_id(on), seconds))
+    (story,) = stories()
+    assert (story.command, story.when) == ("jaxscale run app.py:build --jax 0.5.0,0.6.0 --with optax", "0.6.0 +optax")
+
+
+def test_an_interrupted_run_does_not_hide_a_blow_up():
+    recorder = Recorder(RESULTS, Run.new("run"), "key")
+    for launch in timed(case_id(), 0.1)[:2] + timed(case_id(ranks=3), 2)[:2]:
+        recorder.add([launch])
+    assert rank_answers() == ["Unclear at 3 ranks"]
+
+
+def test_counts_from_separate_runs_give_a_blow_up_that_is_not_confirmed():
+    store(timed(case_id(), 0.1))
+    store(timed(case_id(ranks=3), 2))
+    assert (rank_answers(), findings()) == (["Unclear at 3 ranks"], [("blowup", "0.5.0", False, None)])
+
+
+def test_ranks_that_were_never_compared_get_no_answer():
+    store(timed(case_id("0.5.0"), 0.1) + timed(case_id("0.6.0", ranks=3), 2))
+    assert longest_history().ranks == {}
+
+
+def test_a_later_run_clears_a_blow_up():
+    one, three = case_id(), case_id(ranks=3)
+    for seconds, launches, kinds in ((2, 7, ["blowup"]), (0.15, 3, [])):
+        store(timed(one, 0.1)[:launches] + timed(three, seconds)[:launches], [Comparison(RANKS, one, three, "1", "3")])
+        assert [finding.kind for finding in stories()] == kinds
+
+
+def test_a_failure_that_needs_devices_is_not_blamed_on_ranks():
+    fine = [one for ranks in (1, 2) for one in timed(case_id(ranks=ranks), 0.01)]
+    store(fine + [record(case_id(devices=2, ranks=ranks), outcome="hang") for ranks in (1, 2)])
+    assert rank_answers() == ["Fails at 1 rank with 2 devices"]
+
+
+def test_a_change_is_confirmed_or_cleared_by_alternating_launches():
+    def regressions():
+        return [one.confirmed for one in stories() if one.kind == "regression"]
+
+    before, after = case_id("0.5.0"), case_id("0.6.0")
+    store(timed(before, 0.01))
+    store(timed(after, 0.1))
+    assert regressions() == [False]
+    comparison = Comparison(JAX, before, after, "0.5.0", "0.6.0")
+    store(timed(before, 0.01) + timed(after, 0.1), [comparison])
+    assert regressions() == [True]
+    store(timed(before, 0.01)[:3] + timed(after, 0.01)[:3], [comparison])
+    assert regressions() == [True]  # three pairs cannot show that they are the same
+    store(timed(before, 0.01)[:4] + timed(after, 0.01)[:4], [comparison])
+    assert regressions() == []
+    store(timed(replace(after, version="v2"), 0.1))
+    assert regressions() == []
+
+
+@pytest.mark.parametrize(("launches", "expected"), [(7, ("regression", True)), (5, ("inconclusive", False))])
+def test_a_moderate_change_in_one_asv_run_needs_seven_pairs(launches, expected):
+    store(timed(case_id("0.5.0"), 0.01)[:launches] + timed(case_id("0.6.0"), 0.02)[:launches], command="asv")
+    (finding,) = stories()
+    assert (finding.kind, finding.confirmed) == expected
+
+
+def test_a_failure_names_the_release_on_which_it_was_fine():
+    store(timed(case_id("0.5.0"), 0.01), command="asv")
+    store([record(case_id("0.6.0"), number, outcome="hang") for number in range(2)], command="asv")
+    (finding,) = stories()
+    assert finding.members[0].sentence.endswith("fine on 0.5.0")

@@ -115,10 +115,10 @@ def printed(show, *args):
 
 
 STORIES = {
-    "regression": (1, "regression  ", "**regression**", "+", "With care"),
-    "improvement": (0, "improvement  ", "**improvement**", "-", "Yes"),
-    "same": (0, "no findings", "no findings", "", "Yes"),
-    "inconclusive": (0, "1 inconclusive", "1 inconclusive", "?", ("Check first", "Not known")),
+    "regression": (1, "regression  ", "**regression**", "+", ["worse"]),
+    "improvement": (0, "improvement  ", "**improvement**", "-", ["better"]),
+    "same": (0, "no findings", "no findings", "", ["same"]),
+    "inconclusive": (0, "1 inconclusive", "1 inconclusive", "?", ["maybe-worse", "maybe-better", "open"]),
 }
 
 
@@ -140,7 +140,7 @@ def test_every_output_tells_one_story(monkeypatch):
         result = machine.run(plan_of(releases=(OLDER, NEWER), workload=subject.workload), results)
         verdict = verdict_on(result)
         story = verdict.state if verdict.state != "changed" else "regression" if verdict.is_worse else "improvement"
-        status, on_terminal, in_markdown, mark, answer = STORIES[story]
+        status, on_terminal, in_markdown, mark, on_the_page = STORIES[story]
         told.add(story)
 
         as_json = json.loads(printed(json_output.show, result))
@@ -148,7 +148,9 @@ def test_every_output_tells_one_story(monkeypatch):
         assert on_terminal in printed(terminal.show, result)
         assert in_markdown in markdown.summary(result)
         assert read_runs(results)[0].verdicts == list(result.verdicts)
-        assert page_data(read_runs(results)).machines[0].upgrades[OLDER][NEWER].answer.startswith(answer)
+        assert (
+            page_data(read_runs(results)).machines[0].tracks[0].lines[0].points[1].moves[0]["run"].state in on_the_page
+        )
         table = printed(
             comparing.compare, SimpleNamespace(results_dir=str(results), benchmark_dir="benchmarks"), args, suite
         )

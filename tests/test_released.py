@@ -103,14 +103,12 @@ def test_stored_results_open_whole(folder, capsys):
 
 def test_the_page_shows_what_released_investigations_found():
     shutil.copytree(STORED[2], RESULTS)
-    stories = page_data(read_runs(RESULTS)).machines[0].findings
-    labels = [(one.kind, [label for label, _ in one.details if label in ("package", "cure")]) for one in stories]
-    assert sorted(labels) == [
-        ("changed-answer", []),
-        ("changed-answer", ["package"]),
-        ("regression", ["cure"]),
-        ("regression", ["package"]),
+    labels = [
+        (story.kind, [label for label, _ in one.details if label in ("package", "cure")])
+        for story in page_data(read_runs(RESULTS)).machines[0].stories
+        for one in story.explanations
     ]
+    assert sorted(labels) == [("changed-answer", ["package"]), ("regression", ["cure"]), ("regression", ["package"])]
 
 
 def test_addresses_on_the_page_still_lead_to_their_cases():

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -111,3 +112,25 @@ def test_a_loop_of_millions_of_operations_leaves_a_small_trace():
     evidence = evidence_for("app.py:build", jax="0.4.33")
     assert first(evidence.where) == ("app.py", 3, "build", "scatter-add")
     assert 0 < sum(map(len, evidence.side.profile.busiest.events)) < 1_000_000
+
+
+def test_a_timeline_shows_which_rank_works_and_which_waits():
+    write(
+        "app.py",
+        """
+        import time
+        from mpi4py import MPI
+        def step():
+            until = time.perf_counter() + 0.1 * MPI.COMM_WORLD.rank
+            while time.perf_counter() < until:
+                pass
+            MPI.COMM_WORLD.Barrier()
+        def build():
+            return step, ()
+        """,
+    )
+    (diagnosis,) = measured(f"jaxscale explain app.py:build --jax {NEW} --ranks 2")["diagnoses"]
+    spent = Counter()
+    for span in diagnosis["timeline"]:
+        spent[span["rank"], span["doing"]] += span["end_s"] - span["start_s"]
+    assert {key for key, _ in spent.most_common(2)} == {(0, "MPI"), (1, "Python")}

@@ -1,13 +1,10 @@
 """The figures of docs/sharding.md: python -m tools.atlas [PART ...]. `cpu_time` needs an idle machine."""
 
 import itertools
-from collections import defaultdict
 
 import jaxscale
-from jaxscale.investigate.history.archive import archives_of
-from jaxscale.investigate.history.table import Table
-from jaxscale.judge.compiled import sharding_of
-from jaxscale.judge.summary import summarise
+from jaxscale.investigate.history.plans import sharding_histories
+from jaxscale.investigate.history.series import best_series
 from jaxscale.model.launches import COMPILER
 from jaxscale.store.runs import read_runs
 from jaxscale.targets.suite import built_in_subjects
@@ -23,17 +20,11 @@ _CHECKED = [
 
 def table() -> None:
     """Each operation's verdict at 256 devices, from the release on which it begins, out of the stored results."""
-    archive = archives_of(read_runs(ROOT / "results"))[COMPILER.name]
-    stored, verdicts = Table(archive.series), defaultdict[str, dict[str, str]](dict)
-    for one in sorted(stored.scaling(), key=lambda one: one.other.devices):
-        summary, known = summarise(archive.series[one.other]), verdicts[one.other.workload]
-        if known.get(one.other.environment) != "wrong-result":
-            sharding = summary.traffic is not None and sharding_of(archive.verdicts(one), summary.traffic)
-            known[one.other.environment] = sharding or summary.outcome
-    for subject in built_in_subjects("atlas"):
-        stretches = itertools.groupby(stored.environments, key=verdicts[subject.workload.name].__getitem__)
-        history = "; ".join(f"{verdict} from {next(releases)}" for verdict, releases in stretches)
-        print(f"| `{subject.workload.entry}` | {history} |")
+    for row, stretches in sharding_histories(best_series(read_runs(ROOT / "results"))[COMPILER.name]).items():
+        alike = itertools.groupby(stretches, key=lambda one: one.state)
+        print(
+            f"| `{row.workload}` | {'; '.join(f'{state} from {next(each).environments[0]}' for state, each in alike)} |"
+        )
 
 
 def cpu_time() -> None:

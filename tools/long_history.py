@@ -33,12 +33,17 @@ def time_history(copies: int, chromium: str) -> None:
         for step in (
             lambda: read_runs(folder),
             lambda: write_page(folder, folder / "page.html"),
-            lambda: (tab.goto((folder / "page.html").as_uri()), tab.wait_for_selector(".findings")),
+            lambda: (tab.goto((folder / "page.html").as_uri(), wait_until="commit"), tab.wait_for_selector(".answer")),
+            lambda: tab.wait_for_selector(".chart .point"),
         ):
             step()
             marks.append(time.monotonic())
-        read, built, opened = (marks[index + 1] - marks[index] for index in range(3))
-        print(f"{copies}x the history: read in {read:.2f} s, page built in {built:.1f} s and opened in {opened:.2f} s")
+        read, built, text, chart = (after - before for before, after in itertools.pairwise(marks))
+        megabytes = (folder / "page.html").stat().st_size / 1e6
+        print(
+            f"{copies}x the history: read in {read:.2f} s; {megabytes:.1f} MB built in {built:.1f} s; "
+            f"its text shown in {text:.2f} s, and its chart in {text + chart:.2f} s"
+        )
 
 
 if __name__ == "__main__":

@@ -11,5 +11,8 @@ from jaxscale.store.runs import read_runs
 
 if __name__ == "__main__":
     for machine in page_data(read_runs(Path(sys.argv[1] if sys.argv[1:] else "results"))).machines:
-        for line in sorted(f"{one.title} {'confirmed' * one.confirmed}\t{one.sentence}" for one in machine.findings):
+        lines = (
+            f"{story.title} {story.status}\t{member.sentence}" for story in machine.stories for member in story.members
+        )
+        for line in sorted(lines):
             print(f"{machine.name}\t{line}")

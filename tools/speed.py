@@ -64,11 +64,9 @@ def asv_and_the_page() -> None:
             timed("jaxscale init", folder, bin)
             (folder / "benchmarks/example.py").write_text(_FAMILY)
             took, _ = timed(f"asv run {','.join(TWINS)}", folder, bin)
-            marks = page_data(read_runs(folder / "results")).machines[0].upgrades[TWINS[0]][TWINS[1]].marks
-        print(
-            f"asv run, {name}: {took:.0f} s; the page marks {dict(Counter(row['run'][0] for _, row in marks))}",
-            flush=True,
-        )
+            lines = page_data(read_runs(folder / "results")).machines[0].tracks[0].lines
+        marks = Counter(line.points[1].moves[0]["run"].state for line in lines)
+        print(f"asv run, {name}: {took:.0f} s; the page marks {dict(marks)}", flush=True)
 
 
 if __name__ == "__main__":

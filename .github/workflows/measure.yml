@@ -31,7 +31,8 @@ jobs:
           releases=$(.venv/bin/jaxscale releases --refresh | awk '/^[0-9]+\./ && (NF == 2 || $3 == "built") {print $1}' | tail -2)
           newest=$(tail -1 <<<"$releases")
           if ! grep -qxF "$newest" .github/measured-releases 2>/dev/null; then
-            .venv/bin/asv run "$(paste -sd, <<<"$releases")"
+            .venv/bin/python -m tools.history "$(paste -sd, <<<"$releases")"
+            .venv/bin/asv run "$newest" -b Atlas
             echo "$newest" >>.github/measured-releases
             git add results/launches .github/measured-releases
             git config user.name github-actions

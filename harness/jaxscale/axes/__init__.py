@@ -52,8 +52,9 @@ def searched_axis(advice: Advice) -> History:
 
 def axes_of(case: CaseId) -> list[Axis]:
     """Every axis on which this case has a value."""
+    pinned = (package(name) for name, _ in case.pins)
     varied = (size(name) if name in case.sizes else variant(name) for name, _ in case.variants)
-    return [*AXES.values(), *(package(name) for name, _ in case.pins), *varied]
+    return [environment_axis(case), *COUNTS, *[COMMITS] * bool(case.commit), *pinned, *varied]
 
 
 def environment_axis(case: CaseId) -> Axis:

@@ -91,16 +91,40 @@ class Axis(Change, ABC):
         """A value as a table or a sentence shows it."""
         return value
 
+    @abstractmethod
+    def without(self, case: CaseId) -> CaseId:
+        """The same case at no value, which all the cases of one line along this axis share."""
+
+    def track(self, case: CaseId) -> str:
+        """The name under which the results page lays out the values that this case can be compared with."""
+        return self.parameter or self.name
+
+    def label(self, case: CaseId) -> str:
+        """The case's value, as the page heads a column with it."""
+        return self.brief(self.stored(case))
+
+    def caption(self, case: CaseId) -> str:
+        """The same where there is more room."""
+        return self.label(case)
+
+    def at(self, case: CaseId) -> str:
+        """The case's value as the end of a sentence."""
+        return f"at {self.label(case)}"
+
+    def position(self, case: CaseId) -> Any:
+        """Sorts the values of one track. Equal ones stay in the order in which they were measured."""
+        return 0
+
+    def fair_line(self, first: Launch, other: Launch) -> float | None:
+        """The time to draw as fair, over that of the first value, where that is not simply the same."""
+        return None
+
 
 class History(Axis):
     """An axis whose values follow each other in time, so that `bisect` can search it."""
 
     is_a_history = True
     noun = "release"  # what one value is called
-
-    @abstractmethod
-    def without(self, case: CaseId) -> CaseId:
-        """The same case at no value, which all the values of one search share."""
 
     def notes(self, case: CaseId) -> str | None:
         """Where to read what is new at this case's value."""

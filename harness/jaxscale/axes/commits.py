@@ -29,6 +29,15 @@ class Commits(History):
     def without(self, case: CaseId) -> CaseId:
         return replace(case, commit=None)
 
+    def label(self, case: CaseId) -> str:
+        return "working tree" if self.stored(case) == "." else super().label(case)
+
+    def caption(self, case: CaseId) -> str:
+        return f"{self.label(case)} {case.commit.subject if case.commit else ''}".strip()
+
+    def position(self, case: CaseId) -> tuple[bool, int]:
+        return self.stored(case) == ".", case.commit.depth if case.commit else 0
+
     def brief(self, value: str) -> str:
         return value[:8] if re.fullmatch(r"[0-9a-f]{40,}", value) else value
 

@@ -15,7 +15,7 @@ from jaxscale.common.figures import counted, number
 from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.comparisons import Comparison, Question
 from jaxscale.model.findings import Finding
-from jaxscale.model.launches import Answer, Context
+from jaxscale.model.launches import Answer, Context, Launch
 
 _NUMBER = r"[-+]?\d{1,18}"
 
@@ -61,6 +61,15 @@ class Count(Axis):
 
     def stored(self, case: CaseId) -> str:
         return str(self.of(case))
+
+    def without(self, case: CaseId) -> CaseId:
+        return replace(case, **{self.name: 1})
+
+    def position(self, case: CaseId) -> int:
+        return self.of(case)
+
+    def fair_line(self, first: Launch, other: Launch) -> float:
+        return self.fair_ratio(self.between(first.case, other.case), first.context, other.context)
 
     def arguments(self, cases: Sequence[Case]) -> list[str]:
         return self.published_arguments([case.id for case in cases])

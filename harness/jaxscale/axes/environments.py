@@ -24,6 +24,15 @@ class EnvironmentAxis(History):
     def without(self, case: CaseId) -> CaseId:
         return case.in_environment_of(None)
 
+    def label(self, case: CaseId) -> str:
+        return case.environment
+
+    def caption(self, case: CaseId) -> str:
+        return case.environment_title
+
+    def at(self, case: CaseId) -> str:
+        return f"on {case.environment_title}"
+
     def phrases(self, finding: Finding) -> tuple[str, str]:
         span = "" if finding.exact else f" (somewhere in {finding.from_}..{finding.to})"
         return f"{describe_case(finding.case)} on {self.title.format(finding.to)}{span}", f"on {finding.from_}"

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from packaging.version import Version
+
 from jaxscale.axes.environments import EnvironmentAxis
 from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.environments import CUDA, source_placeholder
@@ -24,6 +26,12 @@ class Jax(EnvironmentAxis):
         for addition in (one for one in recipe.additions if one != CUDA):
             words += ["--with", source_placeholder(addition.unpublished) if addition.unpublished else addition.label]
         return words
+
+    def track(self, case: CaseId) -> str:
+        return "JAX release" + case.environment.removeprefix(self.stored(case))
+
+    def position(self, case: CaseId) -> Version:
+        return Version(self.stored(case))
 
     def notes(self, case: CaseId) -> str:
         return f"https://github.com/jax-ml/jax/releases/tag/jax-v{self.stored(case)}"

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from jaxscale.axes.axis import History
 from jaxscale.axes.counts import describe_case
@@ -33,6 +34,15 @@ class Package(History):
 
     def without(self, case: CaseId) -> CaseId:
         return replace(case, pins=tuple(pin for pin in case.pins if pin[0] != self.package))
+
+    def track(self, case: CaseId) -> str:
+        return self.noun
+
+    def at(self, case: CaseId) -> str:
+        return f"with {case.sources[self.package]}"
+
+    def position(self, case: CaseId) -> Version:
+        return Version(self.stored(case))
 
     def arguments(self, cases: Sequence[Case]) -> list[str]:
         return self.published_arguments([case.id for case in cases])

@@ -18,6 +18,9 @@ class Python(EnvironmentAxis):
         folders = ["PATH/TO/BASELINE_ENVIRONMENT", "PATH/TO/ENVIRONMENT"][-len(cases) :]
         return [] if cases[-1].recipe else ["--python", ",".join(folders)]
 
+    def track(self, case: CaseId) -> str:
+        return "environment"
+
     def looks_like_a_value(self, word: str) -> bool:
         path = Path(word.strip(",")).expanduser()
         return (path / "bin/python").exists() or (path.name.startswith("python") and path.suffix != ".py")

@@ -10,10 +10,10 @@ from jaxscale.axes.variant import Variant
 from jaxscale.common.errors import UsageError
 from jaxscale.common.figures import number
 from jaxscale.judge import thresholds
-from jaxscale.model.cases import Case
+from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.comparisons import Comparison, Plan, Question, Rung
 from jaxscale.model.findings import Finding
-from jaxscale.model.launches import Answer
+from jaxscale.model.launches import Answer, Launch
 
 
 class Size(Variant):
@@ -54,6 +54,12 @@ class Size(Variant):
         )
         comparison = Comparison(self, first.id, last.id, self.typed(first), self.typed(last), ladder=ladder)
         return Plan(tuple(extra), (comparison,))
+
+    def position(self, case: CaseId) -> float:
+        return self._amount(self.stored(case))
+
+    def fair_line(self, first: Launch, other: Launch) -> float:
+        return self.position(other.case) / self.position(first.case)
 
     def keeps_answer(self, baseline: Answer, other: Answer) -> bool:
         return False

@@ -44,6 +44,17 @@ class Variant(Axis):
     def stored(self, case: CaseId) -> str:
         return dict(case.variants)[self._key]
 
+    def without(self, case: CaseId) -> CaseId:
+        params = tuple(one for one in case.params if one[0] != self._key)
+        return replace(case, params=params, variants=tuple(one for one in case.variants if one[0] != self._key))
+
+    def track(self, case: CaseId) -> str:
+        return f"{self.name} {self.parameter}"
+
+    def position(self, case: CaseId) -> float:
+        value = dict(case.params).get(self._key)
+        return value if isinstance(value, int | float) else 0
+
     def arguments(self, cases: Sequence[Case]) -> list[str]:
         return [self.option, f"{self.parameter}={','.join(dict(case.variants)[self._key] for case in cases)}"]
 

@@ -43,9 +43,8 @@ def checkout_of(repository: Repository, revision: Revision, environment: Environ
     if revision.hash == WORKING_TREE:
         commit = Commit(f".{digest([(name, stamp(root / name)) for name in _working_files(repository)])}", "")
     else:
-        commit = Commit(
-            revision.hash, scrub(git(root, "log", "-1", "--no-show-signature", "--format=%s", revision.hash))
-        )
+        subject = scrub(git(root, "log", "-1", "--no-show-signature", "--format=%s", revision.hash))
+        commit = Commit(revision.hash, subject, int(git(root, "rev-list", "--count", revision.hash)))
     folder = cache_folder() / "checkouts" / digest(commit.id, str(project), python.split(".")[:2], str(root))
     if not folder.is_dir():
         with building(folder), scratch_folder(shared=True) as scratch:

@@ -1,12 +1,45 @@
-"""Compare releases that are not neighbours, by their levels: a product of steps would multiply the errors."""
+"""What a history's steps and levels say about releases that no run has compared with each other."""
 
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from jaxscale.judge import thresholds
+from jaxscale.judge.allowance import limits_for
 from jaxscale.judge.pairs import typical
 from jaxscale.model.cases import Metric
+from jaxscale.model.comparisons import Comparison
 from jaxscale.model.findings import Finding
 from jaxscale.model.launches import Launch
+from jaxscale.model.verdicts import Verdict
+
+
+class Level(NamedTuple):
+    """One metric at one release, over the first release of its line. The ratio of two levels compares any two."""
+
+    by_steps: float = 1.0  # the product of the confirmed changes so far
+    by_pairs: float = 1.0  # the product of every ratio so far, which also holds changes too small to confirm
+    doubts: int = 0  # how many steps so far have no confirmed verdict
+    low: float = 0.0  # the ratios to this release that count as a change
+    high: float = 0.0
+
+    def after(self, step: Verdict) -> "Level":
+        if step.follows_run:
+            return self
+        ratio, is_confirmed = step.ratio or 1.0, step.is_decided and step.alternated
+        by_steps = self.by_steps * ratio if is_confirmed and step.state == "changed" else self.by_steps
+        return Level(by_steps, self.by_pairs * ratio, self.doubts + (not is_confirmed))
+
+    def with_limits(self, comparison: Comparison, metric: Metric, launches: Sequence[Launch]) -> "Level":
+        """`launches` are this release's, and have a value for the metric."""
+        low, high = limits_for(comparison, metric, launches, launches[0].context).unchanged
+        return self._replace(low=low, high=high)
+
+
+def accounts_for(step: Finding, change: Finding) -> bool:
+    """Whether one step is most of a change over a longer stretch."""
+    share = math.log(step.ratio or 1) / math.log(change.ratio) if change.ratio else 0.0
+    return share >= thresholds.SHARE_THAT_CARRIES_A_STEP
 
 
 def level_ratio(before: Sequence[Launch], now: Sequence[Launch], metric: Metric) -> float | None:

@@ -38,6 +38,7 @@ class Commit(Struct, frozen=True):
 
     id: str  # a commit's hash, or a dot and a digest of the working tree
     subject: str
+    depth: int = 0  # how many commits lead to it, which puts commits in order
 
 
 class Checkout(Struct, frozen=True):

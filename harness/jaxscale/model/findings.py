@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from jaxscale.model.cases import CaseId, Metric, Value
 from jaxscale.model.comparisons import AxisName
 from jaxscale.model.launches import Outcome
-from jaxscale.model.places import Place
+from jaxscale.model.places import Place, Span
 from jaxscale.model.verdicts import Verdict
 
 # In the order in which they are shown: a wrong answer matters more than any time.
@@ -81,6 +81,7 @@ class Finding(Struct, frozen=True):
     traces: tuple[str, ...] = ()  # files for Perfetto, of the case and then of its baseline
     before: float | None = None
     after: float | None = None
+    timeline: tuple[Span, ...] = ()  # of the case, where it has several ranks
 
     @classmethod
     def of_verdict(cls, verdict: Verdict) -> "Finding":
@@ -101,6 +102,7 @@ class Finding(Struct, frozen=True):
             ruled_out=diagnosis.ruled_out,
             where=diagnosis.where,
             traces=diagnosis.traces,
+            timeline=diagnosis.timeline,
         )
 
     @property
@@ -129,6 +131,7 @@ class Diagnosis(Struct, frozen=True):
     where: tuple[Place, ...] = ()
     traces: tuple[str, ...] = ()
     parts: dict[str, float] = {}  # seconds by kind of work, which add up to one call or to the program's wall time
+    timeline: tuple[Span, ...] = ()
 
 
 class Advice(Struct, frozen=True):

@@ -1,4 +1,7 @@
-"""Where in the user's code a finding lies. Field names are the JSON that `--json` prints, so they stay."""
+"""Where in the user's code, and when on each rank, a finding lies.
+
+Field names are the JSON that `--json` prints, so they stay.
+"""
 
 from msgspec import Struct
 
@@ -16,3 +19,12 @@ class Place(Struct, frozen=True):
     before_bytes: int | None = None
     after_bytes: int | None = None
     coarse: str | None = None  # why the line may only lead to the real place
+
+
+class Span(Struct, frozen=True):
+    """A time for which one rank mostly did one thing. Seconds count from the start of that rank's profile."""
+
+    rank: int
+    start_s: float
+    end_s: float
+    doing: str

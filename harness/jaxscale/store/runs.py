@@ -32,6 +32,7 @@ class Run:
     findings: list[Finding] = field(default_factory=list)
     verdicts: list[Verdict] = field(default_factory=list)
     finished: bool = False
+    files: set[Path] = field(default_factory=set, compare=False)  # those that it was read from
 
     @classmethod
     def new(cls, command: str) -> "Run":
@@ -62,6 +63,7 @@ def _read_line(text: bytes, path: Path, runs: dict[str, Run]) -> None:
             f"{path} has format {line['format']}, and this jaxscale reads up to {lines.FORMAT}; upgrade it"
         )
     run = runs.setdefault(line["run"], Run(str(line["run"]), line["command"]))
+    run.files.add(path)
     if "context" in line:
         run.launches += lines.read_launches(line)
     else:

@@ -14,6 +14,7 @@ from jaxscale.investigate.explain.evidence import Evidence, Side
 from jaxscale.investigate.explain.newest import on_the_newest
 from jaxscale.investigate.explain.remedies import Remedy
 from jaxscale.investigate.profile.perfetto import save_trace
+from jaxscale.investigate.profile.timeline import timeline_of
 from jaxscale.judge.schedule import Effort
 from jaxscale.judge.summary import ByCase
 from jaxscale.judge.warnings import BUDGET_WARNING
@@ -135,7 +136,9 @@ class _Inquiry:
         profiled = [side for side in (evidence.side, evidence.baseline) if side and "profile" in vars(side)]
         results = self._request.results
         traces = (save_trace(side.profile, results) for side in profiled if results)
-        return replace(diagnosis, traces=tuple(filter(None, traces)))
+        own = evidence.side.profile if evidence.side in profiled else None
+        timeline = timeline_of(own.ranks, own.busiest) if own else ()
+        return replace(diagnosis, traces=tuple(filter(None, traces)), timeline=timeline)
 
     def _blamed(self, finding: Finding) -> Finding:
         if not finding.baseline:

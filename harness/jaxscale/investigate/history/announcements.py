@@ -1,15 +1,16 @@
 """The findings that stand in one machine's history, whether or not any one run was there to see them."""
 
-from collections import defaultdict
+import itertools
 from collections.abc import Iterable
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from jaxscale.axes import axis_of
-from jaxscale.investigate.history.archive import Archive
+from jaxscale.investigate.history.joints import History
 from jaxscale.investigate.history.table import Table
-from jaxscale.judge.findings import is_striking, lone_failure, outcome_findings, timing_findings
+from jaxscale.judge.findings import is_striking, lone_failure, timing_findings
+from jaxscale.judge.levels import accounts_for
 from jaxscale.model.comparisons import Comparison
 from jaxscale.model.findings import Finding
 from jaxscale.model.verdicts import Verdict
@@ -25,6 +26,7 @@ _EXPLANATION = (
     "tied_packages",
     "notes",
     "where",
+    "timeline",
 )
 
 
@@ -35,31 +37,48 @@ class Announced(Struct, frozen=True):
     confirmed: bool
 
 
-def announce(archive: Archive, table: Table) -> list[Announced]:
+def announce(history: History, table: Table) -> list[Announced]:
     """Worst first."""
     reported: dict[object, Finding] = {}
-    for finding in archive.reported:
+    for finding in history.reported:
         reported[_key(finding)] = _explained(finding, reported.get(_key(finding)))
-    launches = defaultdict(list, archive.series)
     failing = (
         replace(lone_failure(each), case=case)
         for case, each in table.launches.items()
         if any(one.failed for one in each)
     )
     found = {_key(finding): Announced(finding, True) for finding in failing}
-    neighbours = table.neighbours()
-    judged, of_findings = (_comparisons(each, table) for each in (archive.judged_in_runs(), reported.values()))
+    neighbours = list(table.neighbours())
+    judged, of_findings = (_comparisons(each, table) for each in (history.judged_in_runs(), reported.values()))
     # A failure can have several healthy baselines. The last one wins, and a run's own is the most telling.
-    for comparison in (*judged, *neighbours, *of_findings):
-        found |= {_key(one): Announced(one, True) for one in outcome_findings(comparison, launches)}
+    for comparison in reversed(dict.fromkeys(reversed([*judged, *neighbours, *of_findings]))):
+        found |= {_key(one): Announced(one, True) for one in history.outcomes(comparison)}
     for comparison in dict.fromkeys([*neighbours, *table.scaling(), *judged, *of_findings]):
-        for verdict in archive.verdicts(comparison):
+        for verdict in history.verdicts(comparison):
             for finding in timing_findings([verdict]):
                 if _key(finding) in reported or is_striking(finding):
                     found[_key(finding)] = Announced(finding, verdict.is_decided and verdict.alternated)
     for key in found.keys() & reported.keys():
         found[key] = replace(found[key], finding=_explained(found[key].finding, reported[key]))
-    return sorted(found.values(), key=lambda one: (one.finding.severity[0], not one.confirmed, one.finding.severity[1]))
+    kept = (one for one in found.values() if not _repeats_a_step(one.finding, found, table))
+    return sorted(kept, key=lambda one: (one.finding.severity[0], not one.confirmed, one.finding.severity[1]))
+
+
+def _repeats_a_step(finding: Finding, found: dict[object, Announced], table: Table) -> bool:
+    """Whether a change between distant values is one that two neighbours between them show, and adds nothing to it."""
+    axis = axis_of(finding)
+    if not axis.is_a_history or finding.kind not in ("regression", "improvement") or is_explained(finding):
+        return False
+    line = table.with_times(table.line_of(axis, finding.case))
+    if finding.baseline not in line or finding.case not in line:
+        return False
+    between = line[line.index(finding.baseline) : line.index(finding.case) + 1]
+    steps = (found.get((after, before, finding.metric)) for before, after in itertools.pairwise(between))
+    return len(between) > 2 and any(one and one.confirmed and accounts_for(one.finding, finding) for one in steps)
+
+
+def is_explained(finding: Finding) -> bool:
+    return any(getattr(finding, name) for name in _EXPLANATION if name != "notes")
 
 
 def _comparisons(conclusions: Iterable[Finding | Verdict], table: Table) -> list[Comparison]:

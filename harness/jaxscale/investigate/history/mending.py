@@ -1,77 +1,62 @@
-"""Say which later release is free of a finding, where the stored results show one."""
+"""Say which later release, commit or version is free of a finding, where the stored results show one."""
 
 import itertools
 from collections.abc import Sequence
 
+from jaxscale.axes import axes_of, axis_of, environment_axis
+from jaxscale.axes.axis import Axis
 from jaxscale.common.figures import number
 from jaxscale.investigate.history.announcements import Announced
 from jaxscale.investigate.history.table import Table
 from jaxscale.judge.levels import is_blow_up_gone, is_won_back, level_ratio
+from jaxscale.judge.summary import is_unsupported
 from jaxscale.model.cases import CaseId
 from jaxscale.model.findings import Finding
 
-_BY_CHANCE = ("failure", "blowup")  # these can come and go, so they must stay away
 
-
-def _fault(finding: Finding, case: CaseId) -> object:
-    return case if finding.kind == "failure" else (case, finding.axis, finding.metric)
+def history_axis(finding: Finding) -> Axis:
+    """The axis along which a finding begins and ends."""
+    axis = axis_of(finding)
+    return axis if axis.is_a_history and axis in axes_of(finding.case) else environment_axis(finding.case)
 
 
 class Mending:
-    """What the later releases of one machine say about its findings."""
+    """What the later values of a history say about its findings."""
 
     def __init__(self, table: Table, announced: Sequence[Announced]) -> None:
-        self._launches = table.launches
-        self._line_of = {case: line for line in table.release_lines() for case in line}
+        self._table, self._launches = table, table.launches
         self._timed_badly = {(one.finding.case, one.finding.axis) for one in announced if one.finding.metric}
-        self._faults = {
-            _fault(one.finding, one.finding.case): one.finding
-            for one in announced
-            if one.confirmed and one.finding.kind in _BY_CHANCE
-        }
         self._improved = {
             (one.finding.case, one.finding.metric)
             for one in announced
             if one.confirmed and one.finding.kind == "improvement"
         }
 
-    def note(self, finding: Finding, machines: Sequence["Mending"]) -> str | None:
-        if finding.kind == "regression":
-            return self._won_back(finding, self._later(finding.case))
-        if finding.kind not in _BY_CHANCE:
+    def note(self, finding: Finding) -> str | None:
+        axis = history_axis(finding)
+        line = self._table.line_of(axis, finding.case)
+        later = line[line.index(finding.case) + 1 :]
+        if finding.kind == "regression" and axis_of(finding).is_a_history:
+            return self._won_back(finding, axis, later)
+        if finding.kind not in ("failure", "blowup"):
             return None
+        # These come and go by chance, so they must stay away.
+        comparable = (case for case in reversed(later) if self._is_comparable(finding, case))
+        free = list(itertools.takewhile(lambda case: self._is_free(finding, case), comparable))
         words = "runs again" if finding.kind == "failure" else "no blow-up"
-        if free := self._free_from(finding):
-            return f"{words} on {free.environment_title}"
-        if free := self._free_elsewhere(finding, machines):
-            return f"{words} on {free.environment_title}, on other hardware"
-        return None
+        return f"{words} {axis.at(free[-1])}" if free else None
 
-    def _later(self, case: CaseId) -> list[CaseId]:
-        line = self._line_of.get(case, [case])
-        return [one for one in line[line.index(case) + 1 :] if one.version == case.version]
+    def _is_comparable(self, finding: Finding, case: CaseId) -> bool:
+        return case.version == finding.case.version and not is_unsupported(self._launches[case])
 
-    def _free_from(self, finding: Finding) -> CaseId | None:
-        free = list(itertools.takewhile(lambda case: self._is_free(finding, case), reversed(self._later(finding.case))))
-        return free[-1] if free else None
-
-    def _free_elsewhere(self, finding: Finding, machines: Sequence["Mending"]) -> CaseId | None:
-        """The release that is free of it on a machine that had the same fault on the last release measured here."""
-        newest = [finding.case, *self._later(finding.case)][-1]
-        for other in machines:
-            same = other._faults.get(_fault(finding, newest)) if other._later(newest) else None
-            if same and (free := other._free_from(same) or other._free_elsewhere(same, machines)):
-                return free
-        return None
-
-    def _won_back(self, regression: Finding, later: Sequence[CaseId]) -> str | None:
+    def _won_back(self, regression: Finding, axis: Axis, later: Sequence[CaseId]) -> str | None:
         """Where a confirmed improvement has won most of it back. A median that merely sank may be drift."""
         assert regression.metric and regression.baseline and regression.ratio
         for case in later:
-            if (case, regression.metric) in self._improved and self._runs(case):
+            if (case, regression.metric) in self._improved and case.version == regression.case.version:
                 left = level_ratio(self._launches.get(regression.baseline, []), self._launches[case], regression.metric)
-                if left and is_won_back(regression.ratio, left):
-                    return f"back to {number(left)}x of {regression.from_} on {case.environment_title}"
+                if left and self._runs(case) and is_won_back(regression.ratio, left):
+                    return f"back to {number(left)}x of {axis.brief(regression.from_)} {axis.at(case)}"
         return None
 
     def _is_free(self, finding: Finding, case: CaseId) -> bool:

@@ -1,76 +1,88 @@
-"""One machine's cases as rows by environments, and the comparisons that this layout suggests."""
+"""A history's cases laid out along every axis, and the comparisons that this layout suggests."""
 
 import itertools
 from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec.structs import replace
-from packaging.version import Version
 
-from jaxscale.axes import COUNTS, JAX, environment_axis
-from jaxscale.axes.counts import Count
+from jaxscale.axes import axes_of
+from jaxscale.axes.axis import Axis
 from jaxscale.investigate.history.series import Series
 from jaxscale.judge.summary import is_unsupported
 from jaxscale.model.cases import CaseId
 from jaxscale.model.comparisons import Comparison
 
+Line = list[CaseId]  # cases that differ along one axis alone, in its order
+
+
+class Track(NamedTuple):
+    """One axis with the values that have results: releases, commits, a package's versions, counts or sizes."""
+
+    name: str
+    axis: Axis
+    values: dict[str, CaseId]  # a case at each, by its label and in order
+    places: dict[str, int]  # of the labels, in that order
+    lines: list[Line]
+
 
 def row_of(case: CaseId) -> CaseId:
     """The case in any environment, and in any version of its workload."""
-    return replace(case.in_environment_of(None), version="")
+    return replace(case, environment="", recipe=None, version="")
 
 
 class Table:
-    """`rows` has each row's case by the name of its environment. Rows and environments are in order."""
+    """Where a workload was edited, or the working tree has changed, the newest results stand."""
 
     def __init__(self, series: Series) -> None:
-        cells: dict[CaseId, dict[str, CaseId]] = defaultdict(dict)
-        # Where a workload was edited, its newest version stands.
-        for case in sorted(series, key=lambda case: series[case][0].context.started):
-            cells[row_of(case)][case.environment] = case
-        self.environments = {case.environment: case for case in sorted(series, key=_environment_order)}
-        self.rows = {
-            row: {name: cells[row][name] for name in self.environments if name in cells[row]}
-            for row in sorted(
-                cells, key=lambda row: (row.family or "", row.label, row.setting, row.nodes, row.ranks, row.devices)
-            )
-        }
-        self.launches = {case: series[case] for cases in self.rows.values() for case in cases.values()}
-        self._count_lines: dict[tuple[Count, CaseId], list[CaseId]] = defaultdict(list)
-        for row, axis in itertools.product(self.rows, COUNTS):
-            self._count_lines[axis, replace(row, **{axis.name: 0})].append(row)
+        in_order = sorted(series, key=lambda case: series[case][0].context.started)
+        newest = {(row_of(case), case.environment): case for case in in_order}
+        self.launches = {case: series[case] for case in newest.values()}
+        found: dict[tuple[Axis, str], dict[CaseId, dict[str, CaseId]]] = defaultdict(lambda: defaultdict(dict))
+        for case in self.launches:
+            unversioned = replace(case, version="")
+            for axis in axes_of(case):
+                found[axis, axis.track(case)][axis.without(unversioned)][axis.label(case)] = case
+        self.tracks = [_track(name, axis, lines) for (axis, name), lines in found.items()]
+        self._lines = {(track.axis, case): line for track in self.tracks for line in track.lines for case in line}
 
-    def along(self, axis: Count, row: CaseId) -> list[CaseId]:
-        """The rows that differ from this one only in that count, smallest first."""
-        return self._count_lines[axis, replace(row, **{axis.name: 0})]
+    def line_of(self, axis: Axis, case: CaseId) -> Line:
+        return self._lines.get((axis, case), [case])
 
-    def scaling(self) -> list[Comparison]:
+    def scaling(self) -> Iterator[Comparison]:
         """Each case against the smallest count at which the same code ran in the same environment."""
-        comparisons = []
-        for (axis, _), line in self._count_lines.items():
-            smallest: dict[tuple[str, str], CaseId] = {}
-            for case in (case for row in line for case in self.rows[row].values()):
-                if (first := smallest.setdefault((case.environment, case.version), case)) != case:
-                    comparisons.append(axis.between(first, case))
-        return comparisons
+        for track in (one for one in self.tracks if one.axis.question == "scaling"):
+            for line in track.lines:
+                smallest: dict[str, CaseId] = {}
+                for case in line:
+                    if (first := smallest.setdefault(case.version, case)) is not case:
+                        yield track.axis.between(first, case)
 
-    def release_lines(self) -> list[list[CaseId]]:
-        """Each row on the releases that support it. Each set of added packages has a line of its own."""
-        lines = defaultdict(list)
-        for row, cases in self.rows.items():
-            for case in cases.values():
-                if case.recipe and not is_unsupported(self.launches[case]):
-                    lines[row, case.recipe.additions].append(case)
-        return list(lines.values())
+    def neighbours(self) -> Iterator[Comparison]:
+        """Along each history: every supported case against the one before it, and against the last that had a time."""
+        for track in (one for one in self.tracks if one.axis.is_a_history):
+            for line in track.lines:
+                supported = [case for case in line if not is_unsupported(self.launches[case])]
+                for before, after in dict.fromkeys(
+                    [*itertools.pairwise(supported), *itertools.pairwise(self.with_times(line))]
+                ):
+                    if before.version == after.version:
+                        yield track.axis.between(before, after)
 
-    def neighbours(self) -> list[Comparison]:
-        pairs = (pair for line in self.release_lines() for pair in itertools.pairwise(line))
-        return [JAX.between(before, after) for before, after in pairs if before.version == after.version]
-
-    def between(self, before: str, after: str) -> list[Comparison]:
-        """Every row that has results in both environments."""
-        both = [(cases[before], cases[after]) for cases in self.rows.values() if before in cases and after in cases]
-        return [environment_axis(other).between(baseline, other) for baseline, other in both]
+    def with_times(self, line: Line) -> Line:
+        return [case for case in line if any(launch.first_call_s is not None for launch in self.launches[case])]
 
 
-def _environment_order(case: CaseId) -> tuple[bool, Version, str]:
-    return not case.recipe, Version(case.recipe.jax if case.recipe else "0"), case.environment
+def _track(name: str, axis: Axis, lines: dict[CaseId, dict[str, CaseId]]) -> Track:
+    examples = {label: case for line in lines.values() for label, case in line.items()}
+    values = dict(sorted(examples.items(), key=lambda item: axis.position(item[1])))
+    place = {label: index for index, label in enumerate(values)}
+    rows = sorted(lines, key=lambda row: (row.family or "", row.label, row.setting, row.nodes, row.ranks, row.devices))
+    return Track(
+        name,
+        axis,
+        values,
+        place,
+        [[lines[row][one] for one in sorted(lines[row], key=place.__getitem__)] for row in rows],
+    )

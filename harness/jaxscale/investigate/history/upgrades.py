@@ -1,52 +1,46 @@
-"""What the stored results say about moving from one environment to another."""
+"""What the stored results say about moving along one line, from any of its values to any other."""
 
-import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from msgspec import Struct
-
-from jaxscale.investigate.history.archive import Archive
-from jaxscale.investigate.history.table import Table
-from jaxscale.judge.findings import loses_support, outcome_findings
-from jaxscale.judge.summary import is_unsupported
-from jaxscale.model.cases import CaseId
-from jaxscale.model.findings import Kind
+from jaxscale.axes.axis import Axis
+from jaxscale.investigate.history.joints import History
+from jaxscale.investigate.history.table import Line, Table
+from jaxscale.judge.allowance import judged_metrics
+from jaxscale.judge.levels import Level
+from jaxscale.model.cases import CaseId, Metric
 from jaxscale.model.verdicts import Verdict
 
-# Pairs grow as the square of the releases, so the page judges distant ones only up to this many cases in all.
-MOST_DISTANT_COMPARISONS = 8000
 
-
-class Move(Struct, frozen=True):
-    """One case in two environments."""
+class Stop(NamedTuple):
+    """One case of a line. Only a few of its many pairs are judged, and `levels` compare the rest."""
 
     case: CaseId
-    verdicts: list[Verdict]
-    outcomes: frozenset[Kind]  # the kinds of finding that are not about time
-    loses_support: bool
-    gains_support: bool
+    verdicts: dict[CaseId, list[Verdict]]  # against the case before it, and against any that a run compared it with
+    levels: dict[Metric, Level]
 
 
-def upgrades(archive: Archive, table: Table) -> Iterator[tuple[str, str, list[Move]]]:
-    """Neighbours and the pairs that a run compared; then, newest first, as many others as fit."""
-    names = list(table.environments)
-    asked = {(one.baseline.environment, one.case.environment) for one in archive.judged_in_runs()}
-    near = {(one.baseline.environment, one.other.environment) for one in table.neighbours()} | asked
-    forwards = [pair[::-1] for pair in itertools.combinations(reversed(names), 2)]
-    launches, budget = defaultdict(list, table.launches), MOST_DISTANT_COMPARISONS
-    for before, after in [*forwards, *(pair[::-1] for pair in forwards)]:
-        is_near = (before, after) in near
-        if not is_near and budget <= 0:
-            continue
-        moves = []
-        for comparison in table.between(before, after):
-            old, new = (launches[side] for side in comparison.sides)
-            if not (is_unsupported(old) and is_unsupported(new)):
-                outcomes = frozenset(one.kind for one in outcome_findings(comparison, launches))
-                verdicts = archive.verdicts(comparison)
-                moves.append(
-                    Move(comparison.other, verdicts, outcomes, loses_support(old, new), loses_support(new, old))
-                )
-        budget -= 0 if is_near else len(moves)
-        yield before, after, moves
+def baselines_in_runs(history: History) -> Mapping[CaseId, Sequence[CaseId]]:
+    found = defaultdict(list)
+    for verdict in history.judged_in_runs():
+        found[verdict.case].append(verdict.baseline)
+    return found
+
+
+def stops_on(
+    line: Line, axis: Axis, history: History, table: Table, compared: Mapping[CaseId, Sequence[CaseId]]
+) -> Iterator[Stop]:
+    """The cases that have times."""
+    timed, levels = table.with_times(line), defaultdict[Metric, Level](Level)
+    members = set(timed)
+    for previous, case in zip([None, *timed], timed, strict=False):
+        baselines = dict.fromkeys(one for one in (previous, *compared.get(case, ())) if one in members and one)
+        verdicts = {baseline: history.verdicts(axis.between(baseline, case)) for baseline in baselines}
+        for step in verdicts[previous] if previous else ():
+            levels[step.metric] = levels[step.metric].after(step)
+        itself, own = axis.between(case, case), {}
+        for metric in judged_metrics(itself):
+            if launches := [one for one in table.launches[case] if one.value(metric)]:
+                own[metric] = levels[metric].with_limits(itself, metric, launches)
+        yield Stop(case, verdicts, own)

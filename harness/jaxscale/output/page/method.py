@@ -17,5 +17,9 @@ def method() -> list[str]:
         f"at least {seconds(scaling.floors['run'])} a call.",
         "Not confirmed means that the two sides come from separate runs, so drift is not ruled out. Inconclusive means "
         "that the pairs cannot tell. The finding's command settles either.",
+        "Two releases that no run compared are judged by the confirmed steps between them, multiplied together. That "
+        "can show a slowdown, but never that the two are the same.",
+        "Times from different hardware are never compared. A release that was measured elsewhere, beside its "
+        "predecessor, continues the line through their ratio, and the joint is marked.",
         "Threads are never limited and cores never bound, unless a case says so.",
     ]

@@ -1,81 +1,170 @@
-"""What the page is given. Every judgement in it is already made and worded, so the page's script only draws."""
+"""What the page is given. Every verdict in it is already made, so the page's script only looks up and draws."""
+
+from typing import Literal
 
 from msgspec import Struct
 
+from jaxscale.investigate.history.stories import Status
+from jaxscale.judge.levels import Level
 from jaxscale.model.cases import Metric
-from jaxscale.model.launches import Failure, Hardware, Outcome
+from jaxscale.model.comparisons import Question
+from jaxscale.model.launches import Failure, Outcome
+from jaxscale.model.places import Place, Span
 
-Mark = tuple[str, str]  # a style, and the text to show in it
-
-
-class Cell(Struct, omit_defaults=True):
-    """One row in one environment, with the value of each launch."""
-
-    outcome: Outcome
-    launches: int
-    failures: int = 0
-    run: list[float] = []
-    first_call: list[float] = []
-    memory: list[int] = []
-    fair: dict[str, float] = {}  # by count: the time that the cores explain, over that of the smallest count
-    steps: dict[Metric, tuple[str, str, str]] = {}  # against the release before: a style, a text and a sentence
-    failure: Failure | None = None
+Details = list[tuple[str, str]]  # labelled lines
+MoveState = Literal["worse", "better", "same", "maybe-worse", "maybe-better", "open"]
 
 
 class Row(Struct):
+    """A case in any environment. Its key is in the addresses that readers share."""
+
     key: str
     title: str
     group: str
-    counts: dict[str, int]
-    lines: dict[str, list[str]]  # by count: the keys of the rows that differ in nothing else
-    cells: dict[str, Cell]
 
 
-class Story(Struct, omit_defaults=True):
-    """A finding, as the page tells it. Those with the same `group` are folded together."""
+class Cell(Struct, omit_defaults=True):
+    """One row in one environment, with the value of each launch. Rows, cells and stories are named by their index."""
 
-    kind: str
-    title: str
-    sentence: str
-    command: str
-    section: str
-    group: str
-    row: str
+    row: int
     on: str
-    confirmed: bool
-    details: list[tuple[str, str]] = []
+    outcome: Outcome
+    launches: int
+    values: dict[Metric, list[float]]
+    failures: int = 0
+    failure: Failure | None = None
+    stories: list[int] = []
+    joint: str | None = None  # the other hardware that it was measured on
+    own: bool = False
+
+
+class Move(Struct, array_like=True, omit_defaults=True):
+    """A verdict on one metric between two cells."""
+
+    state: MoveState
+    ratio: float | None
+    reason: str | None = None
+
+
+class Point(Struct, omit_defaults=True):
+    """A cell on a line."""
+
+    at: int  # the index of its value in the track
+    cell: int
+    fair: float | None = None  # the time that would be fair, over that of the line's first timed point
+    moves: dict[int, dict[Metric, Move]] = {}  # by the value that it is compared with
+    levels: dict[Metric, Level] = {}
+
+
+class Line(Struct):
+    title: str
+    group: str
+    on: str | None  # its environment, unless the track is of environments
+    points: list[Point]
+
+
+class Track(Struct):
+    name: str
+    question: Question
+    is_a_history: bool
+    values: list[str]
+    captions: list[str]
+    numbers: list[float] | None  # of the values, if they are counts or sizes
+    lines: list[Line]
+    usual_pair: tuple[int, int]
+
+
+class Explanation(Struct, omit_defaults=True):
+    """What `explain` or `bisect` learnt about one finding."""
+
+    sentence: str
+    details: Details
+    places: tuple[Place, ...] = ()
+    timeline: tuple[Span, ...] = ()
+
+
+class Member(Struct, omit_defaults=True):
+    """One finding of a story."""
+
+    cell: int
+    row: int
+    metric: Metric | None
+    sentence: str
+    size: float | None  # how many times larger or smaller
     mended: str | None = None
 
 
-class Upgrade(Struct):
-    """The answer to "can I upgrade?" for two environments, and each row's verdicts behind it."""
+class Story(Struct, omit_defaults=True):
+    """One event, with every finding that shows it. The first member leads."""
 
-    answer: str
-    tally: str
-    marks: list[tuple[str, dict[Metric, Mark]]]  # by the row's key, worst first
+    id: str
+    kind: str
+    title: str
+    status: Status
+    confirmed: bool
+    workload: str
+    track: str
+    when: str
+    command: str
+    members: list[Member]
+    mended: str | None = None
+    gist: Details = []  # the package, line, cause and cure, which go wherever it is mentioned
+    explanations: list[Explanation] = []
+    own: bool = False
 
 
 class RankAnswer(Struct):
-    """Workloads with the same answer to "how many ranks?", each with the key of the row that shows it."""
+    """How many ranks one workload can use."""
 
+    workload: str
     answer: str
-    workloads: list[tuple[str, str | None]]
+    is_fine: bool
+    cell: int
+    story: int | None  # of its trouble on several ranks, on this release or any other
 
 
 class Machine(Struct):
     name: str
-    hardware: Hardware
-    environments: list[str]
-    titles: dict[str, str]
+    title: str
+    measured: str  # the dates
+    own: Literal["all", "some", "none"]
+    titles: dict[str, str]  # of the environments, in order
     packages: dict[str, dict[str, str]]
     rows: list[Row]
-    findings: list[Story]
-    upgrades: dict[str, dict[str, Upgrade]]
-    newest_pair: tuple[str, str]
-    ranks: dict[str, list[RankAnswer]]
-    newer_elsewhere: str | None = None  # the machine that has a newer release than any here
+    cells: list[Cell]
+    tracks: list[Track]  # the first is the one to open on
+    stories: list[Story]
+    ranks: dict[str, list[RankAnswer]]  # by environment
+
+
+class Plan(Struct, omit_defaults=True):
+    """What the compiler plans for each of so many devices."""
+
+    devices: int
+    values: dict[Metric, float]
+    note: str = ""  # its collectives, or how it fails
+
+
+class Stretch(Struct):
+    at: list[int]  # the indices of its environments
+    state: str
+    plans: list[Plan]
+
+
+class Primitive(Struct):
+    key: str
+    title: str
+    command: str
+    stretches: list[Stretch]
+    explanations: list[Explanation]
+
+
+class Atlas(Struct):
+    environments: list[str]
+    primitives: list[Primitive]
 
 
 class Page(Struct):
-    machines: list[Machine]
+    machines: list[Machine]  # the longest history first
+    atlas: Atlas
     method: list[str]

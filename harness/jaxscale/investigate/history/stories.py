@@ -1,0 +1,86 @@
+"""Gather the findings that tell of one event: a step at one release, a blow-up or a failure for as long as it lasts."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from jaxscale.axes import axis_of
+from jaxscale.common.privacy import digest
+from jaxscale.investigate.history.announcements import Announced, is_explained
+from jaxscale.investigate.history.mending import Mending, history_axis
+from jaxscale.investigate.history.table import Table
+from jaxscale.judge.levels import is_worth_avoiding
+from jaxscale.model.findings import Finding
+
+Status = Literal["standing", "mended", "gain", "doubt"]
+_ORDER: tuple[Status, ...] = ("standing", "mended", "gain", "doubt")
+
+
+class Member(NamedTuple):
+    finding: Finding
+    confirmed: bool
+    mended: str | None
+
+
+class Story(NamedTuple):
+    """`members` begin with the one that tells it best."""
+
+    id: str
+    members: list[Member]
+
+    @property
+    def lead(self) -> Member:
+        return self.members[0]
+
+    @property
+    def status(self) -> Status:
+        kinds: dict[str, Status] = {"improvement": "gain", "inconclusive": "doubt"}
+        return kinds.get(self.lead.finding.kind, "mended" if self.lead.mended else "standing")
+
+    @property
+    def explained(self) -> list[Finding]:
+        """Those that `explain` or `bisect` has looked into, the most telling first."""
+        found = [one.finding for one in self.members if is_explained(one.finding)]
+        return sorted(found, key=lambda one: (not one.cures, not one.package, not one.where))
+
+
+def stories_of(announced: Sequence[Announced], table: Table) -> list[Story]:
+    """What still stands comes first: it is worse for a reader than any fault that an upgrade avoids."""
+    mending, groups = Mending(table, announced), defaultdict(list)
+    for one in announced:
+        if one.finding.kind != "recovery":  # the failure's story tells of that
+            groups[_event(one.finding)].append(Member(one.finding, one.confirmed, mending.note(one.finding)))
+    stories = [Story(digest(event), _in_order(members, table)) for event, members in groups.items()]
+    return sorted(
+        stories, key=lambda one: (_ORDER.index(one.status), not one.lead.confirmed, one.lead.finding.severity)
+    )
+
+
+def is_a_step(finding: Finding) -> bool:
+    return axis_of(finding).question == "change" and finding.kind != "failure"
+
+
+def _event(finding: Finding) -> tuple[object, ...]:
+    case, axis = finding.case, axis_of(finding)
+    subject = (finding.kind, case.workload, case.setting)
+    if is_a_step(finding):
+        return (*subject, axis.track(case), axis.label(case))
+    if finding.kind != "failure":
+        return (*subject, axis.track(case))
+    # Two errors are different faults unless they say the same.
+    message = re.sub(r"\d+", "", finding.detail or "")[:80] if finding.outcome == "error" else None
+    return (*subject, finding.outcome, message)
+
+
+def _in_order(members: Sequence[Member], table: Table) -> list[Member]:
+    """A case that still suffers leads, then the latest, then the worst."""
+
+    def rank(member: Member) -> tuple[object, ...]:
+        finding = member.finding
+        line = table.line_of(history_axis(finding), finding.case)
+        still_hurts = not member.mended and (finding.kind == "blowup" or is_worth_avoiding(finding))
+        age = 0 if is_a_step(finding) else len(line) - line.index(finding.case)
+        return not member.confirmed, not still_hurts, age, finding.severity
+
+    return sorted(members, key=rank)

@@ -1,0 +1,45 @@
+"""The page's atlas: how each compiled case shards on each release."""
+
+from collections import defaultdict
+
+from jaxscale.axes import DEVICES
+from jaxscale.axes.commands import published_command
+from jaxscale.common.progress import one_line
+from jaxscale.investigate.history.announcements import is_explained
+from jaxscale.investigate.history.archive import Archive
+from jaxscale.investigate.history.plans import environments_in, sharding_histories
+from jaxscale.investigate.history.table import row_of
+from jaxscale.judge.findings import finding_of
+from jaxscale.model.cases import COMPILED_METRICS, CaseId
+from jaxscale.model.results import CaseSummary
+from jaxscale.output.page.cells import key_of, title_of
+from jaxscale.output.page.records import Atlas, Explanation, Plan, Primitive, Stretch
+from jaxscale.output.page.stories import explanation_of
+from jaxscale.output.wording import describe_collective
+
+
+def atlas_of(archive: Archive) -> Atlas:
+    places = {name: index for index, name in enumerate(environments_in(archive.series))}
+    explanations: dict[CaseId, dict[object, Explanation]] = defaultdict(dict)
+    for finding in archive.reported:
+        if is_explained(finding) or not finding.case.family:
+            key = finding.case, finding.baseline, finding.metric
+            explanations[DEVICES.without(row_of(finding.case))][key] = explanation_of(finding)
+    primitives = []
+    for row, stretches in sharding_histories(archive.series).items():
+        newest = stretches[-1]
+        fewest, most = (newest.cases[end].id for end in (0, -1))
+        asked = finding_of("not-measured", DEVICES.between(fewest, most))
+        drawn = [
+            Stretch([places[name] for name in one.environments], one.state, [_plan(case) for case in one.cases])
+            for one in stretches
+        ]
+        command = published_command("explain", asked)
+        primitives.append(Primitive(key_of(row), title_of(row), command, drawn, list(explanations[row].values())))
+    return Atlas(list(places), primitives)
+
+
+def _plan(case: CaseSummary) -> Plan:
+    values = {metric: value for metric in COMPILED_METRICS if (value := getattr(case, metric)) is not None}
+    note = case.detail or "; ".join(map(describe_collective, case.collectives))
+    return Plan(case.devices, values, one_line(note))
