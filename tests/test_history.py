@@ -4,8 +4,9 @@ import re
 import shutil
 
 import pytest
-from jaxscale.axes import AXES, JAX, RANKS
+from jaxscale.axes import AXES, COMMITS, JAX, RANKS
 from jaxscale.model.comparisons import Comparison
+from jaxscale.model.environments import Commit
 from jaxscale.store.runs import Recorder, Run, read_runs
 from msgspec.structs import replace
 
@@ -271,3 +272,46 @@ def test_a_failure_names_the_release_on_which_it_was_fine():
     store([record(case_id("0.6.0"), number, outcome="hang") for number in range(2)], command="asv")
     (finding,) = stories()
     assert finding.members[0].sentence.endswith("fine on 0.5.0")
+
+
+def test_the_answer_on_ranks_is_the_trouble_at_the_fewest():
+    hangs = [record(case_id(ranks=2), n, outcome="hang") for n in range(2)]
+    store(timed(case_id(), 0.1) + hangs + timed(case_id(ranks=3), 2))
+    assert rank_answers() == ["Fails at 2 ranks"]
+
+
+def test_an_answer_on_ranks_from_other_hardware_says_so():
+    store_ranks_on("First", {"0.4.0": 2, "0.5.0": 2, "0.6.0": 2})
+    store_ranks_on("Runner", {"0.6.0": 0.15, "0.7.0": 0.15})
+    assert rank_answers("0.7.0") == ["No blow-up up to 3 ranks, on other hardware (Runner, 2 cores)"]
+
+
+def test_times_that_no_ratio_joins_are_not_drawn_beside_the_historys():
+    runner = replace(HARDWARE, cpu="Runner")
+    store(timed(X, 0.01) + timed(replace(X, workload="other.py"), 1) + [record(A, n, outcome="hang") for n in range(2)])
+    store([record(A, n, outcome="hang", hardware=runner) for n in range(2)] + timed(B, 5, hardware=runner))
+    assert [(one.outcome, one.values) for one in longest_history().cells if one.on == "0.6.0"] == [("ok", {})]
+    assert mended("failure", "0.5.0") == ["runs again on jax 0.6.0"]
+
+
+def at_commit(name, depth=0):
+    return case_id(commit=Commit(name, "", depth))
+
+
+def test_a_working_tree_that_was_mended_takes_its_finding_with_it():
+    head = at_commit("a" * 40)
+    for started, (tree, seconds, kinds) in enumerate([(".1", 0.1, ["regression"]), (".2", 0.01, [])]):
+        launches = timed(head, 0.01, started=started) + timed(at_commit(tree), seconds, started=started)
+        store(launches, [COMMITS.between(head, at_commit(tree))])
+        assert [one.kind for one in stories()] == kinds
+
+
+def test_a_failure_that_a_commit_ends_is_mended():
+    broken, fixed = at_commit("a" * 40, 1), at_commit("b" * 40, 2)
+    store([record(broken, n, outcome="crash") for n in range(2)] + timed(fixed, 0.01), [COMMITS.between(broken, fixed)])
+    assert [(one.when, one.mended) for one in stories()] == [("aaaaaaaa", "runs again at bbbbbbbb")]
+
+
+def test_a_change_that_a_finer_threshold_confirmed_stays_on_the_page():
+    store(timed(A, 0.01) + timed(B, 0.011), [replace(JAX.between(A, B), threshold=1.05)])
+    assert findings() == [("regression", "0.6.0", True, None)]

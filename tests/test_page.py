@@ -235,17 +235,17 @@ def test_small_times_have_ticks_and_a_gain_is_no_fraction(page):
 )
 def test_commits_versions_and_variants_appear_like_releases(page, axis, fields, columns):
     cases = [case_id(**one) for one in fields]
-    launches = timed(cases[2], 0.05) + timed(cases[0], 0.01) + timed(cases[1], 0.05)
+    launches = timed(cases[2], 0.1) + timed(cases[0], 0.02) + timed(cases[1], 0.1)
     store(launches, [axis.between(cases[0], case) for case in cases[1:]])
     first, second, third = columns.split()
     open_report(page)
     expect(page.locator(".chart .xtick text")).to_have_text([first, second, third])
-    expect(page.locator(".answer")).to_contain_text("Yes")
+    expect(page.get_by_label("From")).to_have_value(second)
     page.get_by_label("From").select_option(first)
     expect(page.locator(".answer")).to_have_text("With care: 1 case got slower, by up to 5.0x.")
     tab(page, "Grid").click()
     expect(page.locator("thead th")).to_have_text(["case", first, second, third])
-    expect(page.locator("tbody td")).to_have_text(["10 ms", "▲5.0x 52 ms", "52 ms"])
+    expect(page.locator("tbody td")).to_have_text(["21 ms", "▲5.0x 103 ms", "103 ms"])
 
 
 def test_a_size_is_charted_against_linear_growth(page):

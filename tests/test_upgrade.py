@@ -4,7 +4,9 @@ import itertools
 import re
 
 import pytest
-from jaxscale.axes import JAX
+from jaxscale.axes import COMMITS, JAX, package
+from jaxscale.model.environments import Commit
+from jaxscale.model.launches import Answer, Array
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
@@ -16,7 +18,7 @@ A, B, C, D = (case_id(release) for release in ("0.5.0", "0.6.0", "0.7.0", "0.8.0
 @pytest.fixture
 def answer(page):
     def ask(before=A, after=B):
-        open_report(page, f"#from={before.environment}&to={after.environment}")
+        open_report(page, f"#view=compare&from={before.environment}&to={after.environment}")
         return page.locator(".answer").inner_text()
 
     return ask
@@ -74,7 +76,7 @@ def test_going_back_loses_the_gains(answer):
 def test_a_step_across_a_release_that_fails_is_seen_and_named(page, answer):
     store(timed(A, 0.01) + [record(B, n, outcome="error") for n in range(2)] + timed(C, 0.2), command="asv")
     assert answer(A, C).startswith("With care: 1 case got slower, by up to 20x")
-    expect(page.locator(".card .findings > li")).to_contain_text(["on jax 0.7.0: 20x slower than on 0.5.0"])
+    expect(page.locator(".findings > li")).to_contain_text(["on jax 0.7.0: 20x slower than on 0.5.0"])
 
 
 @pytest.mark.parametrize("together", [True, False])
@@ -92,7 +94,7 @@ def test_a_slower_first_call_between_releases_that_are_not_neighbours(answer, to
         ([timed(A, 0.01), timed(replace(B, version="v2"), 0.01)], "the workload was edited"),
         ([timed(A, 0.01), timed(B, 0.01)], "separate runs"),
         ([timed(A, 0.01, launches=1) + timed(B, 0.01, launches=1)], "1 pair cannot tell"),
-        ([[record(case, n, outcome="hang") for case in (A, B) for n in range(2)]], "gave no time on either: hang"),
+        ([[record(case, n, outcome="hang") for case in (A, B) for n in range(2)]], "works on neither: hang"),
     ],
 )
 def test_without_a_verdict_the_answer_is_not_yes(answer, runs, reason):
@@ -124,3 +126,53 @@ def test_one_program_on_a_later_release_does_not_become_the_usual_question(page)
     store(timed(replace(D, workload="other.py"), 0.01))
     open_report(page)
     expect(page.get_by_text("Of 12 cases: no change.")).to_be_visible()
+
+
+def test_a_flaky_baseline_does_not_hide_a_slowdown(answer):
+    store([*timed(A, 0.01), record(A, 7, outcome="hang"), *timed(B, 0.1)], command="asv")
+    assert answer().startswith("With care: 1 case got slower, by up to 10x")
+
+
+def test_a_gain_before_an_edit_says_nothing_about_what_follows(answer):
+    store_line(0.05, 0.01)
+    store(timed(replace(C, version="v2"), 0.5))
+    assert answer(A, C).startswith("Not known")
+
+
+def test_an_answer_is_compared_between_the_two_ends(answer):
+    def returning(case, value):
+        return timed(case, 0.01, answer=Answer((), (Array((3,), "float32", 1e-7, 0, value, (value,)),)))
+
+    launches = returning(A, 1.0) + returning(B, 2.0) + returning(C, 2.0) + returning(D, 1.0)
+    store(launches, [JAX.between(A, case) for case in (B, C, D)])
+    assert ["answer changed" in answer(*pair) for pair in ((A, B), (B, C), (A, C), (A, D))] == [
+        True,
+        False,
+        True,
+        False,
+    ]
+
+
+def test_a_branch_that_is_behind_its_baseline_is_still_what_changed(page):
+    main, branch = (case_id(commit=Commit(mark * 40, "Work", depth)) for mark, depth in (("a", 9), ("b", 5)))
+    store(timed(main, 0.01) + timed(branch, 0.05), [COMMITS.between(main, branch)])
+    open_report(page)
+    expect(page.locator(".answer")).to_have_text("With care: 1 case got slower, by up to 5.0x.")
+    expect(page.get_by_role("heading", name="Mended later")).to_have_count(0)
+
+
+def test_a_packages_versions_are_not_taken_for_releases_of_jax(page):
+    store_line(0.01, 0.01)
+    old, new = (replace(A, workload="other.py", pins=(("diffrax", one.environment),)) for one in (A, B))
+    store(timed(old, 0.01) + timed(new, 0.01), [package("diffrax").between(old, new)])
+    open_report(page, "#view=compare")
+    expect(page.get_by_text("Packages that differ: jax 0.5.0 → 0.6.0")).to_be_visible()
+    page.get_by_label("Along").select_option("diffrax release")
+    expect(page.get_by_text("Packages that differ")).to_have_count(0)
+
+
+def test_a_release_can_be_set_beside_an_environment_of_the_readers(answer):
+    own = case_id("python 3f2a1c")
+    store(timed(A, 0.01))
+    store(timed(own, 0.1))
+    assert answer(A, own).startswith("Check first: 1 case may be slower, by up to 10x")

@@ -39,6 +39,8 @@ class Change:
 class Axis(Change, ABC):
     """An axis that users can name."""
 
+    baseline_comes_first = False  # its values have no order of their own that could overrule a run's
+
     @abstractmethod
     def apply(self, case: Case, value: Any) -> Case:
         """The case at this value."""

@@ -16,6 +16,7 @@ from jaxscale.model.launches import Launch
 class Commits(History):
     noun = "commit"
     skips_broken_values = True
+    baseline_comes_first = True  # branches part
 
     def apply(self, case: Case, value: Revision) -> Case:
         return replace(case, revision=value)

@@ -8,6 +8,8 @@ from jaxscale.model.cases import Case, CaseId
 
 
 class Python(EnvironmentAxis):
+    baseline_comes_first = True
+
     def parse(self, text: str) -> list[str]:
         return [text] if Path(text).exists() else [part.strip() for part in text.strip(" ,").split(",")]
 

@@ -20,6 +20,7 @@ class Level(NamedTuple):
     by_steps: float = 1.0  # the product of the confirmed changes so far
     by_pairs: float = 1.0  # the product of every ratio so far, which also holds changes too small to confirm
     doubts: int = 0  # how many steps so far have no confirmed verdict
+    gaps: int = 0  # how many of those have no ratio, or only a bound
     low: float = 0.0  # the ratios to this release that count as a change
     high: float = 0.0
 
@@ -28,7 +29,10 @@ class Level(NamedTuple):
             return self
         ratio, is_confirmed = step.ratio or 1.0, step.is_decided and step.alternated
         by_steps = self.by_steps * ratio if is_confirmed and step.state == "changed" else self.by_steps
-        return Level(by_steps, self.by_pairs * ratio, self.doubts + (not is_confirmed))
+        is_a_gap = step.ratio is None or step.at_least
+        return Level(
+            by_steps, self.by_pairs * ratio, self.doubts + (is_a_gap or not is_confirmed), self.gaps + is_a_gap
+        )
 
     def with_limits(self, comparison: Comparison, metric: Metric, launches: Sequence[Launch]) -> "Level":
         """`launches` are this release's, and have a value for the metric."""

@@ -28,6 +28,7 @@ _EXPLANATION = (
     "where",
     "timeline",
 )
+_STEPS = ("regression", "improvement", "changed-answer")
 
 
 class Announced(Struct, frozen=True):
@@ -67,14 +68,18 @@ def announce(history: History, table: Table) -> list[Announced]:
 def _repeats_a_step(finding: Finding, found: dict[object, Announced], table: Table) -> bool:
     """Whether a change between distant values is one that two neighbours between them show, and adds nothing to it."""
     axis = axis_of(finding)
-    if not axis.is_a_history or finding.kind not in ("regression", "improvement") or is_explained(finding):
+    if not axis.is_a_history or finding.kind not in _STEPS or is_explained(finding):
         return False
-    line = table.with_times(table.line_of(axis, finding.case))
-    if finding.baseline not in line or finding.case not in line:
+    line = table.line_of(axis, finding.case)
+    if finding.baseline not in line:
         return False
-    between = line[line.index(finding.baseline) : line.index(finding.case) + 1]
-    steps = (found.get((after, before, finding.metric)) for before, after in itertools.pairwise(between))
-    return len(between) > 2 and any(one and one.confirmed and accounts_for(one.finding, finding) for one in steps)
+    between = table.with_times(line[line.index(finding.baseline) : line.index(finding.case) + 1])
+    steps = (
+        found.get((after, before, finding.metric or finding.kind)) for before, after in itertools.pairwise(between)
+    )
+    return len(between) > 2 and any(
+        one and one.confirmed and (not finding.metric or accounts_for(one.finding, finding)) for one in steps
+    )
 
 
 def is_explained(finding: Finding) -> bool:

@@ -60,7 +60,7 @@ class Archive:
             stored = {
                 one.metric: one
                 for one in self._stored.get(comparison.sides, {}).get(index, [])
-                if (one.conditions.threshold == threshold if one.conditions else comparison.threshold is None)
+                if _answers(one, comparison.threshold, threshold)
             }
             yield from (stored[metric] for metric in comparison.metrics if metric in stored)
             if not stored.keys() >= set(judged_metrics(comparison)):
@@ -81,6 +81,14 @@ def archives_of(runs: Sequence[Run]) -> dict[str, Archive]:
                 verdicts = [one for one in run.verdicts if one.case.is_compile_only == compiled]
                 by_machine[machine_of(own)].append(Run(run.id, run.command, own, findings, verdicts, run.finished))
     return {name: Archive(by_machine[name], series) for name, series in best_series(runs).items()}
+
+
+def _answers(stored: Verdict, asked: float | None, in_force: float) -> bool:
+    """Unless a threshold is asked for, what a run has decided at a finer one stands."""
+    if not stored.conditions:
+        return asked is None
+    is_finer = asked is None and stored.is_decided and stored.conditions.threshold < in_force
+    return is_finer or stored.conditions.threshold == in_force
 
 
 def _standing(newest_first: Sequence[Verdict]) -> Verdict:

@@ -28,6 +28,7 @@ class History:
     def __init__(self, own: Archive, others: Sequence[Archive] = ()) -> None:
         self.series: Series = dict(own.series)
         self._own, self._others = own, others
+        self._outcomes: dict[Comparison, list[Finding]] = {}
         self.joints: dict[CaseId, Archive] = {}
         successors = defaultdict(list)
         for archive in others:
@@ -50,19 +51,20 @@ class History:
         return self._home(comparison.other).verdicts(comparison)
 
     def outcomes(self, comparison: Comparison) -> list[Finding]:
-        series = self._home(comparison.other).series
-        return outcome_findings(
-            comparison, defaultdict(list, {side: series.get(side, []) for side in comparison.sides})
-        )
+        if comparison not in self._outcomes:
+            self._outcomes[comparison] = _outcomes_in(self._home(comparison.other), comparison)
+        return self._outcomes[comparison]
 
     def _home(self, case: CaseId) -> Archive:
         return self.joints.get(case, self._own)
 
     def _may_join(self, last: CaseId, archive: Archive, following: CaseId) -> bool:
-        """Hardware on which the predecessor ends otherwise says nothing about this line."""
+        """Hardware on which the predecessor ends otherwise can show a new failure, and nothing else."""
+        step = JAX.between(last, following)
         ends_alike = summarise(archive.series[last]).outcome == summarise(self.series[last]).outcome
-        timed = [one for one in archive.verdicts(JAX.between(last, following)) if one.ratio]
-        return ends_alike and last.version == following.version and all(one.alternated for one in timed)
+        breaks = any(one.kind == "failure" for one in _outcomes_in(archive, step))
+        is_beside = all(one.alternated for one in archive.verdicts(step) if one.ratio)
+        return (ends_alike or breaks) and is_beside and last.version == following.version
 
     def _join(self, last: CaseId, archive: Archive, following: CaseId) -> CaseId:
         launches, factors = archive.series[following], {}
@@ -81,8 +83,15 @@ def _release_lines(series: Series) -> list[list[CaseId]]:
     return [sorted(line, key=JAX.position) for line in lines.values()]
 
 
+def _outcomes_in(archive: Archive, comparison: Comparison) -> list[Finding]:
+    sides = {side: archive.series.get(side, []) for side in comparison.sides}
+    return outcome_findings(comparison, defaultdict(list, sides))
+
+
 def _scaled(launch: Launch, factors: dict[Metric, float]) -> Launch:
+    """A figure without a factor is dropped, since it cannot stand beside this history's."""
     figures: dict[str, Any] = {
-        _FIELDS[metric]: value * factor for metric, factor in factors.items() if (value := launch.value(metric))
+        field: value * factors[metric] if metric in factors and (value := launch.value(metric)) else None
+        for metric, field in _FIELDS.items()
     }
     return replace(launch, **figures)

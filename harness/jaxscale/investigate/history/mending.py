@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Sequence
 
-from jaxscale.axes import axes_of, axis_of, environment_axis
-from jaxscale.axes.axis import Axis
+from jaxscale.axes import axes_of, axis_of
+from jaxscale.axes.axis import Axis, History
 from jaxscale.common.figures import number
 from jaxscale.investigate.history.announcements import Announced
 from jaxscale.investigate.history.table import Table
@@ -14,10 +14,12 @@ from jaxscale.model.cases import CaseId
 from jaxscale.model.findings import Finding
 
 
-def history_axis(finding: Finding) -> Axis:
-    """The axis along which a finding begins and ends."""
-    axis = axis_of(finding)
-    return axis if axis.is_a_history and axis in axes_of(finding.case) else environment_axis(finding.case)
+def history_axis(finding: Finding, table: Table) -> History:
+    """The axis along which a finding begins and ends: its own, or else the user's own history, or the releases."""
+    axes = [axis for axis in reversed(axes_of(finding.case)) if isinstance(axis, History)]
+    compared = (axis for axis in axes if len(table.line_of(axis, finding.case)) > 1)
+    own = (axis for axis in axes if finding.baseline and axis is axis_of(finding))
+    return next(itertools.chain(own, compared), axes[-1])
 
 
 class Mending:
@@ -33,7 +35,7 @@ class Mending:
         }
 
     def note(self, finding: Finding) -> str | None:
-        axis = history_axis(finding)
+        axis = history_axis(finding, self._table)
         line = self._table.line_of(axis, finding.case)
         later = line[line.index(finding.case) + 1 :]
         if finding.kind == "regression" and axis_of(finding).is_a_history:
@@ -42,7 +44,7 @@ class Mending:
             return None
         # These come and go by chance, so they must stay away.
         comparable = (case for case in reversed(later) if self._is_comparable(finding, case))
-        free = list(itertools.takewhile(lambda case: self._is_free(finding, case), comparable))
+        free = list(itertools.takewhile(lambda case: self._is_free(finding, axis, case), comparable))
         words = "runs again" if finding.kind == "failure" else "no blow-up"
         return f"{words} {axis.at(free[-1])}" if free else None
 
@@ -59,12 +61,13 @@ class Mending:
                     return f"back to {number(left)}x of {axis.brief(regression.from_)} {axis.at(case)}"
         return None
 
-    def _is_free(self, finding: Finding, case: CaseId) -> bool:
+    def _is_free(self, finding: Finding, axis: Axis, case: CaseId) -> bool:
         if finding.kind == "failure" or not finding.baseline:
             return self._runs(case)
         assert finding.metric
-        baseline = finding.baseline.in_environment_of(case)
-        if not (self._runs(case) and self._runs(baseline)) or (case, finding.axis) in self._timed_badly:
+        beside = (one for one in self._table.line_of(axis, finding.baseline) if axis.label(one) == axis.label(case))
+        baseline = next(beside, None)
+        if not (baseline and self._runs(case) and self._runs(baseline)) or (case, finding.axis) in self._timed_badly:
             return False
         scaling = level_ratio(self._launches[baseline], self._launches[case], finding.metric)
         left = level_ratio(self._launches[finding.case], self._launches[case], finding.metric)

@@ -78,7 +78,7 @@ def _in_order(members: Sequence[Member], table: Table) -> list[Member]:
 
     def rank(member: Member) -> tuple[object, ...]:
         finding = member.finding
-        line = table.line_of(history_axis(finding), finding.case)
+        line = table.line_of(history_axis(finding, table), finding.case)
         still_hurts = not member.mended and (finding.kind == "blowup" or is_worth_avoiding(finding))
         age = 0 if is_a_step(finding) else len(line) - line.index(finding.case)
         return not member.confirmed, not still_hurts, age, finding.severity

@@ -1,6 +1,7 @@
 """The page's atlas: how each compiled case shards on each release."""
 
 from collections import defaultdict
+from collections.abc import Collection
 
 from jaxscale.axes import DEVICES
 from jaxscale.axes.commands import published_command
@@ -11,20 +12,22 @@ from jaxscale.investigate.history.plans import environments_in, sharding_histori
 from jaxscale.investigate.history.table import row_of
 from jaxscale.judge.findings import finding_of
 from jaxscale.model.cases import COMPILED_METRICS, CaseId
+from jaxscale.model.findings import Finding
 from jaxscale.model.results import CaseSummary
 from jaxscale.output.page.cells import key_of, title_of
-from jaxscale.output.page.records import Atlas, Explanation, Plan, Primitive, Stretch
+from jaxscale.output.page.records import Atlas, Plan, Primitive, Stretch
 from jaxscale.output.page.stories import explanation_of
 from jaxscale.output.wording import describe_collective
 
 
-def atlas_of(archive: Archive) -> Atlas:
+def atlas_of(archive: Archive, own: Collection[CaseId]) -> Atlas:
     places = {name: index for index, name in enumerate(environments_in(archive.series))}
-    explanations: dict[CaseId, dict[object, Explanation]] = defaultdict(dict)
+    findings: dict[CaseId, dict[object, Finding]] = defaultdict(dict)
+    own_rows = {DEVICES.without(row_of(case)) for case in own}
     for finding in archive.reported:
         if is_explained(finding) or not finding.case.family:
             key = finding.case, finding.baseline, finding.metric
-            explanations[DEVICES.without(row_of(finding.case))][key] = explanation_of(finding)
+            findings[DEVICES.without(row_of(finding.case))][key] = finding
     primitives = []
     for row, stretches in sharding_histories(archive.series).items():
         newest = stretches[-1]
@@ -35,8 +38,9 @@ def atlas_of(archive: Archive) -> Atlas:
             for one in stretches
         ]
         command = published_command("explain", asked)
-        primitives.append(Primitive(key_of(row), title_of(row), command, drawn, list(explanations[row].values())))
-    return Atlas(list(places), primitives)
+        told = [explanation_of(one) for one in findings[row].values() if one.case.version == most.version]
+        primitives.append(Primitive(key_of(row), title_of(row), command, drawn, told, row in own_rows))
+    return Atlas(list(places), sorted(primitives, key=lambda one: not one.own))
 
 
 def _plan(case: CaseSummary) -> Plan:

@@ -10,6 +10,7 @@ from jaxscale.investigate.history.plans import environments_in
 from jaxscale.investigate.history.series import Series, as_measured
 from jaxscale.investigate.history.stories import stories_of
 from jaxscale.investigate.history.table import Table
+from jaxscale.judge.thresholds import POLICIES
 from jaxscale.model.cases import CaseId
 from jaxscale.model.launches import COMPILER
 from jaxscale.output.page.atlas import atlas_of
@@ -34,11 +35,11 @@ def page_data(runs: Sequence[Run], own_runs: Collection[str] = ()) -> Page:
         others = [archives[one] for one in names[1:]] if name == names[0] else []
         own_cases = {case for case, each in series.items() if (each[0].machine.cpu, case) in own}
         machines.append(_machine(name, History(archives[name], others), series, own_cases))
-    return Page(machines, atlas_of(plans), method())
+    return Page(machines, atlas_of(plans, {case for _, case in own}), method(), POLICIES["change"].threshold)
 
 
 def _machine(name: str, history: History, measured_here: Series, own: set[CaseId]) -> Machine:
-    table = Table(history.series)
+    table = Table(history.series, [(one.baseline, one.case) for one in history.judged_in_runs()])
     stories, cells = stories_of(announce(history, table), table), Cells(history, table, own)
     for index, story in enumerate(stories):
         cells.mark({member.finding.case for member in story.members}, index)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from jaxscale.axes import RANKS
 from jaxscale.common.figures import counted, spans
@@ -15,26 +16,38 @@ from jaxscale.model.comparisons import Comparison
 from jaxscale.output.page.cells import Cells
 from jaxscale.output.page.records import RankAnswer
 
-_FINE = "No blow-up"
+_TROUBLE, _UNCLEAR, _FINE = range(3)
+
+
+class _Limit(NamedTuple):
+    """What one line along the ranks shows, and the case that shows it."""
+
+    severity: int
+    words: str
+    case: CaseId
 
 
 def rank_answers(history: History, table: Table, stories: Sequence[Story], cells: Cells) -> dict[str, list[RankAnswer]]:
-    """By environment, with the workloads in trouble first."""
-    by_workload: dict[tuple[str, str], list[Comparison]] = defaultdict(list)
-    for comparison in sorted((one for one in table.scaling() if one.axis is RANKS), key=lambda one: one.other.ranks):
-        by_workload[comparison.other.environment, _name(comparison.other)].append(comparison)
+    """By environment, with the workloads in trouble first. Of a workload's parameters, the most limited speaks."""
+    by_baseline, limits = defaultdict(list), defaultdict(list)
+    for comparison in (one for one in table.scaling() if one.axis is RANKS):
+        by_baseline[comparison.baseline].append(comparison)
+    for baseline, comparisons in by_baseline.items():
+        if limit := _limit(history, comparisons):
+            limits[baseline.environment, _name(baseline)].append(limit)
     blow_ups = {
-        _name(story.lead.finding.case): index
+        _name(member.finding.case): index
         for index, story in enumerate(stories)
-        if (story.lead.finding.kind, story.lead.finding.axis) == ("blowup", RANKS.name)
+        for member in story.members
+        if (member.finding.kind, member.finding.axis) == ("blowup", RANKS.name)
     }
     answers = defaultdict(list)
-    for (environment, name), comparisons in by_workload.items():
-        if found := _rank_limit(history, comparisons):
-            text, case = found
-            failures = (one for one in cells[case].stories if stories[one].lead.finding.kind == "failure")
-            story = next(failures, blow_ups.get(name))
-            answers[environment].append(RankAnswer(name, text, text.startswith(_FINE), cells.index[case], story))
+    for (environment, name), each in limits.items():
+        severity, words, case = min(each, key=lambda one: (one.severity, one.case.ranks))
+        failures = (one for one in cells[case].stories if stories[one].lead.finding.kind == "failure")
+        words += f", on other hardware ({joint})" if (joint := cells[case].joint) else ""
+        story = next(failures, blow_ups.get(name))
+        answers[environment].append(RankAnswer(name, words, severity == _FINE, cells.index[case], story))
     return {
         environment: sorted(each, key=lambda one: (one.is_fine, one.story is None, one.workload))
         for environment, each in answers.items()
@@ -42,24 +55,23 @@ def rank_answers(history: History, table: Table, stories: Sequence[Story], cells
 
 
 def _name(case: CaseId) -> str:
-    return one_line(" ".join((case.workload, *case.setting)))
+    sources = f"with {' and '.join(case.sources.values())}" if case.sources else ""
+    return one_line(" ".join(filter(None, (case.workload, sources, *case.setting))))
 
 
-def _rank_limit(history: History, comparisons: Sequence[Comparison]) -> tuple[str, CaseId] | None:
-    """The answer for one workload, whose comparisons are in the order of their ranks, and the case that shows it."""
-    cases = sorted(dict.fromkeys(side for one in comparisons for side in one.sides), key=lambda case: case.ranks)
-    verdicts = {one: history.verdicts(one) for one in comparisons}
-    if blown := next(
-        (one.other for one in comparisons if any(v.is_worse and v.alternated for v in verdicts[one])), None
-    ):
-        below = max(case.ranks for case in cases if case.ranks < blown.ranks)
-        if untried := range(below + 1, blown.ranks):
-            return f"Blows up at {counted(blown.ranks, 'ranks')}; {spans(untried)} not tried", blown
-        return f"Blows up from {counted(blown.ranks, 'ranks')}", blown
-    if failing := next((case for case in cases if any(one.failed for one in history.series[case])), None):
-        devices = f" with {failing.devices} devices" if failing.devices > 1 else ""
-        return f"Fails at {counted(failing.ranks, 'ranks')}{devices}", failing
-    timed = [one for one in comparisons if ran(history.series[one.other]) or verdicts[one][0].ratio]
-    if unclear := next((one for one in timed if any(v.is_open or v.is_worse for v in verdicts[one])), None):
-        return f"Unclear at {counted(unclear.other.ranks, 'ranks')}", unclear.other
-    return (f"{_FINE} up to {counted(timed[-1].other.ranks, 'ranks')}", timed[-1].other) if timed else None
+def _limit(history: History, comparisons: Sequence[Comparison]) -> _Limit | None:
+    """The trouble at the fewest ranks. The comparisons share their baseline, and are in the order of their ranks."""
+    verdicts = {one.other: history.verdicts(one) for one in comparisons}
+    cases = [comparisons[0].baseline, *verdicts]
+    for below, case in zip([cases[0], *cases], cases, strict=False):
+        ranks = counted(case.ranks, "ranks")
+        if any(one.is_worse and one.alternated for one in verdicts.get(case, ())):
+            untried = range(below.ranks + 1, case.ranks)
+            words = f"Blows up at {ranks}; {spans(untried)} not tried" if untried else f"Blows up from {ranks}"
+            return _Limit(_TROUBLE, words, case)
+        if any(one.failed for one in history.series[case]):
+            return _Limit(_TROUBLE, f"Fails at {ranks}" + f" with {case.devices} devices" * (case.devices > 1), case)
+    timed = [case for case in verdicts if ran(history.series[case]) or verdicts[case][0].ratio]
+    if unclear := next((case for case in timed if any(one.is_open or one.is_worse for one in verdicts[case])), None):
+        return _Limit(_UNCLEAR, f"Unclear at {counted(unclear.ranks, 'ranks')}", unclear)
+    return _Limit(_FINE, f"No blow-up up to {counted(timed[-1].ranks, 'ranks')}", timed[-1]) if timed else None

@@ -54,6 +54,7 @@ class Point(Struct, omit_defaults=True):
     fair: float | None = None  # the time that would be fair, over that of the line's first timed point
     moves: dict[int, dict[Metric, Move]] = {}  # by the value that it is compared with
     levels: dict[Metric, Level] = {}
+    answer: int = 0  # the same for points that compute the same thing
 
 
 class Line(Struct):
@@ -71,7 +72,7 @@ class Track(Struct):
     captions: list[str]
     numbers: list[float] | None  # of the values, if they are counts or sizes
     lines: list[Line]
-    usual_pair: tuple[int, int]
+    usual_pairs: dict[str, tuple[int, int]]  # by the environment of its lines, which is empty if they have none
 
 
 class Explanation(Struct, omit_defaults=True):
@@ -102,7 +103,6 @@ class Story(Struct, omit_defaults=True):
     title: str
     status: Status
     confirmed: bool
-    workload: str
     track: str
     when: str
     command: str
@@ -157,6 +157,7 @@ class Primitive(Struct):
     command: str
     stretches: list[Stretch]
     explanations: list[Explanation]
+    own: bool
 
 
 class Atlas(Struct):
@@ -168,3 +169,4 @@ class Page(Struct):
     machines: list[Machine]  # the longest history first
     atlas: Atlas
     method: list[str]
+    threshold: float  # of a change, for the answer's wording

@@ -27,7 +27,6 @@ def told(story: stories.Story, table: Table, cells: Cells) -> Story:
         title=lead.outcome.replace("-", " ") if lead.kind == "failure" and lead.outcome else wording.title(lead),
         status=story.status,
         confirmed=story.lead.confirmed,
-        workload=one_line(lead.workload),
         track=one_line(axis_of(lead).track(lead.case)),
         when=one_line(_when(story, table)),
         command=published_command(
@@ -76,12 +75,12 @@ def _when(story: stories.Story, table: Table) -> str:
     lead = story.lead.finding
     if stories.is_a_step(lead):
         return axis_of(lead).label(lead.case)
-    axis = history_axis(lead)
-    affected = {axis.label(one.finding.case) for one in story.members if history_axis(one.finding) is axis}
+    axis = history_axis(lead, table)
+    affected = {axis.label(one.finding.case) for one in story.members if history_axis(one.finding, table) is axis}
     track = next(one for one in table.tracks if one.axis is axis and one.name == axis.track(lead.case))
     stretches = [
         list(each) for is_affected, each in itertools.groupby(track.values, affected.__contains__) if is_affected
     ]
     if len(stretches) > _MOST_SPANS:
-        return f"{counted(len(affected), 'releases')} from {stretches[0][0]} to {stretches[-1][-1]}"
+        return f"{counted(len(affected), f'{axis.noun}s')} from {stretches[0][0]} to {stretches[-1][-1]}"
     return ", ".join(one[0] if len(one) == 1 else f"{one[0]} to {one[-1]}" for one in stretches)

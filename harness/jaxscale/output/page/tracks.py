@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from jaxscale.axes import environment_axis
+from jaxscale.axes.environments import EnvironmentAxis
 from jaxscale.common.figures import rounded
 from jaxscale.common.progress import one_line
 from jaxscale.investigate.history import table as layout
@@ -20,12 +20,13 @@ def tracks_of(history: History, table: layout.Table, cells: Cells) -> list[Track
     """Changes come before counts, and then the track that compares the most cases."""
     compared, tracks = baselines_in_runs(history), []
     for track in table.tracks:
-        is_of_environments = track.axis is environment_axis(track.lines[0][0])
         # Every case has a line of environments, so that none is left off the page.
-        if lines := [line for line in track.lines if len(line) > 1 or is_of_environments]:
-            drawn = [_line(line, track, history, table, cells, compared) for line in lines]
-            tracks.append(_track(track, drawn))
-    return sorted(tracks, key=_prominence)
+        if lines := [line for line in track.lines if len(line) > 1 or isinstance(track.axis, EnvironmentAxis)]:
+            tracks.append(_track(track, [_line(line, track, history, table, cells, compared) for line in lines]))
+    tracks.sort(key=_prominence)
+    if mixed := table.across_environments():
+        tracks.append(_track(mixed, [_line(line, mixed, history, table, cells, compared) for line in mixed.lines]))
+    return tracks
 
 
 def move_of(verdict: Verdict) -> Move | None:
@@ -59,7 +60,7 @@ def _track(track: layout.Track, lines: list[Line]) -> Track:
         captions=[one_line(axis.caption(case)) for case in cases],
         numbers=None if axis.question == "change" else [axis.position(case) for case in cases],
         lines=lines,
-        usual_pair=_usual_pair(lines),
+        usual_pairs={on or "": _usual_pair([one for one in lines if one.on == on]) for on in {one.on for one in lines}},
     )
 
 
@@ -86,6 +87,7 @@ def _line(
     if axis.question == "change":
         for stop in stops_on(line, axis, history, table, compared):
             point = points[stop.case]
+            point.answer = stop.answer
             point.levels = {metric: _shortened(level) for metric, level in stop.levels.items()}
             point.moves = {
                 points[baseline].at: {one.metric: move for one in verdicts if (move := move_of(one))}
@@ -96,11 +98,10 @@ def _line(
         for case in timed:
             fair = axis.fair_line(table.launches[timed[0]][0], table.launches[case][0])
             points[case].fair = fair and rounded(fair)
-    on = None if axis is environment_axis(first) else first.environment
+    on = None if isinstance(axis, EnvironmentAxis) else first.environment
     return Line(title_of(axis.without(first)), group_of(first), on, list(points.values()))
 
 
 def _shortened(level: Level) -> Level:
-    return Level(
-        rounded(level.by_steps), rounded(level.by_pairs), level.doubts, rounded(level.low), rounded(level.high)
-    )
+    steps, pairs, doubts, gaps, low, high = level
+    return Level(rounded(steps), rounded(pairs), doubts, gaps, rounded(low), rounded(high))

@@ -27,7 +27,7 @@ function atlasView() {
       return td(cell, Object.keys(SHARDINGS).indexOf(states.get(at)), { class: style, title });
     });
     const newestLink = (text) => link(primitiveAddress(primitive, newest.at.at(-1)), text);
-    return [newestLink(wrapping(primitive.title)), ...cells, td(newestLink(newest.state), null, { class: "words" })];
+    return [[newestLink(wrapping(primitive.title)), primitive.own && [" ", tag("own", "yours")]], ...cells, td(newestLink(newest.state), null, { class: "words" })];
   });
   return [
     heading,

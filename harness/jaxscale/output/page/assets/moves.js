@@ -2,17 +2,29 @@
 
 const pointAt = (line, at) => line.points.find((point) => point.at === at);
 
-function moveByLevels([stepsBefore, pairsBefore, doubtsBefore, low, high], [stepsAfter, pairsAfter, doubtsAfter]) {
-  const [bySteps, byPairs] = [stepsAfter / stepsBefore, pairsAfter / pairsBefore];
-  if (byPairs >= high) return bySteps >= high ? ["worse", bySteps] : ["maybe-worse", byPairs, "no confirmed step accounts for it"];
-  if (byPairs <= low) return bySteps <= low ? ["better", bySteps] : ["maybe-better", byPairs, "no confirmed step accounts for it"];
-  return doubtsAfter === doubtsBefore ? ["level", byPairs] : ["open", byPairs, "a step between them has no verdict"];
+function moveByLevels(before, after) {
+  const [bySteps, byPairs] = [after[0] / before[0], after[1] / before[1]];
+  const [hasDoubts, hasGaps, low, high] = [after[2] !== before[2], after[3] !== before[3], before[4], before[5]];
+  const gap = "a step between them has no ratio";
+  const doubt = hasGaps ? gap : "no confirmed step accounts for it";
+  if (byPairs >= high) return bySteps >= high && !hasGaps ? ["worse", bySteps] : ["maybe-worse", byPairs, doubt];
+  if (hasGaps) return ["open", null, gap];
+  if (byPairs <= low) return bySteps <= low ? ["better", bySteps] : ["maybe-better", byPairs, doubt];
+  return hasDoubts ? ["open", byPairs, "a step between them has no verdict"] : ["level", byPairs];
 }
 
-// By metric: a state, a ratio and a reason.
+const OPPOSITES = { worse: "better", better: "worse", "maybe-worse": "maybe-better", "maybe-better": "maybe-worse" };
+const mapValues = (object, change) => Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value, key)]));
+
+// The verdicts on this very pair, if there are any. By metric, each is a state, a ratio and a reason.
+function verdictsOn(before, after) {
+  const backwards = before.moves?.[after.at];
+  return after.moves?.[before.at] ?? (backwards && mapValues(backwards, ([state, ratio, reason]) => [OPPOSITES[state] ?? state, ratio && 1 / ratio, reason]));
+}
+
 function movesBetween(before, after) {
-  const shared = Object.keys(after.levels ?? {}).filter((metric) => before.levels?.[metric]);
-  return after.moves?.[before.at] ?? Object.fromEntries(shared.map((metric) => [metric, moveByLevels(before.levels[metric], after.levels[metric])]));
+  const shared = Object.keys(after.levels).filter((metric) => before.levels[metric]);
+  return verdictsOn(before, after) ?? Object.fromEntries(shared.map((metric) => [metric, moveByLevels(before.levels[metric], after.levels[metric])]));
 }
 
 // Every line that has both values, and is supported on one of them at least.
@@ -23,12 +35,15 @@ function crossings(machine, track, lines, from, to) {
     const [old, now] = [machine.cells[before.cell], machine.cells[after.cell]];
     if (old.outcome === "unsupported" && now.outcome === "unsupported") return [];
     const [ran, runs] = [old, now].map((cell) => !cell.failures && cell.outcome !== "unsupported");
+    const isTimed = Boolean(before.levels && after.levels);
+    const moves = isTimed ? { ...movesBetween(before, after) } : {};
+    if (!ran && !runs) moves.outcome = ["open", null, `it works on neither: ${now.outcome}`];
+    if (ran && runs && !isTimed) moves.outcome = ["open", null, "its times are from different hardware"];
     const passed = line.points.filter(({ at }) => at > Math.min(from, to) && at <= Math.max(from, to));
     const stories = [...new Set(passed.flatMap((point) => machine.cells[point.cell].stories ?? []))].map((index) => machine.stories[index]);
-    const neither = { run: ["open", null, `it gave no time on either: ${now.outcome}`] };
     return [{
-      line, old, now, isLost: ran && !runs, isGained: runs && !ran,
-      moves: ran && runs ? movesBetween(before, after) : ran || runs ? {} : neither,
+      line, old, now, moves, isLost: ran && !runs, isGained: runs && !ran, isIndirect: isTimed && !verdictsOn(before, after),
+      changesAnswer: isTimed && before.answer !== after.answer,
       steps: stories.filter((story) => story.track === track.name && story.kind !== "failure"),
     }];
   });
@@ -46,16 +61,19 @@ function moveText([state, ratio], metric) {
 
 const moveMark = ([state, ratio]) => MOVE_STYLES[state] && `${ratio > 1 ? "▲" : "▼"}${times(ratio)}${state.startsWith("maybe") ? "?" : ""}`;
 
+const environmentsOf = (machine, track) => Object.keys(machine.titles).filter((on) => track.lines.some((line) => line.on === on));
+const linesOn = (track, on = null) => track.lines.filter((line) => line.on === on);
+
 // The track and its lines that the address names. A track other than of environments is shown for one environment.
 function trackChoice(machine, tracks, resets) {
   const { from, to } = state();
   const implied = tracks.find((one) => (from || to) && [from, to].every((value) => !value || one.values.includes(value)));
   const name = chosen("along", tracks.map((one) => one.name), (implied ?? tracks[0]).name, "axis");
   const track = tracks.find((one) => one.name === name);
-  const environments = Object.keys(machine.titles).filter((on) => track.lines.some((line) => line.on === on));
+  const environments = environmentsOf(machine, track);
   const on = environments.length ? chosen("on", environments, environments.at(-1), "release") : null;
   return {
-    track, lines: track.lines.filter((line) => line.on === on),
+    track, lines: linesOn(track, on),
     choosers: [
       tracks.length > 1 && chooser("Along", "along", tracks.map((one) => one.name), name, { resets: ["from", "to", "on", ...resets] }),
       environments.length > 1 && chooser("On", "on", environments, on),

@@ -67,8 +67,9 @@ function storiesSection(machine, title, status) {
 function overview(machine) {
   const compared = machine.tracks.filter((track) => track.lines.some((line) => line.points.length > 1));
   const choice = trackChoice(machine, compared.length ? compared : machine.tracks, []);
+  const [usual] = comparableTracks(machine);
   const upgrade = comparableTracks(machine).includes(choice.track) ? choice
-    : { track: comparableTracks(machine)[0], lines: comparableTracks(machine)[0]?.lines };
+    : { track: usual, lines: usual && linesOn(usual, environmentsOf(machine, usual).at(-1)) };
   const releases = Object.keys(machine.titles);
   const span = releases.length > 1 ? `${releases.length} releases, from ${releases[0]} to ${releases.at(-1)}` : machine.titles[releases[0]];
   return [

@@ -16,7 +16,7 @@ function upgradeAnswer(all) {
   const cases = (some) => counted(some.length, "case");
   const upTo = (state, metric) => `by up to ${times(Math.max(...all.flatMap((one) => movesIn(one, state, metric).map((move) => move[1]))))}`;
   const reason = (state) => all.flatMap((one) => movesIn(one, state))[0][2];
-  const [lost, wrong] = [all.filter((one) => one.isLost), all.filter(changesAnswer)];
+  const [lost, wrong] = [all.filter((one) => one.isLost), all.filter((one) => one.changesAnswer)];
   if (!all.length) return ["unknown", "No case was measured on both, with the same settings."];
   if (lost.length) return ["bad", `Not without checking: ${cases(lost)} stopped working.`];
   if (wrong.length) return ["bad", `Not without checking: the answer changed in ${cases(wrong)}.`];
@@ -28,17 +28,16 @@ function upgradeAnswer(all) {
     const why = reason(having("open").length ? "open" : "maybe-better");
     return ["unknown", `Not known: no slowdown was shown, but there is no verdict on ${cases(withoutVerdict(all))} (${why}).`];
   }
-  if (having("level").length) return ["unknown", "Probably: the steps between them leave no case slower or broken, but no run has compared the two."];
-  return ["good", "Yes, as far as these cases show: none breaks or takes longer."];
+  if (all.some((one) => one.isIndirect)) return ["unknown", "Probably: the steps between them leave no case slower or broken, but no run has compared the two."];
+  return ["good", `Yes, as far as these cases show: none breaks, or takes ${threshold}x as long.`];
 }
 
-const changesAnswer = (crossing) => crossing.steps.some((story) => story.kind === "changed-answer");
 const withoutVerdict = (all) => all.filter((one) => ["open", "maybe-worse", "maybe-better"].some((state) => movesIn(one, state).length));
 
 function upgradeTally(all) {
   const count = (state, metric) => all.filter((crossing) => movesIn(crossing, state, metric).length).length;
   const counts = [
-    [all.filter((one) => one.isLost).length, "no longer working"], [all.filter(changesAnswer).length, "with another answer"],
+    [all.filter((one) => one.isLost).length, "no longer working"], [all.filter((one) => one.changesAnswer).length, "with another answer"],
     ...Object.entries(SLOWDOWNS).map(([metric, [, words]]) => [count("worse", metric), words]),
     [count("better", "run"), "faster"], [all.filter((one) => one.isGained).length, "no longer failing"],
     [withoutVerdict(all).length, "with a metric in doubt"],
@@ -49,7 +48,7 @@ function upgradeTally(all) {
 // The stories behind what is lost or worse, the largest first. Going backwards, it is the gains that are lost.
 function reasonsFor(machine, all, isBackwards) {
   const failures = all.filter((one) => one.isLost).flatMap((one) => (one.now.stories ?? []).map((index) => machine.stories[index]));
-  const answers = all.flatMap((one) => one.steps).filter((story) => story.kind === "changed-answer");
+  const answers = all.filter((one) => one.changesAnswer).flatMap((one) => one.steps).filter((story) => story.kind === "changed-answer");
   const worst = (one) => Math.max(0, ...movesIn(one, "worse").map((move) => move[1]));
   const steps = all.filter(worst).sort((a, b) => worst(b) - worst(a)).map((one) => {
     const sizeOf = (story) => Math.max(0, ...story.members.filter((member) =>
@@ -71,13 +70,13 @@ function shardingChanges(from, to) {
 }
 
 function upgradeOf(machine, track, lines) {
-  const [from, to] = ["from", "to"].map((side, index) => chosen(side, track.values, track.values[track.usual_pair[index]], track.name));
+  const [from, to] = ["from", "to"].map((side, index) => chosen(side, track.values, track.values[track.usual_pairs[lines[0].on ?? ""][index]], track.name));
   const [start, end] = [from, to].map((value) => track.values.indexOf(value));
   const all = from === to ? [] : crossings(machine, track, lines, start, end);
   const [tone, answer] = from === to ? ["unknown", `Both sides are ${from}: choose two that differ.`] : upgradeAnswer(all);
   const options = { keeps: { from, to } };
   return {
-    from, to, start, end, all, reasons: reasonsFor(machine, all, start > end),
+    from, to, start, end, all, isOfEnvironments: lines[0].on == null, reasons: reasonsFor(machine, all, start > end),
     head: [
       html("p", {}, chooser("From", "from", track.values, from, options), chooser("to", "to", track.values, to, options)),
       html("p", { class: "answer " + tone, "aria-live": "polite" }, answer),
@@ -87,26 +86,27 @@ function upgradeOf(machine, track, lines) {
 }
 
 const comparableTracks = (machine) => machine.tracks.filter((track) => track.question === "change" && track.values.length > 1);
-const questionOf = (track) => (track.is_a_history ? "Can I upgrade?" : "Which is faster?");
+const questionOf = (track) => (track.is_a_history ? "Can I upgrade?" : "Can I switch?");
 const nothingToCompare = () => [html("p", {}, "Only one release has results. Compare two with:"), commandBox("jaxscale run 'scan*' --jax 0.12.1,0.12.2")];
 
 function upgradeCard(machine, track, lines) {
   if (!comparableTracks(machine).includes(track)) return html("section", { class: "card" }, html("h2", {}, "Can I upgrade?"), nothingToCompare());
-  const { from, to, all, reasons, head } = upgradeOf(machine, track, lines);
-  const plans = shardingChanges(from, to);
+  const { from, to, all, reasons, head, isOfEnvironments } = upgradeOf(machine, track, lines);
+  const plans = isOfEnvironments ? shardingChanges(from, to) : [];
+  const along = track === comparableTracks(machine)[0] ? null : track.name;
   return html("section", { class: "card" }, html("h2", {}, questionOf(track)), head,
     storyList(machine, reasons.slice(0, 2), ["package", "cause", "suspected", "cure"]),
     plans.length > 0 && html("p", {}, `${counted(plans.length, "operation")} in the atlas will shard differently.`),
-    all.length > 0 && html("p", {}, link({ view: "compare", along: state().along, on: state().on, from, to },
+    all.length > 0 && html("p", {}, link({ view: "compare", along, on: lines[0].on, from, to },
       reasons.length > 2 ? `See all ${reasons.length} reasons, and every case` : "See every case")));
 }
 
 function compareView(machine) {
   if (!comparableTracks(machine).length) return [html("h1", {}, "Compare"), nothingToCompare()];
   const { track, lines, choosers } = trackChoice(machine, comparableTracks(machine), []);
-  const { from, to, start, end, all, reasons, head } = upgradeOf(machine, track, lines);
+  const { from, to, start, end, all, reasons, head, isOfEnvironments } = upgradeOf(machine, track, lines);
   const [metric, metricChooser] = metricChoice(machine.cells);
-  const [before, after] = [machine.packages[from] ?? {}, machine.packages[to] ?? {}];
+  const [before, after] = [from, to].map((on) => (isOfEnvironments ? machine.packages[on] : {}));
   const differing = Object.keys(before).filter((name) => after[name] && before[name] !== after[name]);
   const order = (one) => (one.isLost ? Number.MAX_VALUE : one.moves[metric]?.[1] ?? 1);
   const rows = all.toSorted((a, b) => order(b) - order(a)).map((one) => {
@@ -117,7 +117,7 @@ function compareView(machine) {
       td(link(caseAddress(machine, one.now), text), order(one), { class: one.isLost ? "failure" : MOVE_STYLES[move?.[0]], title: move?.[2] }),
     ];
   });
-  const plans = shardingChanges(from, to).map(([primitive, old, now]) =>
+  const plans = (isOfEnvironments ? shardingChanges(from, to) : []).map(([primitive, old, now]) =>
     html("li", {}, link({ view: "primitive", primitive: primitive.key, on: to }, primitive.title), `: ${old} → ${now}`));
   return [
     html("h1", {}, `${track.captions[start]} beside ${track.captions[end]}`),
