@@ -60,7 +60,7 @@ function listView(machine) {
   ]);
   return [
     html("h1", {}, "Findings"),
-    soft("Each row is one event, however many cases show it. What still stands comes first."),
+    soft("Each row is one finding, however many cases show it. What still stands comes first."),
     html("p", {}, chooser("Status", "status", statuses, status, { describe: (one) => STATUSES[one] ?? one })),
     table("findings", "the findings", ["finding", "kind", "size", "when", "status"], rows, { style: "prose" }),
   ];
