@@ -176,14 +176,39 @@ def test_a_release_from_other_hardware_continues_the_line_by_its_ratio():
     store(timed(X, 0.01) + timed(A, 0.02) + timed(replace(A, workload="other.py"), 1), command="asv")
     store(timed(A, 0.2, hardware=first) + timed(B, 0.6, hardware=first), command="asv")
     store(timed(B, 5, hardware=second) + timed(C, 1, hardware=second), command="asv")
-    line = [(one.on, one.values["run"][0], one.joint) for one in longest_history().cells if one.row == 0]
-    assert sorted(line) == [
+    assert line_of_first_row() == [
         ("0.4.0", 0.01, None),
         ("0.5.0", 0.02, None),
         ("0.6.0", 0.06, "First, 2 cores"),
         ("0.7.0", 0.012, "Second, 2 cores"),
     ]
     assert mended("regression", "0.6.0") == ["back to 0.6x of 0.5.0 on jax 0.7.0"]
+
+
+def line_of_first_row():
+    return sorted(
+        (one.on, one.values.get("run", [None])[0], one.joint) for one in longest_history().cells if one.row == 0
+    )
+
+
+def test_a_line_is_continued_backwards_across_its_gaps_and_past_a_failure():
+    earlier = replace(HARDWARE, cpu="Earlier")
+    oldest, newest = case_id("0.3.0"), case_id("0.8.0")
+    others = [one for name in "abcd" for one in timed(replace(newest, workload=f"z{name}.py"), 1)]
+    store(timed(B, 0.04) + timed(newest, 0.08) + others, command="asv")
+    hangs = [record(X, n, outcome="hang", hardware=earlier) for n in range(2)]
+    times = {oldest: 0.5, A: 1, B: 4, C: 8, newest: 8}
+    store(hangs + [one for case, s in times.items() for one in timed(case, s, hardware=earlier)], command="asv")
+    assert line_of_first_row() == [
+        ("0.3.0", 0.005, "Earlier, 2 cores"),
+        ("0.4.0", None, "Earlier, 2 cores"),
+        ("0.5.0", 0.01, "Earlier, 2 cores"),
+        ("0.6.0", 0.04, None),
+        ("0.7.0", 0.08, "Earlier, 2 cores"),
+        ("0.8.0", 0.08, None),
+    ]
+    confirmed = {(kind, on) for kind, on, is_confirmed, _ in findings() if is_confirmed}
+    assert confirmed == {("failure", "0.4.0"), *(("regression", on) for on in ("0.5.0", "0.6.0", "0.7.0"))}
 
 
 @pytest.mark.parametrize("why", ["separate runs", "it ends otherwise there", "edited"])

@@ -1,4 +1,4 @@
-"""One machine's history, continued by the releases that other hardware measured beside their predecessors."""
+"""One machine's history, continued by the releases that other hardware measured beside one that it has."""
 
 import itertools
 from collections import defaultdict
@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from jaxscale.axes import JAX
-from jaxscale.investigate.history.archive import Archive
+from jaxscale.investigate.history.archive import Archive, Sides
 from jaxscale.investigate.history.series import Series
 from jaxscale.judge.findings import outcome_findings
 from jaxscale.judge.pairs import typical
@@ -23,64 +23,83 @@ _FIELDS: dict[Metric, str] = {"run": "run_s", "first_call": "first_call_s", "mem
 
 
 class History:
-    """A continued case has its figures scaled in `series`, but every verdict is that of the machine which ran it."""
+    """A joined case has its figures scaled in `series`, but every verdict is that of the machine which ran it."""
 
     def __init__(self, own: Archive, others: Sequence[Archive] = ()) -> None:
         self.series: Series = dict(own.series)
         self._own, self._others = own, others
         self._outcomes: dict[Comparison, list[Finding]] = {}
         self.joints: dict[CaseId, Archive] = {}
-        successors = defaultdict(list)
-        for archive in others:
-            for before, after in (pair for line in _release_lines(archive.series) for pair in itertools.pairwise(line)):
-                successors[before].append((archive, after))
-        for last in (line[-1] for line in _release_lines(own.series)) if successors else ():
-            while joint := next((one for one in successors[last] if self._may_join(last, *one)), None):
-                last = self._join(last, *joint)
+        neighbours = [(archive, pair) for archive in others for pair in _neighbouring_releases(archive.series)]
+        self._continue_lines(neighbours)
+        self._continue_lines([(archive, (later, earlier)) for archive, (earlier, later) in neighbours])
 
     @property
     def reported(self) -> list[Finding]:
         """The runs' findings, oldest first."""
-        return [one for each in (self._own, *self._others) for one in each.reported if self._home(one.case) is each]
+        archives = (self._own, *self._others)
+        return [one for each in archives for one in each.reported if self._home(one.baseline, one.case) is each]
 
     def judged_in_runs(self) -> Iterator[Verdict]:
         archives = (self._own, *self._others)
-        return (one for each in archives for one in each.judged_in_runs() if self._home(one.case) is each)
+        return (one for each in archives for one in each.judged_in_runs() if self._home(one.baseline, one.case) is each)
 
     def verdicts(self, comparison: Comparison) -> list[Verdict]:
-        return self._home(comparison.other).verdicts(comparison)
+        return self._home(*comparison.sides).verdicts(comparison)
 
     def outcomes(self, comparison: Comparison) -> list[Finding]:
         if comparison not in self._outcomes:
-            self._outcomes[comparison] = _outcomes_in(self._home(comparison.other), comparison)
+            self._outcomes[comparison] = _outcomes_in(self._home(*comparison.sides), comparison)
         return self._outcomes[comparison]
 
-    def _home(self, case: CaseId) -> Archive:
-        return self.joints.get(case, self._own)
+    def _home(self, baseline: CaseId | None, case: CaseId) -> Archive:
+        """The machine whose word on two cases counts."""
+        home = self.joints.get(case, self._own)
+        if baseline in self.joints and baseline not in home.series and case in self.joints[baseline].series:
+            return self.joints[baseline]
+        return home
 
-    def _may_join(self, last: CaseId, archive: Archive, following: CaseId) -> bool:
-        """Hardware on which the predecessor ends otherwise can show a new failure, and nothing else."""
-        step = JAX.between(last, following)
-        ends_alike = summarise(archive.series[last]).outcome == summarise(self.series[last]).outcome
-        breaks = any(one.kind == "failure" for one in _outcomes_in(archive, step))
-        is_beside = all(one.alternated for one in archive.verdicts(step) if one.ratio)
-        return (ends_alike or breaks) and is_beside and last.version == following.version
+    def _continue_lines(self, steps: Sequence[tuple[Archive, Sides]]) -> None:
+        """From each case that the history has, take the steps that lead to one that it lacks."""
+        leading_from = defaultdict(list)
+        for archive, (start, end) in steps:
+            leading_from[start].append((archive, end))
+        for last in [case for case in self.series if case in leading_from]:
+            last_timed = last
+            while step := next((one for one in leading_from[last] if self._may_join(last, *one)), None):
+                archive, last = step
+                self.series[last], self.joints[last] = self._in_this_historys_terms(last, archive, last_timed), archive
+                last_timed = last if typical(self.series[last], "run") else last_timed
 
-    def _join(self, last: CaseId, archive: Archive, following: CaseId) -> CaseId:
-        launches, factors = archive.series[following], {}
-        for verdict in archive.verdicts(JAX.between(last, following)):
-            level, own = typical(self.series[last], verdict.metric), typical(launches, verdict.metric)
+    def _may_join(self, known: CaseId, archive: Archive, added: CaseId) -> bool:
+        """Hardware on which the known release ends otherwise can show a failure of the added one, and nothing else."""
+        if added in self.series or known.version != added.version:
+            return False
+        ends_alike = summarise(archive.series[known]).outcome == summarise(self.series[known]).outcome
+        breaks = any(one.kind == "failure" for one in _outcomes_in(archive, JAX.between(known, added)))
+        is_beside = all(one.alternated for one in archive.verdicts(_upgrade(known, added)) if one.ratio)
+        return (ends_alike or breaks) and is_beside
+
+    def _in_this_historys_terms(self, added: CaseId, archive: Archive, known: CaseId) -> list[Launch]:
+        launches, factors = archive.series[added], {}
+        for verdict in archive.verdicts(_upgrade(known, added)):
+            level, own = typical(self.series[known], verdict.metric), typical(launches, verdict.metric)
             if verdict.ratio and level and own:
-                factors[verdict.metric] = level * verdict.ratio / own
-        self.series[following], self.joints[following] = [_scaled(one, factors) for one in launches], archive
-        return following
+                ratio = verdict.ratio if verdict.case == added else 1 / verdict.ratio
+                factors[verdict.metric] = level * ratio / own
+        return [_scaled(one, factors) for one in launches]
 
 
-def _release_lines(series: Series) -> list[list[CaseId]]:
+def _neighbouring_releases(series: Series) -> list[Sides]:
     lines = defaultdict(list)
     for case in (one for one in series if one.recipe):
         lines[JAX.track(case), replace(JAX.without(case), version="")].append(case)
-    return [sorted(line, key=JAX.position) for line in lines.values()]
+    return [pair for line in lines.values() for pair in itertools.pairwise(sorted(line, key=JAX.position))]
+
+
+def _upgrade(one: CaseId, other: CaseId) -> Comparison:
+    earlier, later = sorted((one, other), key=JAX.position)
+    return JAX.between(earlier, later)
 
 
 def _outcomes_in(archive: Archive, comparison: Comparison) -> list[Finding]:

@@ -19,7 +19,7 @@ def method() -> list[str]:
         "that the pairs cannot tell. The finding's command settles either.",
         "Two releases that no run compared are judged by the confirmed steps between them, multiplied together. That "
         "can show a slowdown, but never that the two are the same.",
-        "Times from different hardware are never compared. A release that was measured elsewhere, beside its "
-        "predecessor, continues the line through their ratio, and the joint is marked.",
+        "Times from different hardware are never compared. A release that was measured elsewhere, beside one "
+        "that this history has, continues the line through their ratio, and the joint is marked.",
         "Threads are never limited and cores never bound, unless a case says so.",
     ]

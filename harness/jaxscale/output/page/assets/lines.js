@@ -23,7 +23,7 @@ function spotsOf(machine, track, line, metric) {
     const marks = storiesAt(machine, track, point, metric);
     const told = marks.flatMap(({ story, member }) => [member.sentence, ...(story.gist ?? []).map((detail) => detail.join(": "))]);
     return {
-      x: xOf(track, point.at), y: levelOf(cell, metric), marks, isJoint: cell.joint && cell.joint !== before?.joint && !line.on,
+      x: xOf(track, point.at), y: levelOf(cell, metric), marks, isJoint: before && cell.joint !== before.joint && !line.on,
       hovertext: hover(!marks.length && line.title, `${track.captions[point.at]}: ${cellText(cell, metric)}`,
         cell.joint && `measured on ${cell.joint}, and continued by its ratio`, ...told),
       customdata: address(marks.length ? storyAddress(machine, marks[0].story) : caseAddress(machine, cell, metric)),

@@ -64,6 +64,14 @@ function storiesSection(machine, title, status) {
     stories.length > MOST_STORIES && html("p", {}, link({ view: "list", status }, `All ${stories.length}`)));
 }
 
+function otherHardware(machine) {
+  const joined = machine.cells.filter((cell) => cell.joint);
+  const [names, on] = [(cell) => cell.joint, (cell) => cell.on].map((field) => new Set(joined.map(field)));
+  const releases = Object.keys(machine.titles).filter((one) => on.has(one));
+  const which = releases.length > 1 ? `${releases.length} releases, from ${releases[0]} to ${releases.at(-1)},` : releases[0];
+  return joined.length > 0 && ` Results for ${which} come from ${names.size > 1 ? `${names.size} other machines` : [...names][0]}, joined by their ratios.`;
+}
+
 function overview(machine) {
   const compared = machine.tracks.filter((track) => track.lines.some((line) => line.points.length > 1));
   const choice = trackChoice(machine, compared.length ? compared : machine.tracks, []);
@@ -75,7 +83,8 @@ function overview(machine) {
   return [
     html("h1", {}, "How fast is JAX, release by release?", machine.own === "all" && [" ", tag("own", "your results")]),
     html("p", { class: "lede" }, `Slowdowns, blow-ups and failures on several devices and ranks, with their causes and cures. `,
-      `${counted(machine.rows.length, "case")} on ${span}, measured ${machine.measured} on ${machine.title}.`),
+      `${counted(machine.rows.length, "case")} on ${span}, measured ${machine.measured} on ${machine.title}.`,
+      otherHardware(machine)),
     ownResults(machine),
     html("div", { class: "first-screen" }, historySection(machine, choice), upgradeCard(machine, upgrade.track, upgrade.lines)),
     html("div", { class: "cards" }, storiesSection(machine, "Still there", "standing"), storiesSection(machine, "Mended later", "mended")),
@@ -85,6 +94,6 @@ function overview(machine) {
 
 const methodView = (machine) => [
   html("h1", {}, "Hardware and method"),
-  machine && html("p", {}, `These results were measured ${machine.measured} on ${machine.title}.`),
+  machine && html("p", {}, `These results were measured ${machine.measured} on ${machine.title}.`, otherHardware(machine)),
   html("ul", { class: "method" }, method.map((text) => html("li", {}, text))),
 ];
