@@ -10,11 +10,12 @@ import pytest
 from support import NEW, command, measured, write
 
 LOGS_ITS_CALLS = """
-    import os, threading, time
+    import hashlib, os, threading, time
     from mpi4py import MPI
     def spin():
+        block = bytes(10_000_000)
         while True:
-            sum(range(1000))
+            hashlib.sha256(block)  # outside the interpreter's lock, as a BLAS thread spins
     def build(side):
         threading.Thread(target=spin, daemon=True).start()
         log = os.open("calls", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
@@ -28,7 +29,7 @@ LOGS_ITS_CALLS = """
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_sides_alternate_and_the_idle_one_uses_no_cpu_although_a_thread_spins(ranks):
     write("app.py", LOGS_ITS_CALLS)
-    result = jaxscale.run("app.py:build", jax=NEW, ranks=[ranks], vary={"side": [1, 2]}, metric="run", budget=8)
+    result = jaxscale.run("app.py:build", jax=NEW, ranks=[ranks], vary={"side": [1, 2]}, metric="run", budget=15)
     assert result.verdicts[0].conditions.interleaved
     calls = [json.loads(line) for line in Path("calls").read_text().splitlines()]
     turns = [list(turn) for _, turn in itertools.groupby(calls, key=lambda call: call[0])]
