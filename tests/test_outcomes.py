@@ -80,6 +80,12 @@ def test_real_deadlock_in_jax_is_a_hang():
     assert "on_host" in launch.failure.waits_at[0]
 
 
+def test_a_deadlock_is_a_hang_where_a_library_makes_stacks_executable():
+    """jaxlib 0.5.1 does, so addresses of the stack look like code."""
+    launch = launch_once("segment_sum.unsynchronised_psum", jax="0.5.1", timeout_s=30)
+    assert launch.outcome == "hang"
+
+
 def test_waiting_is_not_hanging():
     """Each rank waits in its own way, for longer than a hang takes to be called."""
     write(

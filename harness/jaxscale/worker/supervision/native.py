@@ -132,8 +132,9 @@ class Libraries:
     def __init__(self, pid: int) -> None:
         self._pid = pid
         self._spans = []
+        # Writable memory is left out: one library, such as jaxlib 0.5.1's, can make every stack executable.
         for start, end, path in re.findall(
-            r"^(\w+)-(\w+) ..x. \S+ \S+ \S+ *(.*)$", read_text(f"/proc/{pid}/maps"), re.M
+            r"^(\w+)-(\w+) .-x. \S+ \S+ \S+ *(.*)$", read_text(f"/proc/{pid}/maps"), re.M
         ):
             owner = next((name for name, pattern in _OWNERS if re.search(pattern, path)), "other" if path else "jit")
             self._spans.append((int(start, 16), int(end, 16), owner))
