@@ -1,5 +1,6 @@
 """Each cause has a real program that shows it, and one that does not."""
 
+import dataclasses
 import re
 import socket
 import subprocess
@@ -10,9 +11,16 @@ from jaxscale.environments.machine import hardware
 from jaxscale.frontends.planning import resolve
 from jaxscale.investigate.explain.causes import SUSPECTS
 from jaxscale.investigate.explain.compiling import recompilation
-from jaxscale.investigate.explain.remedies import parse_remedy
+from jaxscale.investigate.explain.diagnosis import diagnose
+from jaxscale.investigate.explain.remedies import parse_remedy, variables
+from jaxscale.investigate.explain.trial import Outcome, Trial
+from jaxscale.measure.launch.supervise import launch
+from jaxscale.measure.sweep import Stages
 from jaxscale.model.cases import Setting
+from jaxscale.model.findings import Cure
 from jaxscale.model.request import Request
+from jaxscale.store.runs import Recorder, Run
+from msgspec.structs import replace
 
 from support import EXAMPLES, NEW, OLD, evidence_for, launch_once, measured, write
 
@@ -132,6 +140,26 @@ def test_cause_fits_only_the_program_that_shows_it(cause, code, shows, does_not,
     if "# here" in code:
         (line,) = (number for number, text in enumerate(code.splitlines(), 1) if text.endswith("# here"))
         assert (signs[0].place.file, signs[0].place.line) == ("app.py", line)
+
+
+@pytest.mark.parametrize(("is_cured", "causes"), [(True, ["blas-spin"]), (False, ["imbalance", "blas-spin"])])
+def test_uneven_ranks_are_no_cause_once_limiting_threads_has_cured_the_finding(monkeypatch, is_cured, causes):
+    evidence = evidence_for(write("app.py", SHARES.format(extra=0.03)) + ":build", ranks=(1, 2))
+    suspects = [one._replace(fits=lambda _: "planted") for one in SUSPECTS if one.name in ("blas-spin", "imbalance")]
+    monkeypatch.setattr("jaxscale.investigate.explain.diagnosis.SUSPECTS", suspects)
+    monkeypatch.setattr(
+        Trial, "run", lambda _, remedies: {one: Outcome(is_cured, Cure(one.text, 0.1)) for one in remedies}
+    )
+    assert [cause.name for cause in diagnose(evidence, [], None, Path()).causes] == causes
+
+
+def test_a_cure_is_confirmed_although_two_launches_settled_the_finding():
+    code = "import os, time\ndef build(s):\n return time.sleep, (0.01 if 'QUICK' in os.environ else s,)"
+    evidence = evidence_for(write("app.py", code) + ":build", vary=(("s", ("0.01", "0.2")),))
+    launch([evidence.side.case], evidence.side.launches.extend)
+    evidence, remedy = dataclasses.replace(evidence, finding=replace(evidence.finding, ratio=20)), variables("QUICK=1")
+    works, cure = Trial(evidence, Stages(Recorder(None, Run.new("explain"), ""))).run([remedy])[remedy]
+    assert works, cure.note
 
 
 @pytest.mark.long

@@ -22,6 +22,7 @@ class Suspect(NamedTuple):
     is_seen: bool = False  # the evidence shows it at work, and no cure is needed to confirm it
     needs_a_rewrite: bool = False  # none of JAX's switches could be its cure
     is_in_the_plan: bool = False  # it shows without a run
+    mimicked_by: str = ""  # another cause that leaves the same evidence
 
 
 def fork_after_jax(evidence: Evidence) -> Sign | None:
@@ -72,7 +73,7 @@ SUSPECTS = (
     Suspect("leak", leak, is_seen=True),
     Suspect("recompilation", compiling.recompilation, is_seen=True),
     Suspect("compilation", compiling.compilation, remedies.compilation_cache),
-    Suspect("imbalance", crowding.imbalance, is_seen=True),
+    Suspect("imbalance", crowding.imbalance, is_seen=True, mimicked_by="blas-spin"),
     Suspect("mpi-spin", crowding.mpi_spin, lambda evidence, _: remedies.yielding(evidence)),
     Suspect("collective-in-loop", compiled.collective_in_loop, is_in_the_plan=True),
     Suspect("all-gather", compiled.unasked_all_gather, is_in_the_plan=True),

@@ -48,6 +48,10 @@ def diagnose(evidence: Evidence, own: Sequence[Remedy], stages: Stages, scratch:
             del signs[suspect]
             ruled_out.append(suspect.name)
     confirmed = {offered[remedy] for remedy in worked}
+    if evidence.finding:  # a cure leaves nothing of it for a look-alike to explain
+        for suspect in [one for one in signs if any(cured and cured.name == one.mimicked_by for cured in confirmed)]:
+            del signs[suspect]
+            ruled_out.append(suspect.name)
     confirmed |= {one for one in signs if one.is_seen or (is_a_plan and _lies_at_a_main_place(signs[one], evidence))}
     causes = [Cause(one.name, sign.words, one in confirmed, sign.place) for one, sign in signs.items()]
     if switch := _switch_cause(

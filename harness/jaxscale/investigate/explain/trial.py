@@ -68,7 +68,9 @@ class Trial:
         links = [(healthy.case.id, case.id) for case in (*cured, *baselines[1:])] if healthy else []
         effort = cures.effort_to_confirm(self._evidence.finding, side.launches)
         if cures.is_large(self._evidence.finding):
-            return self._stages.repeat([*cured, *baselines], effort.least, links=links)
+            # Two long pairs can settle a finding, yet be too few beside a cure's quicker launches.
+            again = [side.case] if len(side.launches) < effort.least else []
+            return self._stages.repeat([*cured, *again, *baselines], effort.least, links=links)
         plan = Plan((*cured, side.case, *baselines), tuple(map(self._gain, remedies)))
         return self._stages.compare(plan, effort, lambda *_: None, links=links)
 
