@@ -7,6 +7,7 @@ import pytest
 from jaxscale.axes import AXES, COMMITS, JAX, RANKS
 from jaxscale.model.comparisons import Comparison
 from jaxscale.model.environments import Commit
+from jaxscale.model.launches import Failure
 from jaxscale.store.runs import Recorder, Run, read_runs
 from msgspec.structs import replace
 
@@ -100,6 +101,19 @@ def test_a_story_says_which_release_mended_it():
     assert [(one.title, one.when, one.mended) for one in stories() if one.status == "mended"] == [
         ("hang", "0.5.0 to 0.6.0", "runs again on jax 0.7.0"),
         ("regression", "0.6.0", "back to 1x of 0.5.0 on jax 0.8.0"),
+    ]
+
+
+def test_an_error_is_one_story_on_any_rank_and_another_error_does_not_delay_its_mending():
+    def failing(case, detail):
+        return [replace(record(case, n, outcome="error"), failure=Failure(detail)) for n in range(2)]
+
+    store(failing(X, "rank 0, in build: ValueError: a") + timed(A, 0.01) + timed(C, 0.01))
+    store(failing(replace(X, ranks=2), "rank 1, in first call: ValueError: a") + timed(replace(A, ranks=2), 0.01))
+    store(failing(B, "rank 0, in build: TypeError: b"))
+    assert sorted((one.when, one.mended) for one in stories()) == [
+        ("0.4.0", "runs again on jax 0.5.0"),
+        ("0.6.0", "runs again on jax 0.7.0"),
     ]
 
 

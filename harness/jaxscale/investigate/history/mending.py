@@ -1,6 +1,7 @@
 """Say which later release, commit or version is free of a finding, where the stored results show one."""
 
 import itertools
+import re
 from collections.abc import Sequence
 
 from jaxscale.axes import axes_of, axis_of
@@ -20,6 +21,11 @@ def history_axis(finding: Finding, table: Table) -> History:
     compared = (axis for axis in axes if len(table.line_of(axis, finding.case)) > 1)
     own = (axis for axis in axes if finding.baseline and axis is axis_of(finding))
     return next(itertools.chain(own, compared), axes[-1])
+
+
+def gist(error: str | None) -> str:
+    """What an error says, whichever rank met it and when. Two errors are one fault only if this is the same."""
+    return re.sub(r"^.*? launches: |rank \d+, in [^:]*: |; fine .*$|\d+", "", error or "")[:80]
 
 
 class Mending:
@@ -49,7 +55,12 @@ class Mending:
         return f"{words} {axis.at(free[-1])}" if free else None
 
     def _is_comparable(self, finding: Finding, case: CaseId) -> bool:
-        return case.version == finding.case.version and not is_unsupported(self._launches[case])
+        launches = self._launches[case]
+        is_another_error = finding.outcome == "error" and all(
+            one.outcome == "error" and one.failure and gist(one.failure.detail) != gist(finding.detail)
+            for one in launches
+        )
+        return case.version == finding.case.version and not is_unsupported(launches) and not is_another_error
 
     def _won_back(self, regression: Finding, axis: Axis, later: Sequence[CaseId]) -> str | None:
         """Where a confirmed improvement has won most of it back. A median that merely sank may be drift."""

@@ -1,6 +1,5 @@
 """Gather the findings that tell of one event: a step at one release, a blow-up or a failure for as long as it lasts."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -8,7 +7,7 @@ from typing import Literal, NamedTuple
 from jaxscale.axes import axis_of
 from jaxscale.common.privacy import digest
 from jaxscale.investigate.history.announcements import Announced, is_explained
-from jaxscale.investigate.history.mending import Mending, history_axis
+from jaxscale.investigate.history.mending import Mending, gist, history_axis
 from jaxscale.investigate.history.table import Table
 from jaxscale.judge.levels import is_worth_avoiding
 from jaxscale.model.findings import Finding
@@ -52,9 +51,14 @@ def stories_of(announced: Sequence[Announced], table: Table) -> list[Story]:
         if one.finding.kind != "recovery":  # the failure's story tells of that
             groups[_event(one.finding)].append(Member(one.finding, one.confirmed, mending.note(one.finding)))
     stories = [Story(digest(event), _in_order(members, table)) for event, members in groups.items()]
-    return sorted(
-        stories, key=lambda one: (_ORDER.index(one.status), not one.lead.confirmed, one.lead.finding.severity)
-    )
+    return sorted(stories, key=_interest)
+
+
+def _interest(story: Story) -> tuple[object, ...]:
+    """Of the faults that an upgrade avoids, those with a cure or a cause have the most to tell."""
+    is_mended, explained = story.status == "mended", story.explained
+    has_little_to_tell = (is_mended and not any(one.cures for one in explained), is_mended and not explained)
+    return _ORDER.index(story.status), not story.lead.confirmed, has_little_to_tell, story.lead.finding.severity
 
 
 def is_a_step(finding: Finding) -> bool:
@@ -68,9 +72,7 @@ def _event(finding: Finding) -> tuple[object, ...]:
         return (*subject, axis.track(case), axis.label(case))
     if finding.kind != "failure":
         return (*subject, axis.track(case))
-    # Two errors are different faults unless they say the same.
-    message = re.sub(r"\d+", "", finding.detail or "")[:80] if finding.outcome == "error" else None
-    return (*subject, finding.outcome, message)
+    return (*subject, finding.outcome, gist(finding.detail) if finding.outcome == "error" else None)
 
 
 def _in_order(members: Sequence[Member], table: Table) -> list[Member]:
