@@ -9,6 +9,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from jaxscale.environments.machine import hardware
+from jaxscale.frontends.asv.comparing import by_preference
 from jaxscale.judge.summary import by_case
 from jaxscale.store.runs import read_runs
 
@@ -100,6 +102,10 @@ def test_launches_alone_are_enough_offline(suite, tmp_path):
     assert list(json.loads(Path(".asv/html/index.json").read_text())["revision_to_hash"].values()) == [OLD, NEW]
     assert 'href="report.html"' in Path(".asv/html/index.html").read_text()
     assert 'href="index.html"' in Path(".asv/html/report.html").read_text()
+
+
+def test_compare_prefers_this_machine_and_then_the_fullest():
+    assert by_preference({"a": 2, "b": 31, hardware().name: 1}) == [hardware().name, "b", "a"]
 
 
 def test_results_of_other_hardware_merge_by_copying(suite):

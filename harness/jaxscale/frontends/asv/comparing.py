@@ -45,7 +45,7 @@ def compare(conf: Any, args: Any, suite: Suite) -> None:
         raise UsageError(f"{where} results for {' and '.join(releases)}; asv run {','.join(releases)}")
     if not timed and not args.machine:
         warn(f"no machine has times for both, so only plans are compared; asv run {','.join(releases)}")
-    timed.sort(key=lambda name: (name != machine.hardware().name, name))
+    timed = by_preference({name: min(len(stored[name][release]) for release in releases) for name in timed})
     names = [*timed[:1], *{COMPILER.name}.intersection(having_both)]
     say(f"results from {' and '.join(names)}")
     archives = archives_of(runs)
@@ -68,6 +68,11 @@ def compare(conf: Any, args: Any, suite: Suite) -> None:
     for state, text in wording.open_questions(result):
         show(one_line(f"{state}  {text}"))
     show(wording.conclusion(result))
+
+
+def by_preference(cases_of_machine: dict[str, int]) -> list[str]:
+    """This machine, then those with the most cases: one `explain` also leaves results for two releases."""
+    return sorted(cases_of_machine, key=lambda name: (name != machine.hardware().name, -cases_of_machine[name], name))
 
 
 def _matched(before: Series, after: Series) -> list[Comparison]:

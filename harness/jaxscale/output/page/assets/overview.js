@@ -34,7 +34,7 @@ function historySection(machine, { track, lines, choosers }) {
   return html("section", {},
     html("p", {}, metricChooser, choosers),
     stripsChart(machine, track, groups, metric),
-    fill(markLegend(), {}, [isJoined && html("span", { class: "key" }, "○ joint to other hardware"), "Each line is a case.",
+    fill(markLegend(), {}, [isJoined && html("span", { class: "key" }, "○ joint to other hardware"), " Each line is a case.",
       hidden > 0 && [" ", link({ view: "grid" }, `${hidden} more in the grid`)]]));
 }
 
