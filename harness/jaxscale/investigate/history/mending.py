@@ -25,7 +25,7 @@ def history_axis(finding: Finding, table: Table) -> History:
 
 def gist(error: str | None) -> str:
     """What an error says, whichever rank met it and when. Two errors are one fault only if this is the same."""
-    return re.sub(r"^.*? launches: |rank \d+, in [^:]*: |; fine .*$|\d+", "", error or "")[:80]
+    return re.sub(r"^.*? launches: |rank \d+, in [^:]*: |\d+", "", error or "")[:80]
 
 
 class Mending:
