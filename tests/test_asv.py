@@ -117,6 +117,15 @@ def test_results_of_other_hardware_merge_by_copying(suite):
     assert len(json.loads(Path(".asv/html/index.json").read_text())["machines"]) == 2
 
 
+def test_compare_names_a_machine_that_has_more_cases(suite):
+    (launches,) = Path("results/launches").glob("*/*.jsonl")
+    other = launches.read_text().replace('"cpu":"', '"cpu":"Other ').replace('"run":"', '"run":"x')
+    write(f"results/launches/other/x{launches.name}", other)
+    assert "--machine" not in command(f"asv compare {OLD} {NEW}").stderr
+    launches.write_text(launches.read_text().replace("crashes", "undeclared"))
+    assert "this machine has 1 of these cases; --machine other" in command(f"asv compare {OLD} {NEW}").stderr
+
+
 def test_releases_do_not_match_by_prefix(suite):
     (launches,) = Path("results/launches").glob("*/*.jsonl")
     launches.write_text(launches.read_text().replace(NEW, "0.9.0.1"))

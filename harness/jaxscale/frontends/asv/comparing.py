@@ -45,9 +45,12 @@ def compare(conf: Any, args: Any, suite: Suite) -> None:
         raise UsageError(f"{where} results for {' and '.join(releases)}; asv run {','.join(releases)}")
     if not timed and not args.machine:
         warn(f"no machine has times for both, so only plans are compared; asv run {','.join(releases)}")
-    timed = by_preference({name: min(len(stored[name][release]) for release in releases) for name in timed})
+    cases_of = {name: min(len(stored[name][release]) for release in releases) for name in timed}
+    timed = by_preference(cases_of)
     names = [*timed[:1], *{COMPILER.name}.intersection(having_both)]
     say(f"results from {' and '.join(names)}")
+    if timed and (fullest := max(timed, key=cases_of.__getitem__)) != timed[0]:
+        warn(f"this machine has {cases_of[timed[0]]} of these cases; --machine {fullest} has {cases_of[fullest]}")
     archives = archives_of(runs)
     archive_of = {
         replace(one, threshold=threshold): archives[name]
