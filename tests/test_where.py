@@ -54,6 +54,36 @@ def test_python_outside_and_inside_compiled_code_gets_its_line(name, line):
     assert (evidence.where[0].line, evidence.where[0].share > 0.5) == (line, True)
 
 
+HANDED_OVER = """
+    import numpy as np, scipy.linalg
+    A = np.random.default_rng(0).normal(size=(600, 600))
+    def test_lu(benchmark):
+        benchmark(scipy.linalg.lu_factor, A)
+    def build():
+        return np.linalg.inv, (A,)
+    def native():
+        return np.matmul, (A, A)
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "op"), [("::test_lu", "scipy.lu_factor in BLAS"), (":build", "numpy.inv in BLAS"), (":native", "BLAS")]
+)
+def test_a_librarys_function_that_is_handed_over_is_not_taken_for_compiled_code(name, op):
+    evidence = evidence_for(write("test_app.py", HANDED_OVER) + name)
+    assert evidence.where[0].op == op
+    assert {cost.part for cost in evidence.side.profile.costs_of(None)} == {"Python and its libraries"}
+
+
+def test_one_call_shows_its_compiling_and_rules_out_nothing_that_takes_two():
+    code = (
+        "import jax\ndef track_sum():\n    return float(jax.jit(lambda x: jax.numpy.sort(x).sum())(jax.numpy.ones(9)))"
+    )
+    (diagnosis,) = measured(f"jaxscale explain {write('benchmarks/once.py', code)} --jax {NEW}")["diagnoses"]
+    assert next(iter(diagnosis["parts"])) == "compiling"
+    assert {"leak", "recompilation", "all-gather"}.intersection(diagnosis["ruled_out"]) == {"all-gather"}
+
+
 def test_lines_are_followed_from_commit_to_commit():
     model = "import time\ndef step():\n    time.sleep(0.02)\n    time.sleep(0.002)\n"
     commit("One", model=model, bench="import model\ndef build():\n    return model.step, ()")

@@ -8,6 +8,8 @@ from jaxscale.common.figures import by_ranks, size_in_bytes
 from jaxscale.investigate.explain import compiled, compiling, crowding, remedies
 from jaxscale.investigate.explain.evidence import Evidence, Sign
 from jaxscale.investigate.explain.remedies import Remedy
+from jaxscale.investigate.profile.taking import repeats_the_call
+from jaxscale.judge.pairs import ran, typical
 from jaxscale.targets.lines import place_at
 
 
@@ -22,6 +24,7 @@ class Suspect(NamedTuple):
     is_seen: bool = False  # the evidence shows it at work, and no cure is needed to confirm it
     needs_a_rewrite: bool = False  # none of JAX's switches could be its cure
     is_in_the_plan: bool = False  # it shows without a run
+    could_show: Callable[[Evidence], bool] = lambda evidence: True  # otherwise, not fitting does not rule it out
     mimicked_by: str = ""  # another cause that leaves the same evidence
 
 
@@ -63,6 +66,14 @@ def leak(evidence: Evidence) -> Sign | None:
     )
 
 
+def _was_watched_for_leaks(evidence: Evidence) -> bool:
+    return evidence.side.case.id.is_program or repeats_the_call(evidence.side.case, evidence.side.launches)
+
+
+def _was_called_again(evidence: Evidence) -> bool:
+    return evidence.side.case.id.is_program or bool(typical(ran(evidence.side.launches), "run"))
+
+
 SUSPECTS = (
     Suspect("fork-after-jax", fork_after_jax, of_failures=True, needs_a_rewrite=True),
     Suspect("deadlock", deadlock, lambda evidence, _: remedies.switches(evidence), of_failures=True),
@@ -70,13 +81,13 @@ SUSPECTS = (
         "blas-spin", crowding.blas_spin, lambda evidence, _: remedies.thread_limits(evidence), removed_by_remedies=True
     ),
     Suspect("ranks-on-one-core", crowding.ranks_on_one_core, lambda evidence, _: remedies.binding(evidence, "none")),
-    Suspect("leak", leak, is_seen=True),
-    Suspect("recompilation", compiling.recompilation, is_seen=True),
+    Suspect("leak", leak, is_seen=True, could_show=_was_watched_for_leaks),
+    Suspect("recompilation", compiling.recompilation, is_seen=True, could_show=_was_called_again),
     Suspect("compilation", compiling.compilation, remedies.compilation_cache),
     Suspect("imbalance", crowding.imbalance, is_seen=True, mimicked_by="blas-spin"),
     Suspect("mpi-spin", crowding.mpi_spin, lambda evidence, _: remedies.yielding(evidence)),
     Suspect("collective-in-loop", compiled.collective_in_loop, is_in_the_plan=True),
     Suspect("all-gather", compiled.unasked_all_gather, is_in_the_plan=True),
     Suspect("copy-in-loop", compiled.copy_in_loop, lambda evidence, _: remedies.copy_analysis(evidence)),
-    Suspect("core-sharing", crowding.core_sharing, is_seen=True),
+    Suspect("core-sharing", crowding.core_sharing, is_seen=True, could_show=lambda evidence: bool(evidence.finding)),
 )

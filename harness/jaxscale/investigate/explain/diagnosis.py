@@ -30,7 +30,7 @@ def diagnose(evidence: Evidence, own: Sequence[Remedy], stages: Stages, scratch:
     elif evidence.timed_out and SUSPECTS[0].fits(evidence):
         asked = [SUSPECTS[0]]
     signs = {one: Sign(sign) if isinstance(sign, str) else sign for one in asked if (sign := one.fits(evidence))}
-    ruled_out = [one.name for one in asked if one not in signs and (one.name != "core-sharing" or evidence.finding)]
+    ruled_out = [one.name for one in asked if one not in signs and one.could_show(evidence)]
     offered: dict[Remedy, Suspect | None] = {}
     for suspect in signs:
         offered = dict.fromkeys(suspect.remedies(evidence, scratch), suspect) | offered

@@ -13,7 +13,7 @@ from jaxscale.worker.probes.profile import SAMPLED
 from jaxscale.worker.probes.recording import Activity, Compilation, Recording, Stretch
 from jaxscale.worker.protocol import Sample
 
-_MAY_BE_COMPILED = ("jax", "jit", "blas", "accelerator")  # the libraries that a thread runs or waits for XLA in
+_MAY_BE_COMPILED = ("jax", "jit", "accelerator")  # the libraries that a thread runs or waits for XLA in
 _NATIVE = {"blas": "BLAS", "mpi": "MPI"}
 
 
@@ -120,7 +120,13 @@ class RankProfile:
         activity: Activity = self.recording.activities[index]
         if activity.is_a_callback or activity.callee.partition(".")[0] in ("import", "scipy"):
             return 0.0
-        return self._share_in(index, *_MAY_BE_COMPILED) if activity.spot else 1.0
+        return self._share_in(index, *self._xla_libraries) if activity.spot or self._libraries[index] else 1.0
+
+    @cached_property
+    def _xla_libraries(self) -> tuple[str, ...]:
+        """Compiled code reaches BLAS only through a custom call."""
+        calls_out = any("custom-call(" in module.optimised for module in self._modules)
+        return (*_MAY_BE_COMPILED, "blas") if calls_out else _MAY_BE_COMPILED
 
     def _cost_of(self, index: int, seconds: float) -> Cost:
         spot, callee, _ = self.recording.activities[index]

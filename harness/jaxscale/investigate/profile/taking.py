@@ -82,7 +82,8 @@ class Profile:
         running = [cost for cost in rank.running if cost.part != costs.IMPORTS or not is_program]
         first_s, compile_s = (self._typical(name) for name in ("first_call_s", "compile_s"))
         recompiles = not is_program and self._typical("recompiles") > 0
-        if metric == "run" or (metric is None and not is_program):
+        is_called_once = not self._typical("run_s")
+        if metric == "run" or (metric is None and not is_program and not is_called_once):
             run_s = self._typical("run_s") or first_s
             return scaled(running + (rank.compiling() if recompiles else []), run_s)
         compiling = scaled(rank.compiling("first call") if self._is_steady else rank.compiling(), compile_s)
@@ -96,13 +97,18 @@ class Profile:
         return float(median(values)) if values else 0.0
 
 
+def repeats_the_call(case: Case, launches: Sequence[Launch]) -> bool:
+    """Whether its profile is of many calls, and not of the first alone."""
+    return not case.id.is_program and (typical(launches, "run") or _LONG_CALL_S) < _LONG_CALL_S
+
+
 def _orders(case: Case, launches: Sequence[Launch], folder: Path) -> Profiling:
     """A case that was stopped only has to be seen at work, but not while it may still be compiling."""
     run_s, compile_s = typical(launches, "run") or _LONG_CALL_S, max(one.compile_s for one in launches)
     limit_s = min(_ENOUGH_TO_SEE_S + 2 * max([compile_s, *(one.wall_s for one in ran(launches))]), _LONGEST_S)
     if any(one.failed and one.outcome == "timeout" for one in launches):
         limit_s = min(limit_s, timeout_for_screening(case.workload.timeout_s, []))
-    steady_s = 0.0 if case.id.is_program or run_s >= _LONG_CALL_S else _STEADY_S
+    steady_s = _STEADY_S if repeats_the_call(case, launches) else 0.0
     windows = 1 if run_s < 0.05 else 2 if steady_s else 3
     return Profiling(str(folder), limit_s, steady_s, windows, run_s / (windows + 1), launches[0].keeps_set_up)
 

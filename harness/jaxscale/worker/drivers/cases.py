@@ -126,7 +126,8 @@ class Cases:
         call.check(call.first(self._pending or self._start_compiler())[1])
 
     def _check(self, call: TimedCall, result: Any) -> None:
-        self._channel.enter("check" if call.has_check else "the wait for the other ranks")
+        only_waits = not call.has_check and self._channel.job.ranks > 1
+        self._channel.enter("the wait for the other ranks" if only_waits else "check")
         peers.slowest(self._channel, 0.0)
         call.check(result)
 

@@ -9,6 +9,7 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 _WORKER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+_CALL_THE_BENCHMARK = ("/worker/drivers/timed_call.py", "/worker/drivers/pytest_fixture.py")
 
 
 class Spot(NamedTuple):
@@ -35,14 +36,18 @@ def skip_libraries_in_labels(own_file: str) -> None:
 
 
 def innermost(frame: FrameType | None) -> tuple[Spot | None, FrameType | None]:
-    """The innermost line of the user's own, and the frame that it has called, if that is Python's."""
-    called = None
+    """The innermost line of the user's own, and the frame that it has called, if that is Python's.
+
+    A function that was handed over to be timed counts as called by the line that handed it over.
+    """
+    called, is_handed_over = None, False
     while frame:
         if is_own(frame.f_code.co_filename):
             return Spot(frame.f_code.co_filename, frame.f_lineno or frame.f_code.co_firstlineno), called
         is_a_wrapper = called and frame.f_code.co_name.lstrip("_").startswith(("wrap", "inner", "reraise"))
-        called, frame = called if is_a_wrapper else frame, frame.f_back
-    return None, None
+        is_handed_over = is_handed_over or frame.f_code.co_filename.endswith(_CALL_THE_BENCHMARK)
+        called, frame = called if is_a_wrapper or is_handed_over else frame, frame.f_back
+    return None, called if is_handed_over else None
 
 
 def here() -> Spot | None:
