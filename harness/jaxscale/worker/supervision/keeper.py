@@ -145,7 +145,7 @@ class Keeper:
         running = native.running_threads(self._worker)
         with native.paused(self._worker, running):
             threads = {tid: native.position(self._worker, tid) for tid in {self._worker, *running}}
-            owners = {tid: "".join(self._libraries.callers(thread, 1)) for tid, thread in threads.items() if thread}
+            owners = {tid: self._libraries.at_work(one, tid in running) for tid, one in threads.items() if one}
         self._samples.append(
             Sample(now, owners.get(self._worker, ""), [owners[tid] for tid in running if tid in owners])
         )

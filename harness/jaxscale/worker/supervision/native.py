@@ -17,6 +17,8 @@ from typing import NamedTuple
 from jaxscale.worker.limits import read_text
 
 _FUTEX = {"x86_64": 202, "aarch64": 98, "ppc64le": 221}.get(platform.machine())
+# A wait with a time limit goes on under this number once the process has been paused.
+_RESUMED = {"x86_64": 219, "aarch64": 128, "ppc64le": 0}.get(platform.machine())
 # The system calls in which a thread waits for another: futex, poll, select, epoll, sleeping and yielding.
 _WAITS = {
     "x86_64": {7, 23, 24, 35, 202, 219, 230, 232, 270, 271, 281},
@@ -39,6 +41,7 @@ class Thread(NamedTuple):
     on_futex: bool
     stack_pointer: int
     program_counter: int
+    in_another_call: bool = False  # a system call, but no wait for another thread: it sleeps, reads or writes
 
 
 def _prctl(option: int, value: int) -> None:
@@ -99,7 +102,8 @@ def position(pid: int, tid: int) -> Thread | None:
     fields = read_text(f"/proc/{pid}/task/{tid}/syscall").split()
     if len(fields) < 3:
         return None
-    return Thread(int(fields[0]) == _FUTEX, int(fields[-2], 16), int(fields[-1], 16))
+    call = int(fields[0])  # -1 outside any
+    return Thread(call == _FUTEX, int(fields[-2], 16), int(fields[-1], 16), call not in (-1, _FUTEX, _RESUMED))
 
 
 def waits_for_a_file(pid: int) -> bool:
@@ -151,6 +155,11 @@ class Libraries:
             addresses += struct.unpack(f"{len(words) // 8}Q", words[: len(words) // 8 * 8])
         owners = (self._owner(address) for address in addresses)
         return [owner for owner in owners if owner not in ("", "system")][:count]
+
+    def at_work(self, thread: Thread, is_running: bool) -> str:
+        """The innermost owner. JAX and BLAS never sleep or read as they compute, so there their address is stale."""
+        owner = "".join(self.callers(thread, 1))
+        return "other" if owner in ("jax", "jit", "blas") and thread.in_another_call and not is_running else owner
 
     def _owner(self, address: int) -> str:
         index = bisect.bisect(self._spans, (address + 1,)) - 1
