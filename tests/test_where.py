@@ -2,14 +2,18 @@
 
 import gzip
 import json
+import re
+import subprocess
+import sys
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from jaxscale.worker.supervision import native
 from msgspec import structs
 
-from support import NEW, OLD, commit, evidence_for, measured, write
+from support import NEW, OLD, commit, evidence_for, measured, wait_until, write, write_project
 
 COMPILED = """
     import jax, jax.numpy as jnp
@@ -82,6 +86,31 @@ def test_one_call_shows_its_compiling_and_rules_out_nothing_that_takes_two():
     (diagnosis,) = measured(f"jaxscale explain {write('benchmarks/once.py', code)} --jax {NEW}")["diagnoses"]
     assert next(iter(diagnosis["parts"])) == "compiling"
     assert {"leak", "recompilation", "all-gather"}.intersection(diagnosis["ruled_out"]) == {"all-gather"}
+
+
+@pytest.mark.parametrize("release", [NEW, "0.4.25"])
+def test_a_project_that_was_installed_from_its_folder_has_lines_of_its_own(release):
+    model = "import jax\n@jax.jit\ndef step(x):\n    y = x + 1\n    return jax.numpy.sort(jax.numpy.sin(y))"
+    write_project("project", "placed", model)
+    write("app.py", "import jax, placed\ndef build():\n    return placed.step, (jax.numpy.arange(1e5),)")
+    evidence = evidence_for("app.py:build", jax=release, extras=("./project",))
+    assert first(evidence.where) == ("placed.py", 5, "step", "sort")
+
+
+@pytest.mark.parametrize(("wait", "owner"), [("time.sleep(60)", "other"), ("threading.Event().wait(60)", "blas")])
+def test_a_stale_address_does_not_put_a_sleep_inside_a_library(wait, owner):
+    code = f"import numpy, threading, time\nprint(flush=True)\n{wait}"
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as child:
+        try:
+            child.stdout.readline()
+            wait_until(lambda: child.pid not in native.running_threads(child.pid))
+            with native.paused(child.pid, [child.pid]):
+                thread = native.position(child.pid, child.pid)
+            in_blas = re.search(r"^(\w+)-\w+ r-x.*blas", Path(f"/proc/{child.pid}/maps").read_text(), re.MULTILINE)
+            stale = thread._replace(program_counter=int(in_blas[1], 16))
+            assert native.Libraries(child.pid).at_work(stale, is_running=False) == owner
+        finally:
+            child.kill()
 
 
 def test_lines_are_followed_from_commit_to_commit():

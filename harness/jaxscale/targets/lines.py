@@ -14,6 +14,7 @@ from jaxscale.model.places import Place
 from jaxscale.targets.files import public_path
 from jaxscale.targets.notebook import cells_of
 from jaxscale.worker.probes.frames import Spot
+from jaxscale.worker.probes.installed import is_of_a_local_project
 
 
 def place_at(case: Case, spot: Spot, op: str, function: str = "", **figures: Any) -> Place:
@@ -26,10 +27,15 @@ def file_name(case: Case, file: str) -> str:
     if checkout and path.is_relative_to(checkout.tree):
         path = checkout.root / path.relative_to(checkout.tree)
     elif checkout and checkout.site and path.is_relative_to(checkout.site):
-        inside = path.relative_to(checkout.site)
-        places = (folder / layout / inside for folder in (Path.cwd(), checkout.root) for layout in ("", "src"))
-        path = next((one for one in places if one.is_file()), Path.cwd() / inside)
+        path = _source_of(path.relative_to(checkout.site), checkout.root)
+    elif is_of_a_local_project(file):
+        path = _source_of(Path(file.rpartition("-packages/")[2]), Path.cwd())
     return public_path(path.absolute())
+
+
+def _source_of(installed: Path, project: Path) -> Path:
+    places = (folder / layout / installed for folder in (Path.cwd(), project) for layout in ("", "src"))
+    return next((one for one in places if one.is_file()), Path.cwd() / installed)
 
 
 def line_in(file: str, spot: Spot) -> int | None:

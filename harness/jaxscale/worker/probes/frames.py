@@ -8,6 +8,8 @@ import sys
 from types import FrameType
 from typing import Any, NamedTuple
 
+from jaxscale.worker.probes.installed import is_of_a_local_project, library_paths
+
 _WORKER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _CALL_THE_BENCHMARK = ("/worker/drivers/timed_call.py", "/worker/drivers/pytest_fixture.py")
 
@@ -21,7 +23,7 @@ class Spot(NamedTuple):
 
 @functools.cache
 def is_own(file: str) -> bool:
-    if "/jaxscale/_suite/" in file:
+    if "/jaxscale/_suite/" in file or (is_of_a_local_project(file) and "/jaxscale/worker/" not in file):
         return True
     is_a_library = "-packages/" in file or "/lib/python3." in file or "/jax/_src/" in file
     return not (is_a_library or file.startswith(("<", _WORKER)) or "/jaxscale/worker/" in file)
@@ -30,7 +32,8 @@ def is_own(file: str) -> bool:
 def skip_libraries_in_labels(own_file: str) -> None:
     """JAX labels each operation with the innermost line outside JAX. It is to skip other libraries too."""
     exclude = sys.modules["jax._src.source_info_util"].register_exclusion
-    for folder in (*(entry for entry in sys.path if entry.endswith("-packages")), _WORKER):
+    sites = (entry for entry in sys.path if entry.endswith("-packages"))
+    for folder in (*(path for site in sites for path in library_paths(site)), _WORKER):
         if not own_file.startswith(folder):
             exclude(folder)
 
