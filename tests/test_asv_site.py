@@ -66,4 +66,5 @@ def test_asvs_site(page, tmp_path):
         expect(page.get_by_text("Can I upgrade?")).to_be_visible()
         page.get_by_role("link", name="asv's graphs").click()
         expect(page.get_by_role("link", name="Benchmark grid")).to_be_visible()
+        page.close()  # it is still fetching, and would report the server's end as an error
         server.shutdown()
