@@ -108,19 +108,23 @@ def test_compare_prefers_this_machine_and_then_the_fullest():
     assert by_preference({"a": 2, "b": 31, hardware().name: 1}) == [hardware().name, "b", "a"]
 
 
-def test_results_of_other_hardware_merge_by_copying(suite):
+def copy_to_other_hardware():
+    """Gives the file of this machine's launches."""
     (launches,) = Path("results/launches").glob("*/*.jsonl")
     other = launches.read_text().replace('"cpu":"', '"cpu":"Other ').replace('"run":"', '"run":"x')
     write(f"results/launches/other/x{launches.name}", other)
+    return launches
+
+
+def test_results_of_other_hardware_merge_by_copying(suite):
+    copy_to_other_hardware()
     assert "results from other" not in command(f"asv compare {OLD} {NEW}").stderr
     command("asv publish")
     assert len(json.loads(Path(".asv/html/index.json").read_text())["machines"]) == 2
 
 
 def test_compare_names_a_machine_that_has_more_cases(suite):
-    (launches,) = Path("results/launches").glob("*/*.jsonl")
-    other = launches.read_text().replace('"cpu":"', '"cpu":"Other ').replace('"run":"', '"run":"x')
-    write(f"results/launches/other/x{launches.name}", other)
+    launches = copy_to_other_hardware()
     assert "--machine" not in command(f"asv compare {OLD} {NEW}").stderr
     launches.write_text(launches.read_text().replace("crashes", "undeclared"))
     assert "this machine has 1 of these cases; --machine other" in command(f"asv compare {OLD} {NEW}").stderr

@@ -14,7 +14,7 @@ from jaxscale.model.places import Place
 from jaxscale.targets.files import public_path
 from jaxscale.targets.notebook import cells_of
 from jaxscale.worker.probes.frames import Spot
-from jaxscale.worker.probes.installed import is_of_a_local_project
+from jaxscale.worker.probes.installed import path_in_a_local_project
 
 
 def place_at(case: Case, spot: Spot, op: str, function: str = "", **figures: Any) -> Place:
@@ -28,8 +28,8 @@ def file_name(case: Case, file: str) -> str:
         path = checkout.root / path.relative_to(checkout.tree)
     elif checkout and checkout.site and path.is_relative_to(checkout.site):
         path = _source_of(path.relative_to(checkout.site), checkout.root)
-    elif is_of_a_local_project(file):
-        path = _source_of(Path(file.rpartition("-packages/")[2]), Path.cwd())
+    elif inside := path_in_a_local_project(file):
+        path = _source_of(Path(inside), Path.cwd())
     return public_path(path.absolute())
 
 

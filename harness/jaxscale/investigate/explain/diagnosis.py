@@ -42,16 +42,15 @@ def diagnose(evidence: Evidence, own: Sequence[Remedy], stages: Stages, scratch:
         (remedy for remedy in offered if outcomes[remedy].works),
         key=lambda remedy: outcomes[remedy].cure.ratio or outcomes[remedy].cure.after_s or 0,
     )
-    if not evidence.finding:  # a finding can have two causes, of which neither cure helps alone
-        helped = {offered[remedy] for remedy in offered if helps(outcomes[remedy].cure.ratio)}
-        for suspect in [one for one in signs if one.removed_by_remedies and one not in helped]:
-            del signs[suspect]
-            ruled_out.append(suspect.name)
     confirmed = {offered[remedy] for remedy in worked}
     if evidence.finding:  # a cure leaves nothing of it for a look-alike to explain
-        for suspect in [one for one in signs if any(cured and cured.name == one.mimicked_by for cured in confirmed)]:
-            del signs[suspect]
-            ruled_out.append(suspect.name)
+        cleared = [one for one in signs if any(cured and cured.name == one.mimicked_by for cured in confirmed)]
+    else:  # only here, since a finding can have two causes, of which neither cure helps alone
+        helped = {offered[remedy] for remedy in offered if helps(outcomes[remedy].cure.ratio)}
+        cleared = [one for one in signs if one.removed_by_remedies and one not in helped]
+    for suspect in cleared:
+        del signs[suspect]
+        ruled_out.append(suspect.name)
     confirmed |= {one for one in signs if one.is_seen or (is_a_plan and _lies_at_a_main_place(signs[one], evidence))}
     causes = [Cause(one.name, sign.words, one in confirmed, sign.place) for one, sign in signs.items()]
     if switch := _switch_cause(

@@ -80,12 +80,11 @@ class Profile:
             return rank.holding(self.case.devices if self.case.platform == "cpu" else 1)
         imports = [cost for cost in rank.running if cost.part == costs.IMPORTS and is_program]
         running = [cost for cost in rank.running if cost.part != costs.IMPORTS or not is_program]
-        first_s, compile_s = (self._typical(name) for name in ("first_call_s", "compile_s"))
+        run_s, first_s, compile_s = (self._typical(name) for name in ("run_s", "first_call_s", "compile_s"))
         recompiles = not is_program and self._typical("recompiles") > 0
-        is_called_once = not self._typical("run_s")
+        is_called_once = not run_s
         if metric == "run" or (metric is None and not is_program and not is_called_once):
-            run_s = self._typical("run_s") or first_s
-            return scaled(running + (rank.compiling() if recompiles else []), run_s)
+            return scaled(running + (rank.compiling() if recompiles else []), run_s or first_s)
         compiling = scaled(rank.compiling("first call") if self._is_steady else rank.compiling(), compile_s)
         if not compile_s:  # it was stopped while compiling, which no step has yet reported
             return scaled(running, first_s)

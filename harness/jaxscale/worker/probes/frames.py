@@ -8,7 +8,7 @@ import sys
 from types import FrameType
 from typing import Any, NamedTuple
 
-from jaxscale.worker.probes.installed import is_of_a_local_project, library_paths
+from jaxscale.worker.probes.installed import library_paths, path_in_a_local_project
 
 _WORKER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _CALL_THE_BENCHMARK = ("/worker/drivers/timed_call.py", "/worker/drivers/pytest_fixture.py")
@@ -23,7 +23,7 @@ class Spot(NamedTuple):
 
 @functools.cache
 def is_own(file: str) -> bool:
-    if "/jaxscale/_suite/" in file or (is_of_a_local_project(file) and "/jaxscale/worker/" not in file):
+    if "/jaxscale/_suite/" in file or (path_in_a_local_project(file) and "/jaxscale/worker/" not in file):
         return True
     is_a_library = "-packages/" in file or "/lib/python3." in file or "/jax/_src/" in file
     return not (is_a_library or file.startswith(("<", _WORKER)) or "/jaxscale/worker/" in file)

@@ -38,10 +38,18 @@ _OWNERS = (
 class Thread(NamedTuple):
     """Where a thread stands that is not running."""
 
-    on_futex: bool
+    system_call: int  # -1 outside any
     stack_pointer: int
     program_counter: int
-    in_another_call: bool = False  # a system call, but no wait for another thread: it sleeps, reads or writes
+
+    @property
+    def on_futex(self) -> bool:
+        return self.system_call == _FUTEX
+
+    @property
+    def in_another_call(self) -> bool:
+        """A system call, but no wait for another thread: it sleeps, reads or writes."""
+        return self.system_call not in (-1, _FUTEX, _RESUMED)
 
 
 def _prctl(option: int, value: int) -> None:
@@ -102,8 +110,7 @@ def position(pid: int, tid: int) -> Thread | None:
     fields = read_text(f"/proc/{pid}/task/{tid}/syscall").split()
     if len(fields) < 3:
         return None
-    call = int(fields[0])  # -1 outside any
-    return Thread(call == _FUTEX, int(fields[-2], 16), int(fields[-1], 16), call not in (-1, _FUTEX, _RESUMED))
+    return Thread(int(fields[0]), int(fields[-2], 16), int(fields[-1], 16))
 
 
 def waits_for_a_file(pid: int) -> bool:
