@@ -110,6 +110,41 @@ def test_a_signal_is_never_lost(where, ending, new):
     assert "Traceback" not in command(f"python controller.py run app.py --jax {NEW}", 130).stderr
 
 
+def interrupt_at(condition, line, signals=1):
+    """Run a command that gets its signals at the first call or return for which `condition` holds."""
+    write(
+        "controller.py",
+        f"""
+        import os, signal, sys
+        from jaxscale.__main__ import main
+        def watch(frame, event, arg):
+            if {condition}:
+                sys.setprofile(None)
+                for _ in range({signals}):
+                    signal.raise_signal(signal.SIGTERM)
+        sys.setprofile(watch)
+        main()
+        """,
+    )
+    command(f"python controller.py {line} --jax {NEW} --results results", 130, timeout=60)
+
+
+@pytest.mark.parametrize("signals", [1, 2])
+def test_a_signal_just_after_popen_has_taken_its_lock_ends_the_run(signals, new):
+    write("app.py", "import os, time\nopen('pids', 'w').write(str(os.getpid()))\nopen('started', 'w')\ntime.sleep(600)")
+    has_locked = "event == 'c_return' and arg.__name__ == 'acquire' and frame.f_code.co_name == '_internal_poll'"
+    interrupt_at(f"{has_locked} and os.path.exists('started')", "run app.py", signals)
+    assert not any(map(alive, pids()))
+
+
+@pytest.mark.parametrize(("line", "kept"), [("run app.py:build", 1), ("run app.py:build --devices 1,2", 2)])
+def test_a_signal_while_launches_are_stored_loses_none(line, kept, new):
+    write("app.py", "import time\ndef build():\n    return time.sleep, (0.001,)")
+    interrupt_at("event == 'call' and frame.f_code.co_name == 'launches_of'", line)
+    (run,) = read_runs(Path("results"))
+    assert [launch.outcome for launch in run.launches] == ["ok"] * kept
+
+
 @pytest.mark.parametrize(("code", "status"), [("import time; time.sleep(0.02)", 0), ("1 / 0", 1)])
 @pytest.mark.parametrize("streams", ["", "--json", "2>&1"])
 def test_a_closed_pipe_changes_neither_the_status_nor_the_summary(code, status, streams, new):

@@ -5,19 +5,44 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-_interrupted = threading.Event()
+
+@dataclass
+class _Interruption:
+    """Plain flags, because a signal handler that takes a lock can wait for itself."""
+
+    has_come: bool = False
+    is_held: bool = False
+
+
+_interruption = _Interruption()
 
 
 def _interrupt(*_: object) -> None:
-    _interrupted.set()
-    raise KeyboardInterrupt
+    is_repeated, _interruption.has_come = _interruption.has_come, True
+    if is_repeated or not _interruption.is_held:
+        raise KeyboardInterrupt
 
 
 def raise_if_interrupted() -> None:
     """Python drops an exception that a signal raises in a destructor or a fork handler, so loops ask again."""
-    if _interrupted.is_set():
+    if _interruption.has_come:
         raise KeyboardInterrupt
+
+
+@contextlib.contextmanager
+def holding_interruptions() -> Iterator[None]:
+    """A first signal waits for `raise_if_interrupted` or the block's end. A second one acts at once.
+
+    Raised at any point, it could drop a finished launch, or leave Popen's lock taken for good.
+    """
+    try:
+        _interruption.is_held = True
+        yield
+    finally:
+        _interruption.is_held = False
+    raise_if_interrupted()
 
 
 @contextlib.contextmanager
@@ -35,7 +60,7 @@ def stopping_on_signals() -> Iterator[None]:
         sys.unraisablehook = report_dropped
         for number, handler in replaced.items():
             signal.signal(number, handler)
-        if _interrupted.is_set():
+        if _interruption.has_come:
             if replaced:
-                _interrupted.clear()
+                _interruption.has_come = False
             raise KeyboardInterrupt

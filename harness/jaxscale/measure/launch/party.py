@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from jaxscale.common.interrupts import holding_interruptions
 from jaxscale.environments import machine
 from jaxscale.measure.launch import job
 from jaxscale.measure.launch.member import Member
@@ -44,6 +45,7 @@ def launch_together(
         party, doubted = _Party(members, orders), []
         if orders.footprint:
             orders.footprint.before_launch()
+        stack.enter_context(holding_interruptions())
         try:
             party.start(known_to_fit)
             party.measure()

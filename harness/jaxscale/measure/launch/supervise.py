@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from jaxscale.common.errors import UsageError
-from jaxscale.common.interrupts import raise_if_interrupted
+from jaxscale.common.interrupts import holding_interruptions, raise_if_interrupted
 from jaxscale.environments.existing import last_line
 from jaxscale.environments.scratch import scratch_folder
 from jaxscale.measure.footprint import Footprint
@@ -60,14 +60,15 @@ def launch(cases: Sequence[Case], keep: Callable[[list[Launch]], None], orders: 
         supervised = Supervised(cases, folder, orders)
         if orders.footprint:
             orders.footprint.before_launch()
-        try:
-            supervised.start()
-            while not supervised.poll():
-                time.sleep(supervised.poll_interval_s)
-            supervised.stop_and_check_hosts()
-        finally:
-            supervised.stop()
-            keep(supervised.launches())
+        with holding_interruptions():
+            try:
+                supervised.start()
+                while not supervised.poll():
+                    time.sleep(supervised.poll_interval_s)
+                supervised.stop_and_check_hosts()
+            finally:
+                supervised.stop()
+                keep(supervised.launches())
     return supervised.transcript
 
 
@@ -126,10 +127,10 @@ class Supervised:
 
     def poll(self) -> Ending | None:
         """Catch up with the ranks, and say why the launch is over, if it is."""
-        raise_if_interrupted()
         gone = self._process is not None and self._process.poll() is not None
         transcript, ranks = self.transcript, self.transcript.ranks
         transcript.catch_up()
+        raise_if_interrupted()  # before judging: a scheduler signals the ranks too, and that is no crash
         now, case = time.monotonic(), self.cases[transcript.current_case]
         hosts.check_hosts(transcript, self._folder, now)
         lingers = case.workload.entry and all(
@@ -228,4 +229,6 @@ def _end(process: subprocess.Popen[bytes]) -> None:
         for descendant in descendants:
             with contextlib.suppress(psutil.Error):
                 descendant.kill()
-        process.wait()
+        # Without a limit, this would never return once a second signal has left Popen's lock taken.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_EXIT_GRACE_S)
