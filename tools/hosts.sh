@@ -41,7 +41,7 @@ boot() {
     mount -t tmpfs none /run
     mkdir /run/sshd
     # What the hosts share stays in sight, even if it lies under /tmp.
-    for path in "$(dirname "$script")/.." "${JAXSCALE_CACHE:-$HOME/.cache/jaxscale}"; do
+    for path in "$(dirname "$script")/.." "${JAXSCALE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/jaxscale}"; do
         path=$(realpath -m "$path")
         [[ $path == /tmp/* ]] || continue
         mkdir -p "$dir/$host$path"
