@@ -10,6 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from jaxscale.investigate.profile.ranks import RankProfile
+from jaxscale.worker.probes.recording import Activity, Stretch
 from jaxscale.worker.supervision import native
 from msgspec import structs
 
@@ -77,6 +79,38 @@ def test_a_librarys_function_that_is_handed_over_is_not_taken_for_compiled_code(
     evidence = evidence_for(write("test_app.py", HANDED_OVER) + name)
     assert evidence.where[0].op == op
     assert {cost.part for cost in evidence.side.profile.costs_of(None)} == {"Python and its libraries"}
+
+
+LOADED = """
+    import pickle, jax, jax.numpy as jnp, numpy as np
+    from jax.experimental.serialize_executable import deserialize_and_load, serialize
+    X = np.random.default_rng(0).normal(size=50_000).astype("float32")
+    def build():
+        with open(__file__ + ".pickle", "rb") as file:
+            return deserialize_and_load(*pickle.load(file)), (jax.device_put(X),)
+    if __name__ == "__main__":
+        with open(__file__ + ".pickle", "wb") as file:
+            pickle.dump(serialize(jax.jit(jnp.sort).lower(X).compile()), file)
+"""
+
+
+def test_a_sample_in_our_own_wait_is_no_compiled_code_where_nothing_was_compiled():
+    profile = evidence_for(write("test_app.py", HANDED_OVER) + ":build").side.profile
+    recording = profile.busiest.recording
+    end = recording.stretches[-1].end + 1  # after every native sample
+    brief = recording._replace(
+        activities=[*recording.activities, Activity(None, "jax.block_until_ready")],
+        stretches=[*recording.stretches, Stretch(end, end + 0.002, len(recording.activities))],
+    )
+    running = RankProfile(brief, profile.busiest.samples, profile.modules).running
+    assert {cost.part for cost in running} == {"Python and its libraries"}
+
+
+def test_code_that_was_compiled_elsewhere_is_still_compiled_code():
+    write("app.py", LOADED)
+    measured(f"jaxscale run app.py --jax {NEW}")
+    profile = evidence_for("app.py:build").side.profile
+    assert (profile.modules, max(profile.costs_of(None)).part) == ([], "compiled code")
 
 
 def test_one_call_shows_its_compiling_and_rules_out_nothing_that_takes_two():

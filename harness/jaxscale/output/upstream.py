@@ -87,11 +87,7 @@ def write_report(folder: Path, subjects: Sequence[Evidence], warnings: Sequence[
             if name not in ("python", "")
         )
         files[f"{names[case]}/requirements.txt"] = "\n".join(pins) + "\n"
-        files |= {
-            f"{names[case]}/hlo/{module.name}.txt": scrub(module.optimised)
-            for module in side.profile.modules
-            if "jaxscale_marker" not in module.name
-        }
+        files |= {f"{names[case]}/hlo/{module.name}.txt": scrub(module.optimised) for module in side.profile.modules}
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("jaxscale.output", "."), trim_blocks=True, lstrip_blocks=True
     )

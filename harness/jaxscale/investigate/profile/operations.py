@@ -41,6 +41,10 @@ class Event(msgspec.Struct, gc=False):
     tid: int = 0
     args: _Arguments | None = None
 
+    @property
+    def module(self) -> str:
+        return self.args.hlo_module if self.args else ""
+
 
 class _Trace(msgspec.Struct):
     traceEvents: list[Event]
@@ -78,7 +82,7 @@ def operations_in(windows: Sequence[list[Event]], modules: Sequence[Module], hom
 
 
 def _key(event: Event) -> tuple[str, str]:
-    return event.args.hlo_module if event.args else "", event.name
+    return event.module, event.name
 
 
 def _step_of(key: tuple[str, str], modules: Sequence[Module]) -> tuple[Module, Instruction] | None:
@@ -86,7 +90,7 @@ def _step_of(key: tuple[str, str], modules: Sequence[Module]) -> tuple[Module, I
     name, operation = key
     for module in reversed(modules):
         is_possible = module.name.partition(".")[2] == name or not name
-        if is_possible and "jaxscale_marker" not in module.name and f"{operation} = " in module.optimised:
+        if is_possible and f"{operation} = " in module.optimised:
             # One that is no step, as in a sort's comparator, must not be taken for its namesake in another module.
             return (module, module.steps[operation][0]) if operation in module.steps else None
     return None

@@ -9,6 +9,7 @@ from jaxscale.investigate.profile import costs
 from jaxscale.investigate.profile.costs import Cost, scaled, total
 from jaxscale.investigate.profile.operations import Event, events_in, operations_in
 from jaxscale.measure.compiled.hlo import COLLECTIVES, FREE, Module
+from jaxscale.worker.drivers.pending import is_marker
 from jaxscale.worker.probes.profile import SAMPLED
 from jaxscale.worker.probes.recording import Activity, Compilation, Recording, Stretch
 from jaxscale.worker.protocol import Sample
@@ -32,6 +33,8 @@ class RankProfile:
         for stretch in self._stretches:
             seconds[stretch.activity] += stretch.end - stretch.start
         python = [self._cost_of(index, spent) for index, spent in seconds.items()]
+        if not self._has_compiled_code:
+            return python
         waiting = [
             cost._replace(amount=cost.amount * self._in_xla(index)) for index, cost in zip(seconds, python, strict=True)
         ]
@@ -87,6 +90,13 @@ class RankProfile:
     def waiting_s(self) -> float:
         """For other ranks."""
         return total([cost for cost in self.running if cost.part == costs.MPI or cost.op in COLLECTIVES])
+
+    @property
+    def _has_compiled_code(self) -> bool:
+        """Code from a cache is not dumped, and code from a file shows only in the trace."""
+        names = [module.name for module in self._modules] + [one.function for one in self.recording.compilations]
+        names += [event.module for events in self.events for event in events if event.module]
+        return not all(map(is_marker, names))
 
     @cached_property
     def _stretches(self) -> list[Stretch]:

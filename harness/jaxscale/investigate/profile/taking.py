@@ -21,6 +21,7 @@ from jaxscale.measure.launch.supervise import Orders, launch
 from jaxscale.measure.meter import Meter
 from jaxscale.model.cases import Case, Metric, Setting
 from jaxscale.model.launches import Cut, Launch
+from jaxscale.worker.drivers.pending import is_marker
 from jaxscale.worker.probes.frames import Spot
 from jaxscale.worker.probes.recording import Recording
 from jaxscale.worker.protocol import Profiling, Sample
@@ -129,4 +130,4 @@ def _modules(folder: Path) -> list[Module]:
             file.read_text(errors="replace") for file in folder.glob(f"hlo/{name[:11]}.*before_optimizations.txt")
         )
         modules.append(Module(name, "".join(written), path.read_text(errors="replace")))
-    return modules
+    return [module for module in modules if not is_marker(module.name)]

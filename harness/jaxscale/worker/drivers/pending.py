@@ -43,3 +43,8 @@ class Pending:
 
 def jaxscale_marker(value: Any) -> Any:
     return ~value
+
+
+def is_marker(name: str) -> bool:
+    """Whether a function or a compiled module of this name is ours, and no work of the user's."""
+    return jaxscale_marker.__name__ in name
