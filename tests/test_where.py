@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from jaxscale.investigate.profile.ranks import RankProfile
+from jaxscale.investigate.profile.spans import Event, spans_of
 from jaxscale.worker.probes.recording import Activity, Stretch
 from jaxscale.worker.supervision import native
 from msgspec import structs
@@ -52,6 +53,36 @@ def test_the_operation_that_changed_comes_before_the_largest(release):
     if release != OLD:  # which traces every comparison of a sort, and so fills its window inside the first
         assert (first(evidence.where), evidence.where[0].coarse) == (("app.py", 5, "step", "sort"), None)
         assert evidence.where[0].after_s > 5 * evidence.where[0].before_s
+
+
+def test_an_operation_is_not_charged_for_those_that_run_before_its_end_is_marked():
+    timeline = [  # name, thread, start, length; two threads share the first two operations
+        ("sine", 1, 0, 100),
+        ("sort.0", 2, 200, 3000),
+        ("end: sine", 2, 3200, 0),
+        ("sort.1", 1, 3500, 6000),
+        ("end: sort.1", 1, 9500, 0),
+        ("end: sort.0", 1, 9500, 0),
+    ]
+    events = [Event(name, "X", start, length, tid=thread) for name, thread, start, length in timeline]
+    spans = spans_of(events, {("", name): "fusion" for name in ("sine", "sort.0", "sort.1")})
+    assert [(start, end) for _, start, end in spans] == [(0, 200), (200, 3500), (3500, 9500)]
+
+
+def test_a_cheap_line_before_a_costly_one_keeps_a_small_share():
+    write(
+        "app.py",
+        """
+        import jax, jax.numpy as jnp
+        def step(x):
+            wave = jnp.sin(x * 99)
+            return jnp.sort(wave.ravel())
+        def build():
+            return jax.jit(step), (jax.random.uniform(jax.random.PRNGKey(0), (256, 256)),)
+        """,
+    )
+    top = evidence_for("app.py:build").where[0]
+    assert (top.line, top.op, top.share > 0.85) == (5, "sort", True)
 
 
 @pytest.mark.parametrize(("name", "line"), [("callback", 5), ("loader", 10)])

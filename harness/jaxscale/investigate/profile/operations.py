@@ -1,22 +1,15 @@
 """Turn XLA's trace into the time of each line inside compiled code."""
 
-import gzip
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import msgspec
-
 from jaxscale.investigate.profile.costs import COMPILED, Cost
-from jaxscale.measure.compiled.hlo import COLLECTIVES, CONTAINERS, FREE, Instruction, Module
+from jaxscale.investigate.profile.spans import Event, Key, spans_of
+from jaxscale.measure.compiled.hlo import CONTAINERS, FREE, Instruction, Module
 from jaxscale.worker.probes.frames import Spot
-from jaxscale.worker.probes.recording import Window
 
-_DISPATCH_US = 30.0  # a gap this short after an operation is spent on starting the next
 _BRIEF_US = 3.0
-_ENDED = "end: "
-_RUNS_ELSEWHERE = ("dot", "convolution", *COLLECTIVES)
 # A fusion is traced as one, so its lines share its time by their elements, times a rough cost for each.
 _WEIGHTS = dict.fromkeys(("dot", "convolution", "sort", "fft"), 100.0)
 _WEIGHTS |= dict.fromkeys(("sine", "cosine", "tan", "power", "atan2", "log", "log-plus-one", "remainder"), 30.0)
@@ -26,52 +19,22 @@ _WEIGHTS |= dict.fromkeys(("divide", "sqrt", "rsqrt", "reduce", "transpose"), 4.
 _WEIGHTS |= dict.fromkeys((*FREE, "broadcast", "reshape", "iota"), 0.0)
 
 
-class _Arguments(msgspec.Struct, omit_defaults=True):
-    hlo_module: str = ""
-
-
-class Event(msgspec.Struct, gc=False):
-    """One span of a trace, in microseconds."""
-
-    name: str = ""
-    ph: str = ""
-    ts: float = 0.0
-    dur: float = 0.0
-    pid: int = 0
-    tid: int = 0
-    args: _Arguments | None = None
-
-    @property
-    def module(self) -> str:
-        return self.args.hlo_module if self.args else ""
-
-
-class _Trace(msgspec.Struct):
-    traceEvents: list[Event]
-
-
 class Operations(NamedTuple):
     costs: list[Cost]  # summed over threads
     busy_s: float  # for which at least one was running
 
 
-def events_in(window: Window) -> list[Event]:
-    files = Path(window.folder).rglob("*.trace.json.gz")
-    traces = (msgspec.json.decode(gzip.decompress(file.read_bytes()), type=_Trace) for file in files)
-    return sorted((event for trace in traces for event in trace.traceEvents if event.ph == "X"), key=lambda one: one.ts)
-
-
 def operations_in(windows: Sequence[list[Event]], modules: Sequence[Module], home: Spot) -> Operations:
-    keys = {_key(event) for events in windows for event in events}
+    keys = {event.key for events in windows for event in events}
     steps = {key: step for key in keys if (step := _step_of(key, modules))}
     opened = {
         (module, outer.name) for module, instruction in steps.values() for outer in module.steps[instruction.name][1]
     }
     leaves = {key: step for key, step in steps.items() if (step[0], step[1].name) not in opened}
-    micros, counts, busy_us = defaultdict[tuple[str, str], float](float), Counter[tuple[str, str]](), 0.0
+    micros, counts, busy_us = defaultdict[Key, float](float), Counter[Key](), 0.0
     for events in windows:
         reached = 0.0
-        for key, start, end in _spans(events, {key: step[1] for key, step in leaves.items()}):
+        for key, start, end in spans_of(events, {key: step[1].kind for key, step in leaves.items()}):
             micros[key] += end - start
             counts[key] += 1
             busy_us, reached = busy_us + max(end - max(start, reached), 0), max(end, reached)
@@ -81,11 +44,7 @@ def operations_in(windows: Sequence[list[Event]], modules: Sequence[Module], hom
     return Operations(costs, busy_us / 1e6)
 
 
-def _key(event: Event) -> tuple[str, str]:
-    return event.module, event.name
-
-
-def _step_of(key: tuple[str, str], modules: Sequence[Module]) -> tuple[Module, Instruction] | None:
+def _step_of(key: Key, modules: Sequence[Module]) -> tuple[Module, Instruction] | None:
     """Old releases do not name an event's module. A function that was compiled twice most likely ran as the later."""
     name, operation = key
     for module in reversed(modules):
@@ -94,31 +53,6 @@ def _step_of(key: tuple[str, str], modules: Sequence[Module]) -> tuple[Module, I
             # One that is no step, as in a sort's comparator, must not be taken for its namesake in another module.
             return (module, module.steps[operation][0]) if operation in module.steps else None
     return None
-
-
-def _spans(
-    events: list[Event], leaves: dict[tuple[str, str], Instruction]
-) -> Iterator[tuple[tuple[str, str], float, float]]:
-    """An operation that hands its work to other threads returns early, and marks its real end."""
-    endings: dict[str, deque[float]] = defaultdict(deque)
-    for event in events:
-        if event.name.startswith(_ENDED):
-            endings[event.name.removeprefix(_ENDED)].append(event.ts)
-    own, marks_ends = [event for event in events if _key(event) in leaves], bool(endings)
-    following: dict[int, float] = {}
-    next_starts = []
-    for event in reversed(own):
-        next_starts.append(following.get(event.tid))
-        following[event.tid] = event.ts
-    for index, (event, next_start) in enumerate(zip(own, reversed(next_starts), strict=True)):
-        end, marks = event.ts + event.dur, endings[event.name]
-        while marks and marks[0] < event.ts:
-            marks.popleft()
-        if marks:
-            end = max(end, marks.popleft())
-        elif not marks_ends and leaves[_key(event)].kind in _RUNS_ELSEWHERE and index + 1 < len(own):
-            end = max(end, own[index + 1].ts)
-        yield _key(event), event.ts, next_start if next_start and 0 < next_start - end < _DISPATCH_US else end
 
 
 def _costs_of(module: Module, instruction: Instruction, seconds: float, is_brief: bool, home: Spot) -> list[Cost]:

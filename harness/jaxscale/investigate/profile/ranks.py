@@ -7,7 +7,8 @@ from functools import cached_property
 
 from jaxscale.investigate.profile import costs
 from jaxscale.investigate.profile.costs import Cost, scaled, total
-from jaxscale.investigate.profile.operations import Event, events_in, operations_in
+from jaxscale.investigate.profile.operations import operations_in
+from jaxscale.investigate.profile.spans import Event, events_in
 from jaxscale.measure.compiled.hlo import COLLECTIVES, FREE, Module
 from jaxscale.worker.drivers.pending import is_marker
 from jaxscale.worker.probes.profile import SAMPLED
