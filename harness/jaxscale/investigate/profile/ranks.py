@@ -95,7 +95,9 @@ class RankProfile:
     @property
     def _has_compiled_code(self) -> bool:
         """Code from a cache is not dumped, and code from a file shows only in the trace."""
-        names = [module.name for module in self._modules] + [one.function for one in self.recording.compilations]
+        if self._modules:
+            return True
+        names = [one.function for one in self.recording.compilations]
         names += [event.module for events in self.events for event in events if event.module]
         return not all(map(is_marker, names))
 
