@@ -4,7 +4,6 @@ import itertools
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
-from unittest import mock
 
 from jaxscale.axes import JAX, RANKS
 from jaxscale.axes.grid import cross
@@ -75,6 +74,9 @@ class Machine:
             keep([launch])
         return Report(None, [])
 
+    def why_not_interleaved(self, case):
+        return None if self.interleaves else "it is told so"
+
     def _record(self, case, orders, factor, beside):
         case = case.id
         cut = orders.cut(case, beside) if self.obeys_cuts else None
@@ -94,15 +96,8 @@ class Machine:
         return record(case, orders.round, run_s, hardware=hardware, compile_s=self.compile_s, **fields)
 
     def run(self, plan, results=None):
-        stages = Stages(Recorder(results, Run.new("run"), "key"))
-        reason = None if self.interleaves else "it is told so"
-        with (
-            mock.patch.multiple("jaxscale.measure.sweep", launch=self.launch, launch_together=self.launch_together),
-            mock.patch.multiple(
-                "jaxscale.measure.company", why_not_interleaved=lambda case: reason, say=lambda _: None
-            ),
-        ):
-            result, _ = stages.conclude(plan)
+        stages = Stages(Recorder(results, Run.new("run"), "key"), machine=self)
+        result, _ = stages.conclude(plan)
         stages.finish(result)
         return result
 

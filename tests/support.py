@@ -13,7 +13,6 @@ from pathlib import Path
 import psutil
 import pytest
 from jaxscale.frontends.planning import resolve
-from jaxscale.investigate.explain.evidence import Evidence, Side
 from jaxscale.judge.findings import finding_of, findings_for
 from jaxscale.judge.summary import by_case
 from jaxscale.judge.verdicts import verdicts_for
@@ -23,9 +22,10 @@ from jaxscale.model.cases import CaseId
 from jaxscale.model.environments import Addition, Recipe
 from jaxscale.model.launches import Context, Failure, Hardware, Launch, Placement
 from jaxscale.model.request import Request
-from jaxscale.output.page.data import page_data
-from jaxscale.output.page.page import write_page
+from jaxscale.publish.page.data import page_data
+from jaxscale.publish.page.page import write_page
 from jaxscale.store.runs import Recorder, Run, read_runs
+from jaxscale.study.explain.evidence import Evidence, Side
 
 OLD, NEW = "0.4.13", "0.12.1"
 ROOT = Path(__file__).parents[1]

@@ -3,8 +3,8 @@
 import itertools
 
 import jaxscale
-from jaxscale.investigate.history.plans import sharding_histories
-from jaxscale.investigate.history.series import best_series
+from jaxscale.ledger.plans import sharding_histories
+from jaxscale.ledger.series import best_series
 from jaxscale.model.launches import COMPILER
 from jaxscale.store.runs import read_runs
 from jaxscale.targets.suite import built_in_subjects

@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from jaxscale.output.page.page import write_page
+from jaxscale.publish.page.page import write_page
 from jaxscale.store.runs import read_runs
 from playwright.sync_api import sync_playwright
 

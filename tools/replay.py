@@ -6,7 +6,7 @@ Run it before and after a change to the judge, and compare the two lists.
 import sys
 from pathlib import Path
 
-from jaxscale.output.page.data import page_data
+from jaxscale.publish.page.data import page_data
 from jaxscale.store.runs import read_runs
 
 if __name__ == "__main__":

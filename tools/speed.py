@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 from statistics import median
 
-from jaxscale.output.page.data import page_data
+from jaxscale.publish.page.data import page_data
 from jaxscale.store.runs import read_runs
 
 from tools.workbench import CURRENT, ROOT, TWINS, kernel_folder, released, run_parts, timed, timed_json

@@ -114,7 +114,7 @@ class Count(Axis):
 
     def fairness(self, finding: Finding) -> str:
         fair = (finding.ratio or 1) / (finding.excess or 1)
-        if finding.before is not None:
+        if finding.case.is_compile_only:
             return f", which is {number(finding.excess or 1)}x its share"
         if finding.metric == "memory":
             return f", where {number(fair)}x would be fair"

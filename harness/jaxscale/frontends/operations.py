@@ -10,13 +10,13 @@ from jaxscale.axes.commands import with_next_command
 from jaxscale.frontends.checks import failing_kinds
 from jaxscale.frontends.planning import resolve, target_of
 from jaxscale.frontends.spans import resolve_span
-from jaxscale.investigate.bisect import command as bisecting
-from jaxscale.investigate.explain import command as explaining
-from jaxscale.investigate.explain.remedies import parse_remedy
 from jaxscale.measure.session import measuring
 from jaxscale.model.request import Request
 from jaxscale.model.results import Result
-from jaxscale.output import terminal, upstream
+from jaxscale.publish import terminal, upstream
+from jaxscale.study.bisect import command as bisecting
+from jaxscale.study.explain import command as explaining
+from jaxscale.study.explain.remedies import parse_remedy
 
 
 def run(request: Request) -> Result:

@@ -25,11 +25,11 @@ from jaxscale.frontends.planning import (
     sides_for,
     with_versions,
 )
-from jaxscale.investigate.bisect.span import Span
 from jaxscale.measure.planning import check_size
 from jaxscale.measure.sides import Sides
 from jaxscale.model.environments import Revision
 from jaxscale.model.request import Request
+from jaxscale.study.bisect.span import Span
 
 
 def resolve_span(request: Request, target: Target) -> Span:

@@ -62,6 +62,8 @@ def why_incomparable(before: Launch, after: Launch) -> str | None:
         return "the workload was edited between the two"
     if before.machine.cpu != after.machine.cpu:
         return "the two ran on different hardware"
+    if before.context.timing != after.context.timing and not before.case.is_compile_only:
+        return "the two were timed under different rules"
     if _ambient(before) != _ambient(after):
         return "the two inherited different settings from the shell"
     return None

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from statistics import median
+from statistics import geometric_mean, median
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from jaxscale.common.figures import counted, rounded
 from jaxscale.judge import compiled, growth, rule, thresholds, validity
 from jaxscale.judge.allowance import floor_for, judged_metrics, limits_for
+from jaxscale.judge.own_output import OwnOutput, own_outputs_in
 from jaxscale.judge.pairs import (
     Pair,
     Reading,
@@ -33,7 +34,7 @@ OUT_OF_TIME = "the budget ran out"
 
 def judge(comparisons: Iterable[Comparison], launches: ByCase, *, alternated: bool = True) -> list[Ruling]:
     """Rule on each comparison. Launches that were not `alternated` come from a separate run for each side."""
-    own_outputs = validity.own_outputs(launches)
+    own_outputs = own_outputs_in(launches)
     return [
         compiled.ruling(one, launches)
         if one.other.is_compile_only
@@ -66,7 +67,7 @@ class _Hearing:
     """One comparison with its launches."""
 
     def __init__(
-        self, comparison: Comparison, launches: ByCase, own_output: validity.OwnOutput | None, alternated: bool
+        self, comparison: Comparison, launches: ByCase, own_output: OwnOutput | None, alternated: bool
     ) -> None:
         self._comparison, self._own_output, self._alternated = comparison, own_output, alternated
         self._baseline, self._other = (launches.get(side, []) for side in comparison.sides)
@@ -133,6 +134,8 @@ class _Hearing:
             ratio=rounded(ratio),
             interval=(rounded(low), rounded(high)),
             pairs=len(telling),
+            before=rounded(geometric_mean(one.before for one in telling)),
+            after=rounded(geometric_mean(one.after for one in telling)),
             at_least=any(one.before_is_bound or one.after_is_bound for one in telling),
             excess=rounded(ratio / fair) if scales else None,
             cores=sum(context.host_cores) if scales else None,

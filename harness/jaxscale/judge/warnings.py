@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from jaxscale.common.figures import seconds
 from jaxscale.judge import thresholds, validity
+from jaxscale.judge.own_output import describe_own_output, own_outputs_in
 from jaxscale.judge.summary import ByCase
 from jaxscale.model.launches import Launch
 
@@ -13,7 +14,7 @@ _PLANS_WARNING = "these are the plans of XLA's CPU compiler; they predict no tim
 
 
 def warnings_for(launches: ByCase) -> list[str]:
-    own_outputs = validity.own_outputs(launches)
+    own_outputs = own_outputs_in(launches)
     found = [describe_own_output(one) for one in own_outputs.values() if not one.spoils_the_run]
     for case, each in launches.items():
         if each and case.workload not in own_outputs:
@@ -30,16 +31,6 @@ def warnings_for(launches: ByCase) -> list[str]:
             "their load widens intervals, and can itself set off a blow-up"
         )
     return list(dict.fromkeys(found))
-
-
-def describe_own_output(found: validity.OwnOutput) -> str:
-    later = "failed" if found.later_s is None else f"took {seconds(found.later_s)}"
-    first = "ran" if found.later_s is None else f"took {seconds(found.first_s)}"
-    wrote = f" and wrote {', '.join(found.wrote)}" if found.wrote else ""
-    return (
-        f"{found.case.workload} seems to find its own output: its first launch {first}{wrote}, and the later ones "
-        f"{later}. Start each launch clean with a command of yours, as in --prepare 'rm -rf NAME'"
-    )
 
 
 def _about_fixed_totals(launches: Sequence[Launch]) -> Iterator[str]:

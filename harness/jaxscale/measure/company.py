@@ -1,6 +1,6 @@
 """Which workloads can have both sides alive together, and which must alternate whole launches."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from jaxscale.common.progress import say
@@ -22,14 +22,15 @@ def why_not_interleaved(case: Case) -> str | None:
 class Company:
     """What one run has learnt about each workload's file."""
 
-    def __init__(self) -> None:
+    def __init__(self, why_not_interleaved: Callable[[Case], str | None]) -> None:
+        self._why_not_interleaved = why_not_interleaved
         self._kept_apart: set[Path] = set()
         self._unexplained: dict[Path, Sequence[Launch]] = {}
 
     def may_join(self, case: Case) -> bool:
         if case.workload.is_compile_only:
             return False
-        if reason := why_not_interleaved(case):
+        if reason := self._why_not_interleaved(case):
             self._keep_apart(case, reason)
         return case.workload.path not in self._kept_apart
 
@@ -44,6 +45,12 @@ class Company:
             return ()
         self._unexplained[case.workload.path] = fine_alone
         return earlier
+
+    def still_unexplained(self) -> list[Launch]:
+        """The failures that no later party has cleared or confirmed. At the end of a sweep, they count."""
+        failures = [failure for each in self._unexplained.values() for failure in each]
+        self._unexplained.clear()
+        return failures
 
     def _keep_apart(self, case: Case, reason: str) -> None:
         if case.workload.path not in self._kept_apart:

@@ -5,13 +5,16 @@ import itertools
 import json
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from jaxscale.common.privacy import digest, scrub
 from jaxscale.common.trees import Stamp, own_files, stamp
 from jaxscale.environments.machine import cache_folder
-from jaxscale.model.cases import Case
+from jaxscale.model.cases import Case, CaseId
+from jaxscale.model.launches import Launch
 
 MOST_FILES = 20_000
 _NAMES_KEPT = 5
@@ -37,7 +40,16 @@ class Footprint:
     def before_launch(self) -> None:
         self._before, self._began_ns = self._look(), time.time_ns()
 
-    def after_launch(self, read: set[str], written: set[str]) -> tuple[str, ...]:
+    def watches(self, cases: Sequence[Case], launched: Collection[CaseId]) -> bool:
+        """Whether the next launch of these cases is to have its files followed."""
+        return any(case.id not in launched and not case.is_experiment for case in cases)
+
+    def noted(self, launches: Sequence[Launch], read: set[str], written: set[str]) -> list[Launch]:
+        """The launches of one process, with what is known of their files."""
+        wrote = self._after_launch(read, written)
+        return [replace(launch, wrote=wrote) for launch in launches]
+
+    def _after_launch(self, read: set[str], written: set[str]) -> tuple[str, ...]:
         """Take note of a launch's files, and return public names for some that it has left behind."""
         written = {path for path in written if not self._is_ours(path)}
         self._written |= written

@@ -12,6 +12,7 @@ from jaxscale.common.progress import clear_status, say
 from jaxscale.environments import machine
 from jaxscale.environments.lock import exclusive_use
 from jaxscale.measure.footprint import Footprint, why_stale
+from jaxscale.measure.launching import PROCESSES, Launching
 from jaxscale.measure.meter import Meter
 from jaxscale.measure.sweep import Stages
 from jaxscale.model.cases import Case
@@ -28,6 +29,7 @@ def measuring(
     *details: object,
     fresh: bool = False,
     budget_s: float | None = None,
+    launching: Launching = PROCESSES,
 ) -> Iterator[Stages]:
     """`details` are whatever else decides which launches the run makes."""
     machine.require_linux()
@@ -37,7 +39,7 @@ def measuring(
         run = (_interrupted(results, key) if results and not fresh else None) or Run.new(command)
         recorder, footprint = Recorder(results, run, key), Footprint(cases, results, run.id)
         try:
-            yield Stages(recorder, footprint, Meter(budget_s))
+            yield Stages(recorder, footprint, Meter(budget_s), launching)
         except KeyboardInterrupt:
             say("interrupted; finished launches are kept, and the same command resumes from them")
             raise

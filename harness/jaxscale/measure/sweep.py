@@ -10,16 +10,17 @@ from msgspec.structs import replace
 
 from jaxscale.axes import axis_of
 from jaxscale.axes.commands import published_command
+from jaxscale.judge.conclusion import conclude
 from jaxscale.judge.pairs import ran
-from jaxscale.judge.result import result_of
 from jaxscale.judge.schedule import Effort, cut_for, due, likely_rounds
 from jaxscale.judge.summary import ByCase, by_case, is_final, is_unsupported
 from jaxscale.judge.thresholds import FINE_THRESHOLD
 from jaxscale.measure.company import Company
 from jaxscale.measure.footprint import Footprint
 from jaxscale.measure.grouping import Group, Link, groups_of, parties_of
-from jaxscale.measure.launch.party import Report, launch_together
-from jaxscale.measure.launch.supervise import Orders, launch
+from jaxscale.measure.launch.party import Report
+from jaxscale.measure.launch.supervise import Orders
+from jaxscale.measure.launching import PROCESSES, Launching
 from jaxscale.measure.meter import Meter, OutOfTime
 from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.comparisons import Comparison, Plan
@@ -38,12 +39,19 @@ _ROUNDS_PER_STAGE = 100
 class Stages:
     """The sweeps of one run. Each numbers its rounds apart, so its launches are fresh, yet found again on resuming."""
 
-    def __init__(self, recorder: Recorder, footprint: Footprint | None = None, meter: Meter | None = None) -> None:
+    def __init__(
+        self,
+        recorder: Recorder,
+        footprint: Footprint | None = None,
+        meter: Meter | None = None,
+        machine: Launching = PROCESSES,
+    ) -> None:
+        self._machine = machine
         self._recorder, self._footprint, self.meter = recorder, footprint, meter or Meter()
         self._first_round = -_ROUNDS_PER_STAGE
         self._launched = {one.case for one in recorder.run.launches}
         self._is_fine = False
-        self._company = Company()
+        self._company = Company(machine.why_not_interleaved)
 
     @property
     def run(self) -> Run:
@@ -104,8 +112,8 @@ class Stages:
             launches = self.compare(plan, effort)
         except OutOfTime:
             launches = by_case(self.latest)
-            return result_of(plan, launches, out_of_time=True), launches
-        return result_of(plan, launches), launches
+            return conclude(plan, launches, out_of_time=True), launches
+        return conclude(plan, launches), launches
 
     def repeat(
         self, cases: Sequence[Case], rounds: int, cut: CutRule = lambda *_: None, links: Sequence[Link] = ()
@@ -150,6 +158,8 @@ class Stages:
             for party in parties_of(groups, links, known, self._company.may_join if links else lambda case: False):
                 self._launch(party, number, known, cut)
             number += 1
+        for failure in self._company.still_unexplained():
+            self._recorder.add([failure])
         return before_round(number)
 
     def _launch(self, party: list[Group], number: int, known: ByCase, cut: CutRule) -> None:
@@ -170,13 +180,14 @@ class Stages:
 
         self.meter.check_budget()
         cases, began = [case for group in party for case in group], time.monotonic()
-        is_first = any(case.id not in self._launched and not case.is_experiment for case in cases)
-        orders = Orders(number, cut_beside, self.meter.tick, self._footprint if is_first else None, self._is_fine)
+        footprint = self._footprint if self._footprint and self._footprint.watches(cases, self._launched) else None
+        orders = Orders(number, cut_beside, self.meter.tick, footprint, self._is_fine)
         report = Report(None, [])
         if len(party) == 1:
-            launch(party[0], keep, orders)
+            self._machine.launch(party[0], keep, orders)
         else:
-            report = launch_together(party, keep, orders, known_to_fit=all(ran(known[case.id]) for case in cases))
+            known_to_fit = all(ran(known[case.id]) for case in cases)
+            report = self._machine.launch_together(party, keep, orders, known_to_fit=known_to_fit)
         self.meter.launched(party, ended, time.monotonic() - began)
         for group in party:
             if left := [case for case in group if case.id not in {one.case for one in ended}]:

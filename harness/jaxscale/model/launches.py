@@ -11,6 +11,8 @@ from jaxscale.model.places import Place
 
 Outcome = Literal["ok", "unsupported", "error", "crash", "hang", "timeout", "silent-exit", "wrong-result"]
 
+TIMING = 2  # what `Context.timing` is for a launch of today
+
 
 class Hardware(Struct, frozen=True):
     """A kind of machine. Two hosts with the same hardware count as one."""
@@ -64,6 +66,7 @@ class Context(Struct, frozen=True, omit_defaults=True):
     uses_project: bool = False  # something was imported from the commit under test
     was_bound: bool = False  # the launcher gave the ranks of one node different CPUs
     unasked: tuple[str, ...] = ()  # limits on threads that some rank got from its launcher or its host
+    timing: int = 1  # the rule behind `run_s`: 1 took the median call, and 2 takes the average one
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):
@@ -97,6 +100,15 @@ class Answer(Struct, frozen=True, omit_defaults=True):
     inputs: tuple[Array, ...]
     outputs: tuple[Array, ...]
     names: tuple[str, ...] = ()  # of the first outputs
+    later: tuple[Array, ...] = ()  # the outputs of the last call, where those of the first were other ones
+
+
+class Loop(Struct, frozen=True, omit_defaults=True):
+    """What an unbroken run of calls showed, which is how the user's own loop would make them."""
+
+    calls: int
+    is_even: bool = False  # short bursts of calls cost what it does
+    grows: bool = False  # its calls, its memory or its answer change as it goes on
 
 
 class Launch(Struct, frozen=True, omit_defaults=True):
@@ -120,11 +132,14 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     cache_hits: int = 0  # compilations that JAX's persistent cache spared the first call
     is_trivial: bool = False  # the call returns before it could have started any work
     wrote: tuple[str, ...] = ()  # some of the files that it wrote; known for a case's first launch only
+    found: tuple[str, ...] = ()  # some of the files that it used, and that another launch had left
+    loop: Loop | None = None
     bursts: tuple[float, ...] = ()  # the time per call in each burst, where the sides of its party took turns
     answer: Answer | None = None
     failure: Failure | None = None
     cut_short: bool = False  # stopped on purpose once the verdict was clear, which is no failure
     tracked: float | None = None  # what an asv `track_` benchmark returned
+    unit: str = ""  # of that
     never_waits: bool = False  # a benchmark returned while its work was still running
     keeps_set_up: bool = False  # an asv benchmark was set up once, and not before every call
     compiled: Compiled | None = None  # in place of any times, where the case is only compiled

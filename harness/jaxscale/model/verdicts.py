@@ -49,7 +49,7 @@ class Verdict(Struct, frozen=True):
     exponent_interval: tuple[float, float] | None = None
     fair_exponent: float | None = None
     sizes: tuple[str, ...] = ()
-    before: float | None = None  # the two figures themselves, where they are exact
+    before: float | None = None  # the two figures of which `ratio` is the quotient
     after: float | None = None
 
     @property

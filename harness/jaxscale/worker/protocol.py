@@ -51,6 +51,7 @@ class Job(NamedTuple):
     config: list[tuple[str, Any]]
     budget_s: float  # for a case's timed calls, if it runs alone
     burst_s: float  # for each burst of them, if it takes turns
+    loop_calls: list[int | None]  # for each case, how many calls its plain loop makes; None to choose, 0 for no loop
     takes_turns: bool
     timeout_s: float
     summarises_answers: bool
@@ -179,8 +180,12 @@ class Timings(NamedTuple):
     answer: dict[str, Any] | None = None
     calls_per_burst: int = 0  # zero unless the calls were made in turns
     tracked: float | None = None
+    unit: str = ""
     never_waits: bool = False
     keeps_set_up: bool = False
+    loop: list[float] | None = None  # the calls of its plain loop
+    loop_growth: int = 0  # the bytes that the second half of that loop added
+    has_background: bool = False  # threads or children of its own were alive between its calls
 
 
 class Lowered(NamedTuple):

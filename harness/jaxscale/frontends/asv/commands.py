@@ -38,7 +38,7 @@ from jaxscale.frontends.asv.site import finish_site
 from jaxscale.frontends.asv.suite import Suite
 from jaxscale.frontends.asv.table import measured_rows
 from jaxscale.model.environments import Environment
-from jaxscale.output import terminal
+from jaxscale.publish import terminal
 from jaxscale.store.folders import folders_in
 from jaxscale.targets.source import check_syntax
 

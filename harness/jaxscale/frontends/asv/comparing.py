@@ -18,18 +18,18 @@ from jaxscale.frontends.asv.running import Runner
 from jaxscale.frontends.asv.suite import Suite
 from jaxscale.frontends.asv.table import Judged, show_table
 from jaxscale.frontends.spans import resolve_span
-from jaxscale.investigate.bisect.command import bisect
-from jaxscale.investigate.history.archive import archives_of
-from jaxscale.investigate.history.series import Series, as_measured
 from jaxscale.judge.findings import outcome_findings, timing_findings
+from jaxscale.ledger.archive import archives_of
+from jaxscale.ledger.series import Series, as_measured
 from jaxscale.model.cases import CaseId
 from jaxscale.model.comparisons import Comparison
 from jaxscale.model.findings import Finding
 from jaxscale.model.launches import COMPILER
 from jaxscale.model.request import Request
 from jaxscale.model.results import Result
-from jaxscale.output import terminal, wording
+from jaxscale.publish import terminal, wording
 from jaxscale.store.runs import read_runs
+from jaxscale.study.bisect.command import bisect
 
 
 def compare(conf: Any, args: Any, suite: Suite) -> None:

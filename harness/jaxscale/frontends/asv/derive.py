@@ -17,7 +17,7 @@ from jaxscale.common.privacy import digest, tuning_variables
 from jaxscale.frontends.asv.environment import NAME, PYTHON, extras_of
 from jaxscale.frontends.asv.repo import Releases
 from jaxscale.frontends.asv.suite import Suite, is_empty
-from jaxscale.investigate.history.series import Series, best_series
+from jaxscale.ledger.series import Series, best_series
 from jaxscale.model.cases import CaseId
 from jaxscale.model.launches import Hardware, Launch
 from jaxscale.store.runs import Run, read_runs

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from jaxscale.output.page.page import PAGE_NAME, write_page
+from jaxscale.publish.page.page import PAGE_NAME, write_page
 
 _MENDS = (
     # Without the dots, a link to a range of releases paints the whole graph red.

@@ -15,7 +15,7 @@ def report(
     output: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to write the page.")] = None,
 ) -> None:
     """Build the results page from stored results."""
-    from jaxscale.output.page.page import default_page, write_page
+    from jaxscale.publish.page.page import default_page, write_page
     from jaxscale.store.folders import default_folders
 
     folder = results.expanduser() if results else Path(default_folders().results_dir)

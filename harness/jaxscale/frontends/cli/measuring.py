@@ -122,8 +122,8 @@ def _ratio(text: str) -> float:
 
 
 def _finish(result: "Result", given: dict[str, Any]) -> NoReturn:
-    from jaxscale.output import json, terminal
-    from jaxscale.output.markdown import summary
+    from jaxscale.publish import json, terminal
+    from jaxscale.publish.markdown import summary
 
     (json if given["json"] else terminal).show(result)
     if given["markdown"]:

@@ -11,7 +11,7 @@ from jaxscale.common.privacy import public_assignment, tuning_variables
 from jaxscale.environments import machine
 from jaxscale.measure.launch.transcript import Transcript
 from jaxscale.model.cases import Case
-from jaxscale.model.launches import Context, Placement
+from jaxscale.model.launches import TIMING, Context, Placement
 from jaxscale.worker.protocol import Hello
 
 
@@ -55,6 +55,7 @@ def context_of(
         own_xla_flags=bool(ready and ready.own_xla_flags),
         other_load=_other_load([transcript, *company]),
         party=party,
+        timing=TIMING,
         uses_project=bool(ready and ready.uses_project),
         was_bound=len({(one.node, *one.cpus) for one in hellos}) > len(nodes),
         unasked=tuple(sorted({public_assignment(*item) for one in hellos for item in one.unasked.items()})),

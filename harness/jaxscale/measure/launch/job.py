@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from jaxscale.common.privacy import digest, is_tuning_variable, tuning_variables
 from jaxscale.environments.existing import bytecode_variables
 from jaxscale.environments.machine import hardware
 from jaxscale.measure.launch.launchers import command_for, slurm_cpus
-from jaxscale.model.cases import Case
+from jaxscale.model.cases import Case, CaseId
 from jaxscale.targets.notebook import cells_of, is_notebook
 from jaxscale.worker.accelerators import VISIBLE_GPUS
 from jaxscale.worker.project import is_benchmark_folder
@@ -46,6 +46,7 @@ def job_for(
     track_files: bool = False,
     takes_turns: bool = False,
     lists: bool = False,
+    loop_calls: Mapping[CaseId, int | None] | None = None,
 ) -> Job:
     first = cases[0]
     built_in = first.workload.family is not None
@@ -63,6 +64,7 @@ def job_for(
         config=list(first.setting.config),
         budget_s=pace_of(first).alone_s,
         burst_s=pace_of(first).burst_s,
+        loop_calls=[(loop_calls or {}).get(case.id, 0) for case in cases],
         takes_turns=takes_turns,
         timeout_s=first.workload.timeout_s,
         summarises_answers=not built_in,  # the suite checks its own against references

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import psutil
 
-from jaxscale.measure.launch.outcomes import timed_launch
 from jaxscale.measure.launch.supervise import Orders, Supervised
+from jaxscale.measure.launch.timings import timed_launch
 from jaxscale.model.cases import Case
 from jaxscale.model.launches import Launch
 from jaxscale.worker.limits import number_after, read_text

@@ -3,7 +3,6 @@
 import re
 import signal
 from collections.abc import Sequence
-from statistics import fmean, median
 from typing import Literal
 
 import msgspec
@@ -12,12 +11,13 @@ from msgspec.structs import replace
 from jaxscale.common.figures import by_ranks, rounded
 from jaxscale.measure.compiled.figures import figures_of
 from jaxscale.measure.launch.redaction import fit_to_store
+from jaxscale.measure.launch.timings import timed_launch
 from jaxscale.measure.launch.transcript import Rank, Transcript
 from jaxscale.model.cases import Case
-from jaxscale.model.launches import Answer, Context, Failure, Launch, Outcome
+from jaxscale.model.launches import Context, Failure, Launch, Outcome
 from jaxscale.targets.lines import place_at
 from jaxscale.worker.probes.frames import Spot
-from jaxscale.worker.protocol import IN_A_FORK, ON_AN_ACCELERATOR, Exit, Problem, Timings
+from jaxscale.worker.protocol import IN_A_FORK, ON_AN_ACCELERATOR, Exit, Problem
 from jaxscale.worker.supervision import stacks
 
 _COMPILING = re.compile(r" in (backend_compile\w*|compile_or_get_cached|trace_to_\w+|lower_\w+|_find_and_load)$", re.M)
@@ -62,39 +62,6 @@ def launches_of(
             if len(ranks) > 1 or index not in ranks[0].problems:
                 break
     return launches
-
-
-def timed_launch(blank: Launch, by_rank: list[Timings]) -> Launch:
-    """The slowest rank's times, and the mean of the CPU times."""
-    slowest_per_call = list(map(max, zip(*(one.calls for one in by_rank), strict=True)))
-    import_s, compile_s = (rounded(max(times)) for times in zip(*(one.overhead for one in by_rank), strict=True))
-    cpu_s, pool_cpu_s, core_wait_s = (
-        rounded(fmean(times)) for times in zip(*(one.cpu for one in by_rank), strict=True)
-    )
-    size = by_rank[0].calls_per_burst
-    bursts = [slowest_per_call[at : at + size] for at in range(0, len(slowest_per_call), size)] if size else []
-    most_recompiled = max(by_rank, key=lambda one: one.recompiles)
-    return replace(
-        blank,
-        run_s=rounded(max(median(slowest_per_call), 1e-9)) if slowest_per_call else None,
-        first_call_s=rounded(max(one.first_call_s for one in by_rank)),
-        import_s=import_s,
-        compile_s=compile_s,
-        cpu_s=cpu_s,
-        pool_cpu_s=pool_cpu_s,
-        core_wait_s=core_wait_s,
-        memory=max(one.memory for one in by_rank),
-        compiles=max(one.compiles for one in by_rank),
-        cache_hits=max(one.cache_hits for one in by_rank),
-        recompiles=rounded(most_recompiled.recompiles),
-        recompiled=most_recompiled.recompiled,
-        bursts=tuple(rounded(max(median(burst), 1e-9)) for burst in bursts),
-        is_trivial=all(one.is_trivial for one in by_rank),
-        answer=msgspec.convert(by_rank[0].answer, Answer | None),
-        tracked=by_rank[0].tracked,
-        keeps_set_up=by_rank[0].keeps_set_up,
-        never_waits=any(one.never_waits for one in by_rank),
-    )
 
 
 def _failed(blank: Launch, case: Case, index: int, transcript: Transcript, ending: Ending, output: str) -> Launch:

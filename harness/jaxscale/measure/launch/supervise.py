@@ -10,7 +10,6 @@ from pathlib import Path
 
 import psutil
 from msgspec import Struct
-from msgspec.structs import replace
 
 from jaxscale.common.errors import UsageError
 from jaxscale.common.interrupts import holding_interruptions, raise_if_interrupted
@@ -43,6 +42,7 @@ class Orders(Struct, frozen=True):
     tick: Callable[[Case, str], None] = lambda case, phase: None  # called all the time; it may raise to stop
     footprint: Footprint | None = None  # is told which files the launches use
     is_fine: bool = False  # a change of a few percent is to be seen, which takes more bursts
+    loop_calls: dict[CaseId, int | None] = {}  # as in the job; a case that is missing makes no loop
     profiling: Profiling | None = None
     lists: bool = False  # ask the cases' files for their benchmarks, and run none
 
@@ -99,6 +99,7 @@ class Supervised:
             track_files=bool(orders.footprint),
             takes_turns=takes_turns,
             lists=orders.lists,
+            loop_calls=orders.loop_calls,
         )
         (folder / "job.json").write_text(json.dumps(told))
         (folder / settings.FILE).write_text(json.dumps(job.forwarded(cases[0])))
@@ -205,10 +206,8 @@ class Supervised:
             refuse_bad_input(self.cases[0], self.transcript, self._folder, output, self.ending)
         if not self.transcript.hellos:
             return []
-        footprint = self._orders.footprint
-        wrote = footprint.after_launch(*self.transcript.files()) if footprint else ()
         ended = launches_of(self.cases, self.transcript, self.context(company, party), self.ending, output)
-        return [replace(one, wrote=wrote) for one in ended]
+        return self._orders.footprint.noted(ended, *self.transcript.files()) if self._orders.footprint else ended
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

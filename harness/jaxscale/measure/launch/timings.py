@@ -1,0 +1,44 @@
+"""Turn the ranks' timings of one case into its record."""
+
+from statistics import fmean, median
+
+import msgspec
+from msgspec.structs import replace
+
+from jaxscale.common.figures import rounded
+from jaxscale.model.launches import Answer, Launch
+from jaxscale.worker.protocol import Timings
+
+
+def timed_launch(blank: Launch, by_rank: list[Timings]) -> Launch:
+    """The slowest rank's times, and the mean of the CPU times."""
+    slowest_per_call = list(map(max, zip(*(one.calls for one in by_rank), strict=True)))
+    import_s, compile_s = (rounded(max(times)) for times in zip(*(one.overhead for one in by_rank), strict=True))
+    cpu_s, pool_cpu_s, core_wait_s = (
+        rounded(fmean(times)) for times in zip(*(one.cpu for one in by_rank), strict=True)
+    )
+    size = by_rank[0].calls_per_burst
+    bursts = [slowest_per_call[at : at + size] for at in range(0, len(slowest_per_call), size)] if size else []
+    most_recompiled = max(by_rank, key=lambda one: one.recompiles)
+    return replace(
+        blank,
+        run_s=rounded(max(median(slowest_per_call), 1e-9)) if slowest_per_call else None,
+        first_call_s=rounded(max(one.first_call_s for one in by_rank)),
+        import_s=import_s,
+        compile_s=compile_s,
+        cpu_s=cpu_s,
+        pool_cpu_s=pool_cpu_s,
+        core_wait_s=core_wait_s,
+        memory=max(one.memory for one in by_rank),
+        compiles=max(one.compiles for one in by_rank),
+        cache_hits=max(one.cache_hits for one in by_rank),
+        recompiles=rounded(most_recompiled.recompiles),
+        recompiled=most_recompiled.recompiled,
+        bursts=tuple(rounded(max(median(burst), 1e-9)) for burst in bursts),
+        is_trivial=all(one.is_trivial for one in by_rank),
+        answer=msgspec.convert(by_rank[0].answer, Answer | None),
+        tracked=by_rank[0].tracked,
+        unit=by_rank[0].unit,
+        keeps_set_up=by_rank[0].keeps_set_up,
+        never_waits=any(one.never_waits for one in by_rank),
+    )

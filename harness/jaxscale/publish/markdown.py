@@ -1,0 +1,110 @@
+"""A result as Markdown, for a CI job's summary or a comment on a pull request."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from jaxscale.axes import axis_of
+from jaxscale.axes.counts import describe_case
+from jaxscale.common.figures import compiled_figure, counted, number, seconds
+from jaxscale.common.progress import is_verbose, one_line, printable_lines
+from jaxscale.model.cases import COMPILED_METRICS, CaseId, Metric
+from jaxscale.model.findings import Finding
+from jaxscale.model.results import CaseSummary, Result
+from jaxscale.model.verdicts import Verdict
+from jaxscale.publish import wording
+
+_MOST_UNFOLDED = 10
+_MOST_ROWS = 150  # two such tables fit in a comment on GitHub, which may have 65,536 characters
+
+
+def escaped(text: str) -> str:
+    return re.sub(r"([\\`*\[\]<>|&~$@#]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(one_line(text).split()))
+
+
+def fenced(text: str) -> str:
+    text = "\n".join(printable_lines(text))
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text}\n{fence}"
+
+
+def summary(result: Result) -> str:
+    lines = [f"## jaxscale: {counted(len(result.problems), 'problems')}", "", escaped(wording.conclusion(result)), ""]
+    for finding in (*wording.in_reading_order(result.findings), *result.obstacles):
+        lines.append(f"- **{wording.title(finding)}**: {escaped(wording.sentence(finding))}")
+        lines += [
+            f"  - {label}: {escaped(text)}" for label, text in wording.details(finding, lists_rejected=is_verbose())
+        ]
+    lines += [f"- **growth**: {escaped(text)}" for text in wording.growths(result)]
+    lines += [f"- **{state}**: {escaped(text)}" for state, text in wording.open_questions(result)]
+    lines += [f"- warning: {escaped(warning)}" for warning in result.warnings]
+    lines += _comparisons(result) if result.verdicts else _cases(result)
+    return "\n".join([*lines, "", ""])
+
+
+def _comparisons(result: Result) -> list[str]:
+    """A row for each comparison's first metric and for any other that changed. A long list of `same` is folded."""
+    cases, first = {case.id: case for case in result.cases}, wording.leading(result.verdicts)
+    shown = [
+        *first,
+        *(one for one in result.verdicts if one.state == "changed" and not one.follows_run and one not in first),
+    ]
+    shown.sort(key=lambda one: (not one.is_worse, wording.TELLING_FIRST.index(one.state), -(one.ratio or 1)))
+    same = [one for one in shown if one.state == "same"]
+
+    def table(verdicts: Sequence[Verdict]) -> list[str]:
+        rows = [_row(verdict, cases) for verdict in verdicts[:_MOST_ROWS]]
+        more = ["", f"And {len(verdicts) - _MOST_ROWS} more."] if len(verdicts) > _MOST_ROWS else []
+        return [*_table(("benchmark", "compared", "before", "after", "ratio (99%)", "verdict"), rows), *more]
+
+    if len(same) <= _MOST_UNFOLDED:
+        return table(shown)
+    folded = ["", f"<details><summary>{len(same)} same</summary>", *table(same), "", "</details>"]
+    return table([one for one in shown if one.state != "same"]) + folded
+
+
+def _row(verdict: Verdict, cases: Mapping[CaseId, CaseSummary]) -> tuple[str, ...]:
+    axis, state = axis_of(verdict), verdict.state.replace("-", " ")
+    if verdict.state == "changed":
+        state = wording.title(Finding.of_verdict(verdict))
+    ratio = ""
+    if verdict.ratio and verdict.interval:
+        ratio = f"{'at least ' * verdict.at_least}{number(verdict.ratio)}x ({'-'.join(map(number, verdict.interval))})"
+    return (
+        describe_case(verdict.case, leave_out=verdict.name or verdict.axis)
+        + ("" if verdict.metric == "run" else f", {verdict.metric.replace('_', ' ')}"),
+        f"{verdict.name or verdict.axis} {axis.brief(verdict.from_)} → {axis.brief(verdict.to)}",
+        *(_figure(cases.get(side), verdict.metric) for side in (verdict.baseline, verdict.case)),
+        ratio,
+        state,
+    )
+
+
+def _figure(case: CaseSummary | None, metric: Metric) -> str:
+    if case is None or case.failures or case.outcome == "unsupported":
+        return case.outcome if case else ""
+    if metric in COMPILED_METRICS:
+        return compiled_figure(metric, getattr(case, metric))
+    if metric == "memory":
+        return f"{(case.memory or 0) / 1e6:.0f} MB"
+    value = {"run": case.run_s, "first_call": case.first_call_s, "value": case.value}[metric]
+    return "" if value is None else f"{value:.4g}" if metric == "value" else seconds(value)
+
+
+def _cases(result: Result) -> list[str]:
+    metrics = COMPILED_METRICS if any(case.id.is_compile_only for case in result.cases) else ("first_call", "run")
+    rows = [
+        (
+            describe_case(case.id),
+            case.jax,
+            case.outcome,
+            str(case.launches),
+            *(_figure(case, metric) for metric in metrics),
+        )
+        for case in result.cases
+    ]
+    return _table(("case", "jax", "outcome", "launches", *(one.replace("_", " ") for one in metrics)), rows)
+
+
+def _table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    lines = [f"| {' | '.join(map(escaped, cells))} |" for cells in (headers, *rows)]
+    return ["", lines[0], "|" + "---|" * len(headers), *lines[1:]] if rows else []

@@ -1,0 +1,86 @@
+"""Put each story into words."""
+
+import itertools
+
+from jaxscale.axes import axis_of
+from jaxscale.axes.commands import published_command
+from jaxscale.common.figures import counted, rounded
+from jaxscale.common.progress import one_line
+from jaxscale.ledger import stories
+from jaxscale.ledger.mending import history_axis
+from jaxscale.ledger.table import Table
+from jaxscale.model.findings import Finding
+from jaxscale.publish import wording
+from jaxscale.publish.page.cells import Cells
+from jaxscale.publish.page.records import Details, Explanation, Member, Story
+
+_MOST_SPANS = 4
+_MOST_EXPLANATIONS = 3
+_MOST_PLACES = 8
+
+
+def told(story: stories.Story, table: Table, cells: Cells) -> Story:
+    lead = story.lead.finding
+    return Story(
+        id=story.id,
+        kind=lead.kind,
+        title=lead.outcome.replace("-", " ") if lead.kind == "failure" and lead.outcome else wording.title(lead),
+        status=story.status,
+        confirmed=story.lead.confirmed,
+        track=one_line(axis_of(lead).track(lead.case)),
+        when=one_line(_when(story, table)),
+        command=published_command(
+            "run" if lead.kind == "inconclusive" or not story.lead.confirmed else "explain", lead
+        ),
+        members=[_member(one, cells) for one in story.members],
+        mended=story.lead.mended and one_line(story.lead.mended),
+        gist=_gist(story.explained),
+        explanations=[explanation_of(one) for one in story.explained[:_MOST_EXPLANATIONS]],
+        own=any(cells[one.finding.case].own for one in story.members),
+    )
+
+
+def explanation_of(finding: Finding) -> Explanation:
+    places = tuple(one for one in finding.where if one.after_s is not None or one.after_bytes is not None)
+    return Explanation(_sentence(finding), _details(finding), places[:_MOST_PLACES], finding.timeline)
+
+
+def _sentence(finding: Finding) -> str:
+    return one_line(wording.sentence(finding))
+
+
+def _member(member: stories.Member, cells: Cells) -> Member:
+    finding, case = member.finding, member.finding.case
+    size = finding.ratio and rounded(max(finding.ratio, 1 / finding.ratio), 3)
+    return Member(cells.index[case], cells[case].row, finding.metric, _sentence(finding), size, member.mended)
+
+
+def _details(finding: Finding) -> Details:
+    return [(label, one_line(text)) for label, text in wording.details(finding)]
+
+
+def _gist(explained: list[Finding]) -> Details:
+    first: dict[str, str] = {}
+    for label, text in (line for finding in explained for line in _details(finding)):
+        first.setdefault(label, text.partition("; ruled out")[0])
+    if explained and (package := explained[0].package):
+        first.setdefault("package", package)
+    if "cause" in first:
+        first.pop("suspected", None)
+    return [(label, first[label]) for label in ("package", "where", "cause", "suspected", "cure") if label in first]
+
+
+def _when(story: stories.Story, table: Table) -> str:
+    """The value at which a step is taken, or the stretches of releases that a fault lasts for."""
+    lead = story.lead.finding
+    if stories.is_a_step(lead):
+        return axis_of(lead).label(lead.case)
+    axis = history_axis(lead, table)
+    affected = {axis.label(one.finding.case) for one in story.members if history_axis(one.finding, table) is axis}
+    track = next(one for one in table.tracks if one.axis is axis and one.name == axis.track(lead.case))
+    stretches = [
+        list(each) for is_affected, each in itertools.groupby(track.values, affected.__contains__) if is_affected
+    ]
+    if len(stretches) > _MOST_SPANS:
+        return f"{counted(len(affected), f'{axis.noun}s')} from {stretches[0][0]} to {stretches[-1][-1]}"
+    return ", ".join(one[0] if len(one) == 1 else f"{one[0]} to {one[-1]}" for one in stretches)

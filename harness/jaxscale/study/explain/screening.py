@@ -1,0 +1,88 @@
+"""Weed out remedies with single launches: the likely ones one by one, and the long shots in groups and halves."""
+
+import functools
+import operator
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from jaxscale.axes import SETTING
+from jaxscale.common.errors import UsageError
+from jaxscale.common.figures import number, rounded
+from jaxscale.common.privacy import scrub
+from jaxscale.common.progress import detail
+from jaxscale.judge import cures
+from jaxscale.judge.answers import changed_answer
+from jaxscale.judge.levels import level_ratio
+from jaxscale.measure.sweep import Stages
+from jaxscale.model.findings import Cure
+from jaxscale.model.launches import Launch
+from jaxscale.study.explain.evidence import Evidence
+from jaxscale.study.explain.remedies import Remedy, metric_for, trouble_with, under
+
+
+def screen(evidence: Evidence, stages: Stages, remedies: Sequence[Remedy]) -> dict[Remedy, Cure]:
+    """The remedies that are out, each with the reason."""
+    screening = _Screening(evidence, stages)
+    # Where every launch without a cure waits for a timeout, all of JAX's switches share one wait.
+    grouped = [one for one in remedies if one.is_long_shot or (evidence.timed_out and one.is_a_switch)]
+    groups = [*([one] for one in remedies if one not in grouped), *([grouped] if grouped else [])]
+    return {remedy: cure for group in groups for remedy, cure in screening.rejected(group).items()}
+
+
+class _Screening:
+    def __init__(self, evidence: Evidence, stages: Stages) -> None:
+        self._evidence, self._stages, self._side = evidence, stages, evidence.side
+
+    def rejected(self, group: Sequence[Remedy]) -> dict[Remedy, Cure]:
+        """A group that does as badly as the case alone is out as a whole. Any other is halved."""
+        settings = functools.reduce(operator.add, (one.setting for one in group))
+        together = replace(group[0], text=" ".join(one.text for one in group), setting=settings)
+        ratio, reason, is_as_before = self._try(together)
+        if len(group) > 1 and not is_as_before:
+            half = len(group) // 2
+            return self.rejected(group[:half]) | self.rejected(group[half:])
+        if reason is None:
+            return {}
+        note = reason if len(group) == 1 else f"{reason}, in a group of {len(group)}"
+        return {one: Cure(one.text, ratio, note=note) for one in group}
+
+    def _try(self, remedy: Remedy) -> tuple[float | None, str | None, bool]:
+        """Its ratio, why it is out unless it is promising, and whether it has left the case as it was."""
+        detail(f"trying {remedy.text}")
+        if remedy.setting.launcher_args and self._side.case.launcher.kind == "local":
+            return None, "a single rank is started without a launcher", True
+        try:
+            launch = self._launch(remedy)
+        except UsageError as error:
+            return None, scrub(f"rejected: {error}"), False
+        if launch.outcome != "ok":
+            return (
+                None,
+                trouble_with(launch),
+                launch.outcome in {"timeout", *(one.outcome for one in self._side.launches)},
+            )
+        if self._evidence.failed:
+            return None, None, False
+        if self._evidence.is_about_the_answer and (healthy := self._evidence.healthy):
+            if not changed_answer(SETTING, healthy.launches, [launch]):
+                return None, None, False
+            return None, "the answer still differs", not changed_answer(SETTING, self._side.launches, [launch])
+        ratio = level_ratio(self._side.launches, [launch], metric_for(remedy, self._evidence))
+        if ratio is None or cures.is_promising(ratio, self._evidence.finding):
+            return None, None, False
+        return rounded(ratio, 3), f"{number(ratio)}x in one launch", not cures.harms(ratio)
+
+    def _launch(self, remedy: Remedy) -> Launch:
+        evidence, case = self._evidence, under(remedy, self._side.case)
+        if evidence.timed_out:
+            timeout_s = cures.timeout_for_screening(
+                case.workload.timeout_s, evidence.healthy.launches if evidence.healthy else []
+            )
+            case = replace(case, workload=replace(case.workload, timeout_s=timeout_s))
+        cut = (
+            None
+            if evidence.failed or evidence.is_about_the_answer or remedy.needs_first_run
+            else cures.cut_for_screening(self._side.launches, evidence.finding)
+        )
+        return self._stages.repeat([case], 1 + remedy.needs_first_run, lambda *_: cut)[case.id][-1]

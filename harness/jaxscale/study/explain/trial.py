@@ -1,0 +1,160 @@
+"""Launch a case again under each remedy, and choose the comparisons that show whether the finding is gone."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from jaxscale.axes import SETTING
+from jaxscale.common.figures import compiled_figure, rounded
+from jaxscale.common.progress import say
+from jaxscale.judge import cures, thresholds
+from jaxscale.judge.answers import changed_answer
+from jaxscale.judge.pairs import ran, typical
+from jaxscale.judge.schedule import Effort
+from jaxscale.judge.summary import ByCase, by_case
+from jaxscale.judge.verdicts import verdicts_for
+from jaxscale.measure.sweep import Stages
+from jaxscale.model.cases import COMPILED_METRICS
+from jaxscale.model.comparisons import Comparison, Plan
+from jaxscale.model.findings import Cure
+from jaxscale.model.launches import Launch
+from jaxscale.model.verdicts import Verdict
+from jaxscale.study.explain.evidence import Evidence
+from jaxscale.study.explain.remedies import Remedy, metric_for, trouble_with, under
+from jaxscale.study.explain.screening import screen
+
+
+class Outcome(NamedTuple):
+    """Whether a remedy is a cure, and what it did."""
+
+    works: bool
+    cure: Cure
+
+
+class Trial:
+    """The launches that try some remedies on one case."""
+
+    def __init__(self, evidence: Evidence, stages: Stages) -> None:
+        self._evidence, self._stages, self._side = evidence, stages, evidence.side
+        healthy = evidence.healthy
+        self._healthy = healthy if healthy and ran(healthy.launches) else None
+
+    def run(self, remedies: Sequence[Remedy]) -> dict[Remedy, Outcome]:
+        outcomes = {
+            remedy: Outcome(False, cure) for remedy, cure in screen(self._evidence, self._stages, remedies).items()
+        }
+        if promising := [remedy for remedy in remedies if remedy not in outcomes]:
+            say(f"confirming on fresh launches: {'; '.join(remedy.text for remedy in promising)}")
+            fresh = self._launch_together(promising)
+            outcomes |= {remedy: self._outcome(remedy, fresh) for remedy in promising}
+        return outcomes
+
+    def _launch_together(self, remedies: list[Remedy]) -> ByCase:
+        side, healthy = self._side, self._healthy
+        cured = [under(remedy, side.case) for remedy in remedies]
+        baselines = [healthy.case, *(under(remedy, healthy.case) for remedy in remedies)] if healthy else []
+        if self._evidence.is_about_the_answer and not self._evidence.failed:
+            return self._stages.repeat(cured, thresholds.LAUNCHES_ALONE)
+        if (asked := self._evidence.comparison) and asked.ladder and self._evidence.finding:
+            ladders = [self._ladder(remedy, asked) for remedy in remedies]
+            cases = [under(remedy, self._evidence.sides[one].case) for remedy in remedies for one in asked.cases]
+            return self._stages.compare(Plan(tuple(cases), tuple(ladders)), Effort(least=thresholds.PAIRS_FOR_SAME))
+        if self._evidence.failed:
+            fresh = self._stages.repeat(baselines, thresholds.LAUNCHES_ALONE)
+            fresh.update(self._stages.repeat(cured, cures.clean_launches_needed(side.launches)))
+            return fresh
+
+        links = [(healthy.case.id, case.id) for case in (*cured, *baselines[1:])] if healthy else []
+        effort = cures.effort_to_confirm(self._evidence.finding, side.launches)
+        if cures.is_large(self._evidence.finding):
+            # Two long pairs can settle a finding, yet be too few beside a cure's quicker launches.
+            again = [side.case] if len(side.launches) < effort.least else []
+            return self._stages.repeat([*cured, *again, *baselines], effort.least, links=links)
+        plan = Plan((*cured, side.case, *baselines), tuple(map(self._gain, remedies)))
+        return self._stages.compare(plan, effort, lambda *_: None, links=links)
+
+    def _ladder(self, remedy: Remedy, asked: Comparison) -> Comparison:
+        """The same sizes under a remedy."""
+        ids = {one: under(remedy, self._evidence.sides[one].case).id for one in asked.cases}
+        return replace(
+            asked,
+            baseline=ids[asked.baseline],
+            other=ids[asked.other],
+            ladder=tuple(replace(rung, case=ids[rung.case]) for rung in asked.ladder),
+            metrics=(metric_for(remedy, self._evidence),),
+        )
+
+    def _gain(self, remedy: Remedy) -> Comparison:
+        case, asked = self._side.case, self._evidence.comparison
+        sides, metrics = (under(remedy, case).id, case.id), (metric_for(remedy, self._evidence),)
+        return Comparison(SETTING, *sides, remedy.text, "the case", metrics, asked.threshold if asked else None)
+
+    def _effects(self, remedy: Remedy, fresh: ByCase) -> cures.Effects:
+        gain, healthy, asked = self._gain(remedy), self._healthy, self._evidence.comparison
+        if fresh[gain.other]:
+            gained = _verdict(gain, fresh)
+        else:
+            gained = _verdict(gain, by_case([*fresh[gain.baseline], *self._side.launches]), alternated=False)
+        if not healthy or not asked:
+            return cures.Effects(gained)
+        if asked.ladder:
+            return cures.Effects(gained, _verdict(self._ladder(remedy, asked), fresh))
+        gap, baseline_with = replace(asked, other=gain.baseline, metrics=gain.metrics), under(remedy, healthy.case).id
+        if not ran(fresh[healthy.case.id]):  # its earlier launches must do
+            return cures.Effects(
+                gained, _verdict(gap, by_case([*healthy.launches, *fresh[gap.other]]), alternated=False)
+            )
+        on_baseline = replace(gain, baseline=healthy.case.id, other=baseline_with)
+        return cures.Effects(
+            gained, *(_verdict(one, fresh) for one in (gap, replace(gap, baseline=baseline_with), on_baseline))
+        )
+
+    def _outcome(self, remedy: Remedy, fresh: ByCase) -> Outcome:
+        side, metric = self._side, metric_for(remedy, self._evidence)
+        cured = fresh[under(remedy, side.case).id]
+        if broken := next((one for one in cured if one.outcome != "ok"), None):
+            return Outcome(False, Cure(remedy.text, None, note=trouble_with(broken)))
+        if self._evidence.is_about_the_answer and self._healthy and not self._evidence.failed:
+            is_restored = not any(changed_answer(SETTING, self._healthy.launches, [one]) for one in cured)
+            note = (
+                f"the baseline's answer in {len(cured)} of {len(cured)} launches"
+                if is_restored
+                else "the answer varies"
+            )
+            return Outcome(is_restored, Cure(remedy.text, None, note=note))
+        if self._changes_answer(cured):
+            return Outcome(False, Cure(remedy.text, None, note="it changes the answer"))
+        effects, before, after = (
+            self._effects(remedy, fresh),
+            typical(fresh[side.case.id] or side.launches, metric),
+            typical(cured, metric),
+        )
+        cure = Cure(remedy.text, effects.gain.ratio and rounded(1 / effects.gain.ratio, 3), before, after)
+        if effects.on_baseline:
+            cure = replace(
+                cure, baseline_ratio=effects.on_baseline.ratio, baseline_interval=effects.on_baseline.interval
+            )
+        if self._evidence.failed:
+            return Outcome(True, replace(cure, note=f"{len(cured)} of {len(cured)} launches ran"))
+        if objection := cures.objection(effects, self._evidence.finding):
+            times = {} if metric in ("run", "first_call") else {"before_s": None, "after_s": None}
+            return Outcome(False, replace(cure, note=objection, **times))
+        if metric in ("memory", *COMPILED_METRICS) and before and after:
+            note = " -> ".join(compiled_figure(metric, figure) for figure in (before, after))
+            cure = replace(cure, before_s=None, after_s=None, note=note + " flops" * (metric == "flops"))
+        if remedy.setting.xla_flags and side.context.own_xla_flags:
+            cure = replace(cure, note="add it to the XLA_FLAGS that the program sets")
+        return Outcome(True, replace(cure, note="from the second run on") if remedy.needs_first_run else cure)
+
+    def _changes_answer(self, cured: list[Launch]) -> bool:
+        """Whether it gives neither the case's own answer nor, since that may be the wrong one, the baseline's."""
+        sides = [self._side]
+        if self._healthy and self._healthy.case.environment != self._side.case.environment:
+            sides.append(self._healthy)
+        known = [side.launches for side in sides if any(one.answer for one in side.launches)]
+        return bool(known) and all(changed_answer(SETTING, launches, cured) for launches in known)
+
+
+def _verdict(comparison: Comparison, launches: ByCase, *, alternated: bool = True) -> Verdict:
+    return verdicts_for([comparison], launches, alternated=alternated)[0]

@@ -1,0 +1,86 @@
+"""Turn XLA's trace into the time of each line inside compiled code."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from jaxscale.measure.compiled.hlo import CONTAINERS, FREE, Instruction, Module
+from jaxscale.study.profile.costs import COMPILED, Cost
+from jaxscale.study.profile.spans import Event, Key, spans_of
+from jaxscale.worker.probes.frames import Spot
+
+_BRIEF_US = 3.0
+# A fusion is traced as one, so its lines share its time by their elements, times a rough cost for each.
+_WEIGHTS = dict.fromkeys(("dot", "convolution", "sort", "fft"), 100.0)
+_WEIGHTS |= dict.fromkeys(("sine", "cosine", "tan", "power", "atan2", "log", "log-plus-one", "remainder"), 30.0)
+_WEIGHTS |= dict.fromkeys(("exponential", "tanh", "logistic", "erf", "gather", "scatter", "reduce-window"), 10.0)
+_WEIGHTS["dynamic-update-slice"] = 30.0
+_WEIGHTS |= dict.fromkeys(("divide", "sqrt", "rsqrt", "reduce", "transpose"), 4.0)
+_WEIGHTS |= dict.fromkeys((*FREE, "broadcast", "reshape", "iota"), 0.0)
+
+
+class Operations(NamedTuple):
+    costs: list[Cost]  # summed over threads
+    busy_s: float  # for which at least one was running
+
+
+def operations_in(windows: Sequence[list[Event]], modules: Sequence[Module], home: Spot) -> Operations:
+    keys = {event.key for events in windows for event in events}
+    steps = {key: step for key in keys if (step := _step_of(key, modules))}
+    opened = {
+        (module, outer.name) for module, instruction in steps.values() for outer in module.steps[instruction.name][1]
+    }
+    leaves = {key: step for key, step in steps.items() if (step[0], step[1].name) not in opened}
+    micros, counts, busy_us = defaultdict[Key, float](float), Counter[Key](), 0.0
+    for events in windows:
+        reached = 0.0
+        for key, start, end in spans_of(events, {key: step[1].kind for key, step in leaves.items()}):
+            micros[key] += end - start
+            counts[key] += 1
+            busy_us, reached = busy_us + max(end - max(start, reached), 0), max(end, reached)
+    costs = []
+    for key, spent in micros.items():
+        costs += _costs_of(*leaves[key], spent / 1e6, spent / counts[key] < _BRIEF_US, home)
+    return Operations(costs, busy_us / 1e6)
+
+
+def _step_of(key: Key, modules: Sequence[Module]) -> tuple[Module, Instruction] | None:
+    """Old releases do not name an event's module. A function that was compiled twice most likely ran as the later."""
+    name, operation = key
+    for module in reversed(modules):
+        is_possible = module.name.partition(".")[2] == name or not name
+        if is_possible and f"{operation} = " in module.optimised:
+            # One that is no step, as in a sort's comparator, must not be taken for its namesake in another module.
+            return (module, module.steps[operation][0]) if operation in module.steps else None
+    return None
+
+
+def _costs_of(module: Module, instruction: Instruction, seconds: float, is_brief: bool, home: Spot) -> list[Cost]:
+    around, inner = module.steps[instruction.name][1], list(module.inside(instruction))
+    loops = [one for one in (*around, instruction, *inner) if one.opcode == "while"]
+    loop = module.spot(loops[0]) if loops else None
+    spot = module.spot(instruction) or home
+    # The compiler expands some operations into loops, whose parts mean nothing to the user.
+    if expanded := next((one for one in loops if one.primitive not in ("while", "scan")), None):
+        return [Cost(seconds, module.spot(expanded) or spot, expanded.primitive, COMPILED, loop=loop)]
+    if instruction.opcode in CONTAINERS and loops and loops[0] not in around:
+        return [Cost(seconds, loop or spot, "while", COMPILED, loop=loop, is_opaque=True)]
+    weights = defaultdict[tuple[Spot, str], float](float)
+    for one in inner:
+        if own := module.own_spot(one):
+            weights[own, one.primitive] += _WEIGHTS.get(one.opcode, 1.0) * elements_worked_on(module, one)
+    if not (whole := sum(weights.values())):
+        is_unplaced = module.spot(instruction) is None
+        return [Cost(seconds, spot, instruction.primitive, COMPILED, "", loop, is_brief, is_unplaced=is_unplaced)]
+    return [
+        Cost(seconds * weight / whole, *key, COMPILED, loop=loop, is_brief=is_brief)
+        for key, weight in weights.items()
+        if weight
+    ]
+
+
+def elements_worked_on(module: Module, instruction: Instruction) -> int:
+    """A reduction works on its operand, and an update on its second."""
+    operands = module.operands_of(instruction)
+    position = {"reduce": 0, "reduce-window": 0, "dynamic-update-slice": 1, "scatter": 2}.get(instruction.opcode)
+    return operands[position].elements if position is not None and position < len(operands) else instruction.elements

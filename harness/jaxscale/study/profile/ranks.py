@@ -1,0 +1,166 @@
+"""Join what one rank recorded: Python's stacks, the keeper's native ones, JAX's compilations and XLA's trace."""
+
+import bisect
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+
+from jaxscale.measure.compiled.hlo import COLLECTIVES, FREE, Module
+from jaxscale.study.profile import costs
+from jaxscale.study.profile.costs import Cost, scaled, total
+from jaxscale.study.profile.operations import operations_in
+from jaxscale.study.profile.spans import Event, events_in
+from jaxscale.worker.drivers.pending import is_marker
+from jaxscale.worker.probes.profile import SAMPLED
+from jaxscale.worker.probes.recording import Activity, Compilation, Recording, Stretch
+from jaxscale.worker.protocol import Sample
+
+_MAY_BE_COMPILED = ("jax", "jit", "accelerator")  # the libraries that a thread runs or waits for XLA in
+_NATIVE = {"blas": "BLAS", "mpi": "MPI"}
+
+
+class RankProfile:
+    def __init__(self, recording: Recording, samples: Sequence[Sample], modules: Sequence[Module]) -> None:
+        self.recording, self.samples, self._modules = recording, samples, modules
+
+    @cached_property
+    def events(self) -> list[list[Event]]:
+        return [events_in(window) for window in self.recording.windows]
+
+    @cached_property
+    def running(self) -> list[Cost]:
+        """The sampled time, apart from compiling."""
+        recording, seconds = self.recording, defaultdict[int, float](float)
+        for stretch in self._stretches:
+            seconds[stretch.activity] += stretch.end - stretch.start
+        python = [self._cost_of(index, spent) for index, spent in seconds.items()]
+        if not self._has_compiled_code:
+            return python
+        waiting = [
+            cost._replace(amount=cost.amount * self._in_xla(index)) for index, cost in zip(seconds, python, strict=True)
+        ]
+        traced_s = sum(
+            max(min(one.end, window.end) - max(one.start, window.start), 0)
+            for one in self._stretches
+            for window in recording.windows
+        )
+        operations, busy_s = operations_in(self.events, self._modules, recording.home)
+        called_back_s = sum(spent for index, spent in seconds.items() if recording.activities[index].is_a_callback)
+        busy_s *= total(python) / traced_s if traced_s else 0.0
+        if not operations:
+            compiled = [cost._replace(op=costs.COMPILED, part=costs.COMPILED, is_opaque=True) for cost in waiting]
+        else:
+            operations = _without_callbacks(scaled(operations, busy_s), called_back_s)
+            compiled = scaled(operations, min(total(operations), total(waiting)))
+        taken = total(compiled) / total(waiting) if total(waiting) else 0.0
+        left = [
+            cost._replace(amount=cost.amount - taken * wait.amount) for cost, wait in zip(python, waiting, strict=True)
+        ]
+        return [cost for cost in (*compiled, *left) if cost.amount > 0]
+
+    def compiling(self, section: str = SAMPLED) -> list[Cost]:
+        """Each step's own time. A function that compiles once is placed at its definition, and others at their call."""
+        steps = [one for one in self.recording.compilations if one.section == section]
+        repeated = {(one.function, one.definition or one.call) for one in steps if one.change}
+        found = []
+        for one in _outermost(steps):
+            is_repeated = (one.function, one.definition or one.call) in repeated
+            spot = (one.call or one.definition) if is_repeated else (one.definition or one.call)
+            name = one.function if spot == one.definition else ""
+            op = one.step if name else f"{one.step} {one.function}"
+            found.append(Cost(one.end - one.start, spot or self.recording.home, op, one.step, name))
+        return found
+
+    def holding(self, devices: int) -> list[Cost]:
+        """Bytes by line: the most that the arrays alive, a compiled program or a rise of the process put there."""
+        home, found = self.recording.home, []
+        for one in self.recording.at_peak:
+            if one.what != "import" and (one.activity is None or self._in_xla(one.activity) < 0.5):
+                found.append(Cost(one.bytes, one.spot or home, one.what or "native memory", costs.PYTHON))
+        for module in self._modules:
+            buffers = (
+                one for one, _ in module.steps.values() if one.opcode not in (*FREE, "while", "call", "conditional")
+            )
+            found += (
+                Cost(one.bytes * devices, module.spot(one) or home, f"{one.primitive} {one.array}", costs.COMPILED)
+                for one in buffers
+            )
+        return list({cost.spot: cost for cost in sorted(found, key=lambda cost: cost.amount)}.values())
+
+    @property
+    def waiting_s(self) -> float:
+        """For other ranks."""
+        return total([cost for cost in self.running if cost.part == costs.MPI or cost.op in COLLECTIVES])
+
+    @property
+    def _has_compiled_code(self) -> bool:
+        """Code from a cache is not dumped, and code from a file shows only in the trace."""
+        if self._modules:
+            return True
+        names = [one.function for one in self.recording.compilations]
+        names += [event.module for events in self.events for event in events if event.module]
+        return not all(map(is_marker, names))
+
+    @cached_property
+    def _stretches(self) -> list[Stretch]:
+        """Without the times at which JAX was compiling."""
+        gaps, kept = _outermost(self.recording.compilations), []
+        ends = [one.end for one in gaps]
+        for start, end, activity in self.recording.stretches:
+            for gap in gaps[bisect.bisect(ends, start) : bisect.bisect(ends, end) + 1]:
+                kept.append(Stretch(start, min(gap.start, end), activity))
+                start = gap.end
+            kept.append(Stretch(start, end, activity))
+        return [one for one in kept if one.end > one.start]
+
+    @cached_property
+    def _libraries(self) -> dict[int, Counter[str]]:
+        """For each activity, the libraries that the keeper saw meanwhile."""
+        starts, seen = [one.start for one in self._stretches], defaultdict[int, Counter[str]](Counter)
+        for sample in self.samples:
+            if (index := bisect.bisect(starts, sample.at)) and sample.at <= self._stretches[index - 1].end:
+                activity = self._stretches[index - 1].activity
+                is_in_blas = "blas" in sample.running and self.recording.activities[activity].is_a_callback
+                seen[activity]["blas" if is_in_blas else sample.main] += 1
+        return seen
+
+    def _share_in(self, index: int, *libraries: str) -> float:
+        seen = self._libraries[index]
+        return sum(seen[name] for name in libraries) / seen.total() if seen else 0.0
+
+    def _in_xla(self, index: int) -> float:
+        """How much of an activity may have been compiled code at work. The trace says how much was."""
+        activity: Activity = self.recording.activities[index]
+        if activity.is_a_callback or activity.callee.partition(".")[0] in ("import", "scipy"):
+            return 0.0
+        return self._share_in(index, *self._xla_libraries) if activity.spot or self._libraries[index] else 1.0
+
+    @cached_property
+    def _xla_libraries(self) -> tuple[str, ...]:
+        """Compiled code reaches BLAS only through a custom call."""
+        calls_out = any("custom-call(" in module.optimised for module in self._modules)
+        return (*_MAY_BE_COMPILED, "blas") if calls_out else _MAY_BE_COMPILED
+
+    def _cost_of(self, index: int, seconds: float) -> Cost:
+        spot, callee, _ = self.recording.activities[index]
+        native = next((name for library, name in _NATIVE.items() if self._share_in(index, library) > 0.5), "")
+        part = costs.IMPORTS if callee == "import" else costs.MPI if native == "MPI" else costs.PYTHON
+        own = "dispatch" if self._in_xla(index) > 0.5 else "Python"
+        op = f"{callee} in {native}" if callee and native else callee or native or own
+        return Cost(seconds, spot or self.recording.home, op, part, is_unplaced=spot is None)
+
+
+def _outermost(compilations: Sequence[Compilation]) -> list[Compilation]:
+    """In order. Tracing one function traces those that it calls."""
+    kept: list[Compilation] = []
+    for one in sorted(compilations, key=lambda one: one.start):
+        if not kept or one.end > kept[-1].end:
+            kept.append(one._replace(start=max(one.start, kept[-1].end)) if kept else one)
+    return kept
+
+
+def _without_callbacks(operations: list[Cost], called_back_s: float) -> list[Cost]:
+    """The time in the user's callbacks is known line by line, so their operations keep only the way there and back."""
+    callbacks = [cost for cost in operations if "callback" in cost.op]
+    others = [cost for cost in operations if "callback" not in cost.op]
+    return others + scaled(callbacks, max(total(callbacks) - called_back_s, 0.0))
