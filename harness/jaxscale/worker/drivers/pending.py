@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 _CLEARLY_LONGER = 3.0
@@ -14,15 +16,11 @@ class Pending:
 
     def __init__(self) -> None:
         import jax
-        import numpy as np
 
-        self._jax, devices = jax, jax.local_devices()
-        places: list[Any] = list(devices) if devices[0].platform != "cpu" else devices[:1]
-        if len(devices) > 1:  # on the CPU, programs for several devices have a queue of their own
-            mesh = jax.sharding.Mesh(np.array(devices), ("all",))
-            places.append(jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec()))
-        inputs = [jax.device_put(np.int32(0), place) for place in places]
-        self._markers = [(jax.jit(jaxscale_marker).lower(one).compile(), one) for one in inputs]
+        self._jax = jax
+        # The program's mesh, default device and other contexts belong to its own thread.
+        with ThreadPoolExecutor(1) as thread:
+            self._markers = thread.submit(_compiled_markers).result()
 
     def seconds_left(self) -> float:
         """Wait, and say for how long. Asking takes longer than the quickest calls do, so that is not counted."""
@@ -39,6 +37,29 @@ class Pending:
         for array in self._jax.live_arrays():
             with contextlib.suppress(RuntimeError):  # donated, or failed in a way that the program has seen
                 array.block_until_ready()
+
+
+def leaves_of(tree: Any) -> list[Any]:
+    """As `jax.tree.leaves`, which refuses a dict whose keys cannot be sorted."""
+    flatten = sys.modules["jax"].tree_util.tree_leaves
+    try:
+        return list(flatten(tree))
+    except (TypeError, ValueError):
+        parts = flatten(tree, is_leaf=lambda node: isinstance(node, dict))
+        return [leaf for part in parts for leaf in (leaves_of([*part.values()]) if isinstance(part, dict) else [part])]
+
+
+def _compiled_markers() -> list[tuple[Any, Any]]:
+    import jax
+    import numpy as np
+
+    devices = jax.local_devices()
+    places: list[Any] = list(devices) if devices[0].platform != "cpu" else devices[:1]
+    if len(devices) > 1:  # on the CPU, programs for several devices have a queue of their own
+        mesh = jax.sharding.Mesh(np.array(devices), ("all",))
+        places.append(jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec()))
+    inputs = [jax.device_put(np.int32(0), place) for place in places]
+    return [(jax.jit(jaxscale_marker).lower(value).compile(), value) for value in inputs]
 
 
 def jaxscale_marker(value: Any) -> Any:
