@@ -13,6 +13,7 @@ from jaxscale.model.cases import Case, Workload
 from jaxscale.model.environments import Environment, Recipe
 from jaxscale.model.launches import Failure
 from jaxscale.store.runs import Recorder, Run
+from jaxscale.worker.phases import Phase
 from msgspec.structs import replace
 
 from support import HARDWARE, NOISE, record
@@ -87,9 +88,14 @@ class Machine:
         stopped = {"outcome": "timeout", "cut_short": True}
         if cut and first_s > cut.first_call_s:
             run_s, first_s = cut.first_call_s - self.compile_s, cut.first_call_s
-            fields = {"first_call_s": first_s, "wall_s": 1 + first_s, "failure": Failure("", "first call"), **stopped}
+            fields = {
+                "first_call_s": first_s,
+                "wall_s": 1 + first_s,
+                "failure": Failure("", Phase.FIRST_CALL),
+                **stopped,
+            }
         elif cut and run_s > cut.run_s:
-            run_s, failure = cut.run_s, Failure("", "timed calls")
+            run_s, failure = cut.run_s, Failure("", Phase.TIMED_CALLS)
             fields = {"first_call_s": first_s, "wall_s": 1 + first_s + run_s, "failure": failure, **stopped}
         self.spent_s += fields["wall_s"]
         hardware = replace(HARDWARE, cores=float(self.cores))

@@ -15,6 +15,7 @@ from jaxscale.judge.verdicts import judge
 from jaxscale.model.launches import Failure, Placement
 from jaxscale.publish.wording import conclusion
 from jaxscale.targets.files import file_subjects
+from jaxscale.worker.phases import Phase
 from msgspec.structs import replace
 
 from simulation import NEWER, OLDER, plan_of, verdict_on
@@ -38,13 +39,13 @@ def test_a_faster_first_call_does_not_end_the_look_at_a_slower_run():
 
 
 def test_a_lower_bound_is_never_the_same():
-    stopped = {"run_s": 1.0, "outcome": "timeout", "failure": Failure("timed out", "timed calls")}
+    stopped = {"run_s": 1.0, "outcome": "timeout", "failure": Failure("timed out", Phase.TIMED_CALLS)}
     (ruling,) = judge([JAX.between(BEFORE, AFTER)], pairs(13, {"run_s": 1.0}, stopped))
     assert (ruling.verdicts[0].state, ruling.verdicts[0].at_least) == ("inconclusive", True)
 
 
 def test_a_stopped_warm_up_says_nothing_about_later_calls():
-    stopped = {"run_s": 30, "outcome": "timeout", "cut_short": True, "failure": Failure("cut short", "first call")}
+    stopped = {"run_s": 30, "outcome": "timeout", "cut_short": True, "failure": Failure("cut short", Phase.FIRST_CALL)}
     launches = pairs(2, {"run_s": 0.001, "first_call_s": 4, "wall_s": 5}, {**stopped, "wall_s": 31})
     result = conclude(plan_of(releases=(OLDER, NEWER)), launches)
     assert [(one.kind, one.metric) for one in result.findings] == [("regression", "first_call")]

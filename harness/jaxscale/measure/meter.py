@@ -9,6 +9,7 @@ from jaxscale.common import progress
 from jaxscale.common.figures import duration, seconds
 from jaxscale.model.cases import Case
 from jaxscale.model.launches import Launch
+from jaxscale.worker.phases import Phase
 
 _WORTH_ANNOUNCING_S = 60.0
 
@@ -30,7 +31,7 @@ class Meter:
         """So many more are likely in this stage."""
         self._expected = self._done + launches
 
-    def tick(self, case: Case, phase: str) -> None:
+    def tick(self, case: Case, phase: Phase) -> None:
         self.check_budget()
         expected = max(self._expected, self._done + 1)
         left = f", {duration(self._left_s())} left" if self._done else ""

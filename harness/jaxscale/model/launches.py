@@ -8,6 +8,7 @@ from msgspec import Struct
 from jaxscale.model.cases import COMPILED_METRICS, CaseId, Metric
 from jaxscale.model.compiled import Compiled
 from jaxscale.model.places import Place
+from jaxscale.worker.phases import Phase
 
 Outcome = Literal["ok", "unsupported", "error", "crash", "hang", "timeout", "silent-exit", "wrong-result"]
 
@@ -73,7 +74,7 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     """How and where a launch ended badly, or was stopped."""
 
     detail: str
-    phase: str = ""
+    phase: Phase = Phase.UNKNOWN
     rank: int | None = None
     signal: str | None = None
     stacks: dict[int, str] = {}
@@ -163,7 +164,7 @@ class Launch(Struct, frozen=True, omit_defaults=True):
 
     @property
     def stopped_in_first_call(self) -> bool:
-        return self.outcome != "ok" and not (self.failure and self.failure.phase == "timed calls")
+        return self.outcome != "ok" and not (self.failure and self.failure.phase == Phase.TIMED_CALLS)
 
     def is_lower_bound(self, metric: Metric) -> bool:
         return self.stopped_in_first_call if metric == "first_call" else self.outcome != "ok"

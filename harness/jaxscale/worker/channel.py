@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import os
 
-from jaxscale.worker.protocol import Event, Job, Phase, Profiling, Project
+from jaxscale.worker.phases import Phase
+from jaxscale.worker.protocol import Entered, Event, Job, Profiling, Project
 
 _RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID")
 
@@ -22,7 +23,7 @@ class Channel:
         self.stack_path = os.path.join(folder, f"{self.rank}.stack")
         self.inherited_variables = dict(os.environ)
         self.case = 0
-        self.phase = "start"
+        self.phase = Phase.START
 
     def _claim_rank(self) -> tuple[int, int]:
         """Take the launcher's number for this rank, or the first free one if it gives none or a stale one."""
@@ -39,9 +40,9 @@ class Channel:
     def send(self, event: Event) -> None:
         os.write(self._events, json.dumps([type(event).__name__, event]).encode() + b"\n")
 
-    def enter(self, phase: str) -> None:
+    def enter(self, phase: Phase) -> None:
         self.phase = phase
-        self.send(Phase(self.case, phase))
+        self.send(Entered(self.case, phase))
 
     def bytes_sent(self) -> int:
         return os.fstat(self._events).st_size

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Literal, NamedTuple, Union
 
+from jaxscale.worker.phases import Phase
+
 Driver = Literal["call", "program", "pytest", "asv"]
 Raised = Literal["unsupported", "error", "silent-exit", "wrong-result"]
 # Where a rank that takes turns rests: before it builds a case, before a burst of timed calls, and before it exits.
@@ -92,9 +94,9 @@ class Hello(NamedTuple):
     unasked: dict[str, str]  # the limits on threads that it has, and was not given
 
 
-class Phase(NamedTuple):
+class Entered(NamedTuple):
     case: int
-    name: str
+    phase: Phase
 
 
 class Waiting(NamedTuple):
@@ -216,7 +218,7 @@ class Problem(NamedTuple):
 
     at: float
     case: int
-    phase: str
+    phase: Phase
     outcome: Raised
     detail: str
     stack: str
@@ -278,7 +280,7 @@ class Exit(NamedTuple):
 
 Event = Union[
     Hello,
-    Phase,
+    Entered,
     Waiting,
     Resting,
     Compiling,

@@ -14,6 +14,7 @@ from jaxscale.measure.launch.timings import timed_launch
 from jaxscale.model.cases import Case
 from jaxscale.model.launches import Launch
 from jaxscale.worker.limits import number_after, read_text
+from jaxscale.worker.phases import Phase
 from jaxscale.worker.protocol import Resting
 from jaxscale.worker.supervision.native import thread_times
 
@@ -71,7 +72,7 @@ class Member(Supervised):
         while not self.poll() and not self.resting:
             if time.monotonic() - looked > min(_BLOCKED_AFTER_S, self.cases[0].workload.timeout_s / 2) / 2:
                 before_s, used_s, looked = used_s, self._cpu_seconds(), time.monotonic()
-                is_setting_up = self.transcript.ranks[0].phase in ("import", "build")
+                is_setting_up = self.transcript.ranks[0].phase in (Phase.IMPORT, Phase.BUILD)
                 if is_setting_up and before_s is not None and used_s - before_s < _IDLE_CPU_S:
                     self.when_blocked()
             if select.select([self._bell], [], [], self.poll_interval_s)[0]:

@@ -16,6 +16,7 @@ from jaxscale.measure.launch.transcript import Rank, Transcript
 from jaxscale.model.cases import Case
 from jaxscale.model.launches import Context, Failure, Launch, Outcome
 from jaxscale.targets.lines import place_at
+from jaxscale.worker.phases import Phase
 from jaxscale.worker.probes.frames import Spot
 from jaxscale.worker.protocol import IN_A_FORK, ON_AN_ACCELERATOR, Exit, Problem
 from jaxscale.worker.supervision import stacks
@@ -57,7 +58,7 @@ def launches_of(
             failed = _placed(_failed(blank, case, index, transcript, ending, launcher_output), case, transcript)
             failed = fit_to_store(failed, transcript)
             launches.append(failed)
-            if failed.failure and failed.failure.phase in ("start", "import"):
+            if failed.failure and failed.failure.phase in (Phase.START, Phase.IMPORT):
                 return [replace(failed, case=each.id) for each in cases]
             if len(ranks) > 1 or index not in ranks[0].problems:
                 break
@@ -74,7 +75,7 @@ def _failed(blank: Launch, case: Case, index: int, transcript: Transcript, endin
     culprits += [(end.at - 0.2, number) for number, end in dead.items()]
     if not raised and (aborting := _aborting(ranks)):
         rank = aborting[0]
-        phase = next((each.phase for each in (rank, *ranks) if not each.finished), "run")
+        phase = next((each.phase for each in (rank, *ranks) if not each.finished), Phase.RUN)
         detail = f"rank {rank.number} called MPI_Abort in {phase}"
         return replace(blank, outcome="crash", failure=Failure(detail, phase, rank.number, output=rank.output))
     if culprits:
@@ -172,9 +173,9 @@ def _stopped(blank: Launch, case: Case, index: int, ranks: list[Rank], ending: E
 
 
 def _lower_bounds(rank: Rank, index: int, elapsed: float) -> dict[str, float]:
-    if rank.phase == "timed calls":
+    if rank.phase is Phase.TIMED_CALLS:
         return {"first_call_s": rounded(rank.first_calls[index]), "run_s": rounded(elapsed)}
-    if rank.phase not in ("run", "first call"):
+    if not rank.phase.is_first_run:
         return {}
     bounds = {"first_call_s": elapsed - rank.overhead.import_s, "compile_s": rank.overhead.compile_s}
     if rank.stack and not _COMPILING.search(rank.stack):

@@ -17,6 +17,7 @@ from jaxscale.measure.launch.member import Member
 from jaxscale.measure.launch.supervise import Orders, job_folder
 from jaxscale.model.cases import Case
 from jaxscale.model.launches import Launch
+from jaxscale.worker.phases import Phase
 from jaxscale.worker.protocol import ALONE, BURST, GO_ON
 
 _MEMORY_MARGIN = 1.5
@@ -72,7 +73,7 @@ def _overwritten_file(members: Sequence[Member]) -> str | None:
 
 def _is_doubtful(launch: Launch, member: Member) -> bool:
     """Two sides can fight over a file or a port as they set up, and a long rest can break a connection."""
-    in_set_up = launch.failure is not None and launch.failure.phase in ("import", "build", "first call")
+    in_set_up = launch.failure is not None and launch.failure.phase in (Phase.IMPORT, Phase.BUILD, Phase.FIRST_CALL)
     has_rested_long = member.longest_rest_s > _SAFE_REST_S and launch.outcome in ("error", "crash")
     return (in_set_up and launch.outcome == "error") or has_rested_long
 

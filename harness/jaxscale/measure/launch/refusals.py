@@ -8,6 +8,7 @@ from jaxscale.common.secrets import hide_secrets
 from jaxscale.measure.launch.outcomes import Ending
 from jaxscale.measure.launch.transcript import Transcript
 from jaxscale.model.cases import Case
+from jaxscale.worker.phases import Phase
 
 # A module's name is never offered as a package: on the index, that name may be a stranger's.
 _KNOWN_PROVIDERS = {
@@ -37,7 +38,7 @@ def refuse_bad_input(case: Case, transcript: Transcript, folder: Path, output: s
             advice = _how_to_add(rank.refusal.missing_module, case) if rank.refusal.missing_module else ""
             raise UsageError(f"{case.workload.name}: {rank.refusal.reason}{advice}")
     for rank in transcript.ranks:
-        if rank.died and rank.phase == "start":
+        if rank.died and rank.phase is Phase.START:
             said = (rank.output.strip().splitlines() or ["it said nothing"])[-1]
             raise UsageError(f"jaxscale's worker could not start in {case.environment.label}: {said}")
     if (folder / "surplus").exists():

@@ -25,6 +25,7 @@ from jaxscale.measure.launch.transcript import Transcript
 from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.launches import Context, Cut, Launch
 from jaxscale.worker import settings
+from jaxscale.worker.phases import Phase
 from jaxscale.worker.protocol import Profiling
 from jaxscale.worker.supervision.native import signal_when_parent_dies
 
@@ -39,7 +40,7 @@ class Orders(Struct, frozen=True):
     round: int = 0
     # Where a case may be stopped, given the launches that are still under way beside it.
     cut: Callable[[CaseId, Sequence[Launch]], Cut | None] = lambda case, under_way: None
-    tick: Callable[[Case, str], None] = lambda case, phase: None  # called all the time; it may raise to stop
+    tick: Callable[[Case, Phase], None] = lambda case, phase: None  # called all the time; it may raise to stop
     footprint: Footprint | None = None  # is told which files the launches use
     is_fine: bool = False  # a change of a few percent is to be seen, which takes more bursts
     loop_calls: dict[CaseId, int | None] = {}  # as in the job; a case that is missing makes no loop
@@ -148,16 +149,16 @@ class Supervised:
         elif self._is_past_its_cut(case.id, now):
             self.ending = Ending("cut", now)
         else:
-            self._orders.tick(case, "compiling" if ranks[0].is_compiling else ranks[0].phase)
+            self._orders.tick(case, Phase.COMPILING if ranks[0].is_compiling else ranks[0].phase)
         return self.ending
 
     def _is_past_its_cut(self, case: CaseId, now: float) -> bool:
-        timed = [rank for rank in self.transcript.ranks if rank.phase in ("run", "first call", "timed calls")]
+        timed = [rank for rank in self.transcript.ranks if rank.phase.is_timed]
         if timed and case not in self._cuts:
             self._cuts[case] = self._orders.cut(case, self.beside)
         return (cut := self._cuts.get(case)) is not None and any(
             now - rank.phase_began - rank.overhead.import_s
-            > (cut.run_s if rank.phase == "timed calls" else cut.first_call_s)
+            > (cut.run_s if rank.phase is Phase.TIMED_CALLS else cut.first_call_s)
             for rank in timed
             if not (rank.waits_for_peers or rank.resting or rank.stuck_looks)
         )

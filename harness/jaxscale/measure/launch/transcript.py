@@ -12,6 +12,7 @@ from typing import get_args
 import msgspec
 
 from jaxscale.worker import protocol
+from jaxscale.worker.phases import Phase
 from jaxscale.worker.supervision.keeper import LOOK_EVERY_S
 
 _EVENTS = {kind.__name__: kind for kind in get_args(protocol.Event)}
@@ -24,7 +25,7 @@ class Rank:
 
     number: int
     case: int = 0
-    phase: str = "start"
+    phase: Phase = Phase.START
     phase_began: float = field(default_factory=time.monotonic)
     stuck_looks: int = 0
     stuck_since: float = 0.0
@@ -62,8 +63,8 @@ class Rank:
                 self.unseen = event.path
             case protocol.Stuck():
                 self.unanswered = event.unanswered
-            case protocol.Phase():
-                self.case, self.phase, self.phase_began = event.case, event.name, time.monotonic()
+            case protocol.Entered():
+                self.case, self.phase, self.phase_began = event.case, event.phase, time.monotonic()
                 self.overhead, self.is_compiling = protocol.Overhead(), False
             case protocol.Compiling():
                 self.is_compiling = event.is_active
@@ -101,7 +102,7 @@ class Rank:
 
     @property
     def finished(self) -> bool:
-        return self.phase == "exit"
+        return self.phase is Phase.EXIT
 
     @property
     def died(self) -> bool:

@@ -19,6 +19,7 @@ from jaxscale.worker.drivers.profiled import profile_call
 from jaxscale.worker.drivers.steady import LONG_CALL_S, SteadyCalls
 from jaxscale.worker.drivers.timed_call import TimedCall
 from jaxscale.worker.drivers.turns import Turns
+from jaxscale.worker.phases import Phase
 from jaxscale.worker.probes import answers, usage
 from jaxscale.worker.probes.hooks import Hooks
 from jaxscale.worker.protocol import FirstCall, Overhead, Timings
@@ -29,7 +30,7 @@ class Cases:
         self._channel, self._hooks, self._began = channel, Hooks(channel), time.perf_counter()
         self._pending: Pending | None = None
         self.timings: Timings | None = None  # of the current case, which count only if it goes on to end well
-        channel.enter("import")
+        channel.enter(Phase.IMPORT)
 
     @contextlib.contextmanager
     def importing(self) -> Iterator[None]:
@@ -47,7 +48,7 @@ class Cases:
         channel, job = self._channel, self._channel.job
         channel.case, self.timings = index, None
         self._turns.wait("build")
-        channel.enter("build")
+        channel.enter(Phase.BUILD)
         self._deadline = time.perf_counter() - self._turns.rested_s + job.timeout_s - (0 if index else self._import_s)
         try:
             if index and (clear_caches := getattr(sys.modules.get("jax"), "clear_caches", None)):
@@ -66,23 +67,23 @@ class Cases:
 
     def finish(self) -> None:
         self._turns.wait("exit")  # exiting takes processor time too
-        self._channel.enter("exit")
+        self._channel.enter(Phase.EXIT)
 
     def time(self, call: TimedCall, *, only_once: bool = False) -> Any:
         """Time the current case's call, and return its last result."""
         channel, hooks = self._channel, self._hooks
         faults.require_platform(channel.job)
         if channel.job.compiles_only:
-            channel.enter("compiling")
+            channel.enter(Phase.COMPILING)
             channel.send(lowered(channel.case, call.fn, call.args))
             channel.send(usage.surroundings(hooks.own_xla_flags))
             raise faults.Skipped("it was compiled, and so not run")
         pending = self._pending or self._start_compiler()
         pending.wait()
-        inputs = self._summary(call.args, "the summary of its arguments")
+        inputs = self._summary(call.args, Phase.ARGUMENTS)
 
         peers.slowest(channel, 0.0)
-        channel.enter("first call")
+        channel.enter(Phase.FIRST_CALL)
         if hooks.profiler:
             profile_call(channel, hooks.profiler, call, pending, only_once=only_once)
             raise faults.Skipped("it was profiled, and so not timed")
@@ -96,7 +97,7 @@ class Cases:
         channel.send(FirstCall(channel.case, first_s))
 
         self._check(call, result)
-        outputs = self._summary(result, "the summary of its answer")
+        outputs = self._summary(result, Phase.ANSWER)
         names = answers.names_in(result) if outputs else []
         timings = Timings(
             channel.case, [], first_s, Overhead(self._import_s, compile_s), used, 0, compiles, cache_hits, 0.0
@@ -122,16 +123,16 @@ class Cases:
 
     def rehearse(self, call: TimedCall) -> None:
         """Make a call once, for its answer alone."""
-        self._channel.enter("the run at a small size")
+        self._channel.enter(Phase.REHEARSAL)
         call.check(call.first(self._pending or self._start_compiler())[1])
 
     def _check(self, call: TimedCall, result: Any) -> None:
         only_waits = not call.has_check and self._channel.job.ranks > 1
-        self._channel.enter("the wait for the other ranks" if only_waits else "check")
+        self._channel.enter(Phase.PEERS if only_waits else Phase.CHECK)
         peers.slowest(self._channel, 0.0)
         call.check(result)
 
-    def _summary(self, tree: Any, phase: str) -> list[list[Any]] | None:
+    def _summary(self, tree: Any, phase: Phase) -> list[list[Any]] | None:
         if not self._channel.job.summarises_answers:
             return None
         self._channel.enter(phase)

@@ -8,6 +8,7 @@ from jaxscale.worker.channel import Channel
 from jaxscale.worker.drivers import peers
 from jaxscale.worker.drivers.pending import Pending
 from jaxscale.worker.drivers.timed_call import TimedCall
+from jaxscale.worker.phases import Phase
 from jaxscale.worker.probes import answers, frames
 from jaxscale.worker.probes.leaks import leaks_of
 from jaxscale.worker.probes.profile import SAMPLED, Profiler
@@ -35,7 +36,7 @@ def profile_call(channel: Channel, profiler: Profiler, call: TimedCall, pending:
         return seconds
 
     if steady_s:
-        channel.enter("timed calls")
+        channel.enter(Phase.TIMED_CALLS)
         call_s = peers.slowest(channel, again())
         if call_s < _LONGEST_CALL_FOR_LEAKS_S:
             count = min(max(int(_LEAK_CHECK_S / call_s), 1), _MOST_CALLS_FOR_LEAKS)

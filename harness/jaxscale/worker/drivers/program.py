@@ -14,6 +14,7 @@ from typing import Any
 from jaxscale.worker import faults
 from jaxscale.worker.channel import Channel
 from jaxscale.worker.drivers.loading import run_as_main
+from jaxscale.worker.phases import Phase
 from jaxscale.worker.probes import usage
 from jaxscale.worker.probes.hooks import Hooks
 from jaxscale.worker.probes.profile import SAMPLED
@@ -53,11 +54,11 @@ def drive(channel: Channel) -> None:
                 recompiled=name if times > 1 else "",
             )
         )
-        channel.enter("exit")
+        channel.enter(Phase.EXIT)
 
     _after_the_programs_exit_handlers(finish)
     hooks.start_counting()
-    channel.enter("run")
+    channel.enter(Phase.RUN)
     if hooks.profiler:
         hooks.profiler.section = SAMPLED
     try:

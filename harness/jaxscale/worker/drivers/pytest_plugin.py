@@ -15,6 +15,7 @@ from jaxscale.worker.drivers.cases import Cases
 from jaxscale.worker.drivers.pytest_fixture import Benchmark, Fixtures
 from jaxscale.worker.faults import BadInput, Skipped, WrongResult
 from jaxscale.worker.limits import read_text
+from jaxscale.worker.phases import Phase
 from jaxscale.worker.project import hold_the_benchmark
 from jaxscale.worker.protocol import Listed, Listing
 
@@ -90,7 +91,7 @@ class Plugin:
                 else ""
             )
             self._channel.send(Listing([*listed.values(), *broken], note))
-            self._channel.enter("exit")
+            self._channel.enter(Phase.EXIT)
             return True
         with self._cases.importing():
             if not listed and (error := next(iter(self._broken.values()), None)):

@@ -7,6 +7,7 @@ import os
 from jaxscale.worker import faults
 from jaxscale.worker.channel import Channel
 from jaxscale.worker.drivers.cases import Cases
+from jaxscale.worker.phases import Phase
 
 
 def drive(channel: Channel) -> None:
@@ -21,7 +22,7 @@ def drive(channel: Channel) -> None:
 
         plugin = Plugin(channel, cases)
         status = pytest.main([*options, *job.argv, *(job.files_to_list or [job.path])], plugins=[plugin])
-        if channel.phase == "import":
+        if channel.phase is Phase.IMPORT:
             raise plugin.obstacle or faults.BadInput(f"pytest ended with status {int(status)} before it ran anything")
     except BaseException as error:
         faults.report(channel, error)

@@ -9,6 +9,7 @@ from jaxscale.worker.channel import Channel
 from jaxscale.worker.drivers import peers
 from jaxscale.worker.drivers.timed_call import TimedCall
 from jaxscale.worker.drivers.turns import Turns
+from jaxscale.worker.phases import Phase
 from jaxscale.worker.probes.hooks import Hooks
 from jaxscale.worker.probes.usage import CpuClock
 from jaxscale.worker.protocol import Timings
@@ -85,11 +86,11 @@ class SteadyCalls:
     def _call_once(self, *, announce: bool = False) -> float:
         self.last_result = None  # two results at once would double the peak
         if announce and self._call.consumes:
-            self._channel.enter("the set-up of a call")
+            self._channel.enter(Phase.CALL_SET_UP)
         began, args = time.perf_counter(), self._call.next_args()
         self._set_up_s, compiles = time.perf_counter() - began, self._hooks.compiles
         if announce:
-            self._channel.enter("timed calls")
+            self._channel.enter(Phase.TIMED_CALLS)
         seconds, self.last_result = self._call.again(args)
         self._calls += 1
         self._compiles += self._hooks.compiles - compiles
