@@ -7,7 +7,7 @@ from statistics import median
 
 from jaxscale.axes import JAX, RANKS
 from jaxscale.axes.grid import cross
-from jaxscale.measure.launch.party import Report
+from jaxscale.measure.launch.party import PartyReport
 from jaxscale.measure.sweep import Stages
 from jaxscale.model.cases import Case, Workload
 from jaxscale.model.environments import Environment, Recipe
@@ -73,7 +73,7 @@ class Machine:
             ended.append(replace(launch, bursts=bursts, context=replace(launch.context, party=1)))
         for launch in ended:
             keep([launch])
-        return Report(None, [])
+        return PartyReport(None, [])
 
     def why_not_interleaved(self, case):
         return None if self.interleaves else "it is told so"

@@ -34,7 +34,7 @@ def tried(monkeypatch, with_remedy, baseline_fails=False):
         keep([one(cases[0].id, orders.round, baseline_fails and cases[0].id.environment == OLDER)])
 
     monkeypatch.setattr("jaxscale.measure.sweep.launch", launch)
-    monkeypatch.setattr("jaxscale.measure.company.why_not_interleaved", lambda case: "it is made up")
+    monkeypatch.setattr("jaxscale.measure.interleaving.why_not_interleaved", lambda case: "it is made up")
     launches = by_case(one(case.id, n) for case in plan.cases for n in range(7))
     (finding,) = conclude(plan, launches).findings
     baseline, side = (Side(case, launches[case.id], Path()) for case in plan.cases)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from jaxscale.measure.company import why_not_interleaved
-from jaxscale.measure.launch.party import Report, launch_together
+from jaxscale.measure.interleaving import why_not_interleaved
+from jaxscale.measure.launch.party import PartyReport, launch_together
 from jaxscale.measure.launch.supervise import Orders, launch
 from jaxscale.model.cases import Case
 from jaxscale.model.launches import Launch
@@ -20,7 +20,7 @@ class Launching(Protocol):
 
     def launch_together(
         self, groups: Sequence[Sequence[Case]], keep: Keep, orders: Orders, *, known_to_fit: bool
-    ) -> Report:
+    ) -> PartyReport:
         """Launch each group in a process of its own, and let them take turns."""
 
     def why_not_interleaved(self, case: Case) -> str | None:

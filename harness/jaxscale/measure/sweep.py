@@ -4,6 +4,7 @@ import itertools
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -15,10 +16,10 @@ from jaxscale.judge.pairs import ran
 from jaxscale.judge.schedule import Effort, cut_for, due, likely_rounds
 from jaxscale.judge.summary import ByCase, by_case, is_final, is_unsupported
 from jaxscale.judge.thresholds import FINE_THRESHOLD
-from jaxscale.measure.company import Company
 from jaxscale.measure.footprint import Footprint
 from jaxscale.measure.grouping import Group, Link, groups_of, parties_of
-from jaxscale.measure.launch.party import Report
+from jaxscale.measure.interleaving import Interleaving
+from jaxscale.measure.launch.party import PartyReport
 from jaxscale.measure.launch.supervise import Orders
 from jaxscale.measure.launching import PROCESSES, Launching
 from jaxscale.measure.meter import Meter, OutOfTime
@@ -51,7 +52,7 @@ class Stages:
         self._first_round = -_ROUNDS_PER_STAGE
         self._launched = {one.case for one in recorder.run.launches}
         self._is_fine = False
-        self._company = Company(machine.why_not_interleaved)
+        self._interleaving = Interleaving(machine.why_not_interleaved)
 
     @property
     def run(self) -> Run:
@@ -155,11 +156,9 @@ class Stages:
                 known[done.case].append(done)
             groups = groups_of([case for case in cases if case.id in wanted], known, number)
             self.meter.expect(len(groups) * max(likely - (number - first), 1))
-            for party in parties_of(groups, links, known, self._company.may_join if links else lambda case: False):
+            for party in parties_of(groups, links, known, self._interleaving.may_join if links else lambda case: False):
                 self._launch(party, number, known, cut)
             number += 1
-        for failure in self._company.still_unexplained():
-            self._recorder.add([failure])
         return before_round(number)
 
     def _launch(self, party: list[Group], number: int, known: ByCase, cut: CutRule) -> None:
@@ -182,7 +181,7 @@ class Stages:
         cases, began = [case for group in party for case in group], time.monotonic()
         footprint = self._footprint if self._footprint and self._footprint.watches(cases, self._launched) else None
         orders = Orders(number, cut_beside, self.meter.tick, footprint, self._is_fine)
-        report = Report(None, [])
+        report = PartyReport(None, [])
         if len(party) == 1:
             self._machine.launch(party[0], keep, orders)
         else:
@@ -193,8 +192,8 @@ class Stages:
             if left := [case for case in group if case.id not in {one.case for one in ended}]:
                 self._launch([left], number, known, cut)
         if len(party) > 1:
-            fine_alone = [one for one in report.doubted if known[one.case][-1].outcome == "ok"]
-            for failure in self._company.learn(cases[0], report.obstacle, fine_alone):
+            repeat = partial(self._machine.launch_together, party, lambda _: None, orders, known_to_fit=known_to_fit)
+            for failure in self._interleaving.own_failures(cases[0], report, known, repeat):
                 keep([failure])
 
 

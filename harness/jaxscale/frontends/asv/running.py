@@ -18,7 +18,7 @@ from jaxscale.frontends.asv.suite import Selection, Suite
 from jaxscale.judge.schedule import Effort
 from jaxscale.judge.summary import ByCase
 from jaxscale.judge.thresholds import LAUNCHES_IN_A_HISTORY, LAUNCHES_SIDE_BY_SIDE
-from jaxscale.measure.company import why_not_interleaved
+from jaxscale.measure.interleaving import why_not_interleaved
 from jaxscale.measure.planning import as_asked, plan_for
 from jaxscale.measure.session import measuring
 from jaxscale.model.cases import Case, CaseId

@@ -22,7 +22,7 @@ _BLOCKED_AFTER_S = 6.0
 _IDLE_CPU_S = 0.1
 
 
-class Member(Supervised):
+class PartyMember(Supervised):
     def __init__(self, cases: Sequence[Case], folder: Path, orders: Orders, stack: contextlib.ExitStack) -> None:
         """`stack` closes its pipes."""
         super().__init__(cases, folder, orders, takes_turns=True)
@@ -34,7 +34,6 @@ class Member(Supervised):
         self._bell, *self._turns = pipes
         self._stopped: list[psutil.Process] = []
         self._rests_since: float | None = None
-        self.longest_rest_s = 0.0
         self.peak_bytes = 0
         self.when_blocked: Callable[[], None] = lambda: None
 
@@ -60,7 +59,6 @@ class Member(Supervised):
     def wake(self, order: bytes) -> None:
         assert self._rests_since is not None
         rested_s, self._rests_since = time.monotonic() - self._rests_since, None
-        self.longest_rest_s = max(self.longest_rest_s, rested_s)
         self.transcript.resume_after(rested_s)
         self._signal_all("resume")
         for pipe in self._turns:

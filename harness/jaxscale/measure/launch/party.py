@@ -13,37 +13,36 @@ from typing import NamedTuple
 from jaxscale.common.interrupts import holding_interruptions
 from jaxscale.environments import machine
 from jaxscale.measure.launch import job
-from jaxscale.measure.launch.member import Member
+from jaxscale.measure.launch.member import PartyMember
 from jaxscale.measure.launch.supervise import Orders, job_folder
 from jaxscale.model.cases import Case
 from jaxscale.model.launches import Launch
-from jaxscale.worker.phases import Phase
 from jaxscale.worker.protocol import ALONE, BURST, GO_ON
 
 _MEMORY_MARGIN = 1.5
 _LEAST_BURSTS = 3  # of short calls, so that they have a median
 _FINE_BURSTS = 20
 _LONG_BURST_S = 0.25
-_SAFE_REST_S = 60.0  # jax.distributed gives up on a peer that has been silent for 100 s
+_BUGS_OF_NATIVE_CODE = ("SIGSEGV", "SIGILL", "SIGFPE")  # which no watchdog raises
 
 
-class Report(NamedTuple):
-    """What a party has learnt about being one."""
+class PartyReport(NamedTuple):
+    """What went wrong in a party."""
 
     obstacle: str | None  # why these sides cannot be alive together
-    doubted: list[Launch]  # failures that the company may have caused, which were not kept
+    held_back: list[Launch]  # failures that interleaving may have caused, which were not kept
 
 
 def launch_together(
     groups: Sequence[Sequence[Case]], keep: Callable[[list[Launch]], None], orders: Orders, *, known_to_fit: bool
-) -> Report:
+) -> PartyReport:
     """Launch each group of cases in a process of its own. Every group lists its cases in their `slot_order`.
 
     `keep` gets each group's cases that ended and can be trusted. The others must be launched again, alone.
     """
     with contextlib.ExitStack() as stack:
-        members = [Member(group, stack.enter_context(job_folder(group[0])), orders, stack) for group in groups]
-        party, doubted = _Party(members, orders), []
+        members = [PartyMember(group, stack.enter_context(job_folder(group[0])), orders, stack) for group in groups]
+        party, held_back = _Party(members, orders), []
         if orders.footprint:
             orders.footprint.before_launch()
         stack.enter_context(holding_interruptions())
@@ -58,28 +57,31 @@ def launch_together(
             token, clash = 1 + secrets.randbelow(10**6), _overwritten_file(members)
             for member in members:
                 launches = member.launches([other.transcript for other in members if other is not member], token)
-                trusted = next((at for at, one in enumerate(launches) if _is_doubtful(one, member)), len(launches))
-                doubted += launches[trusted : trusted + 1]
+                trusted = next((at for at, one in enumerate(launches) if _is_doubtful(one)), len(launches))
+                held_back += launches[trusted : trusted + 1]
                 keep([] if clash else launches[:trusted])
-    return Report(f"both sides write {clash} and read it" if clash else party.obstacle, doubted)
+    return PartyReport(f"both sides write {clash} and read it" if clash else party.obstacle, held_back)
 
 
-def _overwritten_file(members: Sequence[Member]) -> str | None:
+def _overwritten_file(members: Sequence[PartyMember]) -> str | None:
     """A file through which one side may have timed the other's data."""
     used = [member.transcript.files() for member in members]
     writers = Counter(path for _, written in used for path in written if os.path.isfile(path))
     return next((os.path.basename(path) for read, _ in used for path in sorted(read) if writers[path] > 1), None)
 
 
-def _is_doubtful(launch: Launch, member: Member) -> bool:
-    """Two sides can fight over a file or a port as they set up, and a long rest can break a connection."""
-    in_set_up = launch.failure is not None and launch.failure.phase in (Phase.IMPORT, Phase.BUILD, Phase.FIRST_CALL)
-    has_rested_long = member.longest_rest_s > _SAFE_REST_S and launch.outcome in ("error", "crash")
-    return (in_set_up and launch.outcome == "error") or has_rested_long
+def is_error_in_set_up(launch: Launch) -> bool:
+    phase = launch.failure.phase if launch.failure else None
+    return launch.outcome == "error" and phase in ("import", "build", "first call")
+
+
+def _is_doubtful(launch: Launch) -> bool:
+    """Whether interleaving may have caused its failure: sides can fight over a port, and a pause can trip a timer."""
+    return launch.failed and not (launch.failure and launch.failure.signal in _BUGS_OF_NATIVE_CODE)
 
 
 class _Party:
-    def __init__(self, members: Sequence[Member], orders: Orders) -> None:
+    def __init__(self, members: Sequence[PartyMember], orders: Orders) -> None:
         self._members, self._round, self._is_fine = members, orders.round, orders.is_fine
         self.obstacle: str | None = None
         for member in members:
@@ -87,7 +89,7 @@ class _Party:
 
     def start(self, known_to_fit: bool) -> None:
         """Imports are not judged, so as many overlap as there are cores, once their memory is known."""
-        importing: list[Member] = []
+        importing: list[PartyMember] = []
         for member in self._members:
             ranks = member.cases[0].ranks
             room = machine.hardware().cores - ranks if known_to_fit else 0
@@ -111,7 +113,7 @@ class _Party:
         for member in leaving:
             member.wait()
 
-    def _measure_case(self, members: Sequence[Member]) -> None:
+    def _measure_case(self, members: Sequence[PartyMember]) -> None:
         for member in members:
             self._make_room(member)
             if member.resting:
@@ -143,7 +145,7 @@ class _Party:
                 self.obstacle = "it waits for something as it sets up, which the other side may hold"
                 member.take_turn(ALONE)
 
-    def _make_room(self, coming: Member) -> None:
+    def _make_room(self, coming: PartyMember) -> None:
         """If another side as large as the largest so far might not fit, those that are alive finish first, alone."""
         for member in sorted(self._members, key=lambda one: -one.peak_bytes):
             needed = _MEMORY_MARGIN * max(one.peak_bytes for one in self._members) - coming.peak_bytes

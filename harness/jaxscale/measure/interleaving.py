@@ -1,10 +1,12 @@
 """Which workloads can have both sides alive together, and which must alternate whole launches."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 from jaxscale.common.progress import say
+from jaxscale.judge.summary import ByCase
 from jaxscale.measure.launch.launchers import stays_on_this_host
+from jaxscale.measure.launch.party import PartyReport, is_error_in_set_up
 from jaxscale.model.cases import Case
 from jaxscale.model.launches import Launch
 
@@ -19,13 +21,12 @@ def why_not_interleaved(case: Case) -> str | None:
     return "each launch is to start clean" if case.workload.prepare else None
 
 
-class Company:
-    """What one run has learnt about each workload's file."""
+class Interleaving:
+    """Which workloads' files one run has had to stop interleaving."""
 
     def __init__(self, why_not_interleaved: Callable[[Case], str | None]) -> None:
         self._why_not_interleaved = why_not_interleaved
         self._kept_apart: set[Path] = set()
-        self._unexplained: dict[Path, Sequence[Launch]] = {}
 
     def may_join(self, case: Case) -> bool:
         if case.workload.is_compile_only:
@@ -34,23 +35,22 @@ class Company:
             self._keep_apart(case, reason)
         return case.workload.path not in self._kept_apart
 
-    def learn(self, case: Case, obstacle: str | None, fine_alone: Sequence[Launch]) -> Sequence[Launch]:
-        """Take note of a party, and of its failures that did not recur alone. Returns those that must count.
+    def own_failures(
+        self, case: Case, report: PartyReport, known: ByCase, repeat: Callable[[], PartyReport]
+    ) -> list[Launch]:
+        """The failures that a party held back and that must count, once their cases have been launched alone.
 
-        Company causes a failure every time. One that the next party does not have was the workload's own.
+        One that came after the set-up counts only by recurring alone, since a pause can trip any watchdog. An error
+        in set-up is blamed on the other side's presence only if it recurs when the party is repeated.
         """
-        earlier = self._unexplained.pop(case.workload.path, ())
-        if obstacle or (earlier and fine_alone):
-            self._keep_apart(case, obstacle or "it fails while the other side is alive, and not alone")
-            return ()
-        self._unexplained[case.workload.path] = fine_alone
-        return earlier
-
-    def still_unexplained(self) -> list[Launch]:
-        """The failures that no later party has cleared or confirmed. At the end of a sweep, they count."""
-        failures = [failure for each in self._unexplained.values() for failure in each]
-        self._unexplained.clear()
-        return failures
+        fine_alone = [failure for failure in report.held_back if known[failure.case][-1].outcome == "ok"]
+        if report.obstacle:
+            self._keep_apart(case, report.obstacle)
+        elif fine_alone and all(map(is_error_in_set_up, fine_alone)) and not repeat().held_back:
+            return fine_alone
+        elif fine_alone:
+            self._keep_apart(case, "it fails while the other side is alive, and not alone")
+        return []
 
     def _keep_apart(self, case: Case, reason: str) -> None:
         if case.workload.path not in self._kept_apart:
