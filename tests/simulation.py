@@ -8,11 +8,12 @@ from statistics import median
 from jaxscale.axes import JAX, RANKS
 from jaxscale.axes.grid import cross
 from jaxscale.measure.launch.party import PartyReport
-from jaxscale.measure.sweep import Stages
+from jaxscale.measure.sweep import Sweeper
 from jaxscale.model.cases import Case, Workload
 from jaxscale.model.environments import Environment, Recipe
 from jaxscale.model.launches import Failure
 from jaxscale.store.runs import Recorder, Run
+from jaxscale.study.study import Study
 from jaxscale.worker.phases import Phase
 from msgspec.structs import replace
 
@@ -102,9 +103,9 @@ class Machine:
         return record(case, orders.round, run_s, hardware=hardware, compile_s=self.compile_s, **fields)
 
     def run(self, plan, results=None):
-        stages = Stages(Recorder(results, Run.new("run"), "key"), machine=self)
-        result, _ = stages.conclude(plan)
-        stages.finish(result)
+        study = Study(Sweeper(Recorder(results, Run.new("run"), "key"), machine=self))
+        result, _ = study.conclude(plan)
+        study.finish(result)
         return result
 
 

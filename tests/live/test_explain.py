@@ -10,7 +10,7 @@ import pytest
 from jaxscale.environments.machine import hardware
 from jaxscale.frontends.planning import resolve
 from jaxscale.measure.launch.supervise import launch
-from jaxscale.measure.sweep import Stages
+from jaxscale.measure.sweep import Sweeper
 from jaxscale.model.cases import Setting
 from jaxscale.model.findings import Cure
 from jaxscale.model.request import Request
@@ -20,6 +20,7 @@ from jaxscale.study.explain.compiling import recompilation
 from jaxscale.study.explain.diagnosis import diagnose
 from jaxscale.study.explain.remedies import parse_remedy, variables
 from jaxscale.study.explain.trial import Outcome, Trial
+from jaxscale.study.study import Study
 from msgspec.structs import replace
 
 from support import EXAMPLES, NEW, OLD, evidence_for, launch_once, measured, write
@@ -158,7 +159,7 @@ def test_a_cure_is_confirmed_although_two_launches_settled_the_finding():
     evidence = evidence_for(write("app.py", code) + ":build", vary=(("s", ("0.01", "0.2")),))
     launch([evidence.side.case], evidence.side.launches.extend)
     evidence, remedy = dataclasses.replace(evidence, finding=replace(evidence.finding, ratio=20)), variables("QUICK=1")
-    works, cure = Trial(evidence, Stages(Recorder(None, Run.new("explain"), ""))).run([remedy])[remedy]
+    works, cure = Trial(evidence, Study(Sweeper(Recorder(None, Run.new("explain"), "")))).run([remedy])[remedy]
     assert works, cure.note
 
 

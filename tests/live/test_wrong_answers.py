@@ -11,12 +11,13 @@ from jaxscale.environments.extras import resolve_extras
 from jaxscale.judge.answers import difference
 from jaxscale.judge.conclusion import conclude
 from jaxscale.judge.summary import by_case
-from jaxscale.measure.sweep import Stages
+from jaxscale.measure.sweep import Sweeper
 from jaxscale.store.runs import Recorder, Run, read_runs
 from jaxscale.study.explain.compiling import recompilation
 from jaxscale.study.explain.evidence import Evidence, Side
 from jaxscale.study.explain.remedies import compilation_cache, variables
 from jaxscale.study.explain.trial import Trial
+from jaxscale.study.study import Study
 
 from simulation import NEWER, OLDER, plan_of
 from support import BIN, NEW, OLD, evidence_for, launch_once, measured, record, refusal, write
@@ -39,7 +40,7 @@ def tried(monkeypatch, with_remedy, baseline_fails=False):
     (finding,) = conclude(plan, launches).findings
     baseline, side = (Side(case, launches[case.id], Path()) for case in plan.cases)
     evidence, remedy = Evidence(side, baseline, JAX.between(finding.baseline, finding.case), finding), variables("A=1")
-    return Trial(evidence, Stages(Recorder(None, Run.new("explain"), ""))).run([remedy])[remedy], evidence
+    return Trial(evidence, Study(Sweeper(Recorder(None, Run.new("explain"), "")))).run([remedy])[remedy], evidence
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from jaxscale.publish import terminal, upstream
 from jaxscale.study.bisect import command as bisecting
 from jaxscale.study.explain import command as explaining
 from jaxscale.study.explain.remedies import parse_remedy
+from jaxscale.study.study import Study
 
 
 def run(request: Request) -> Result:
@@ -24,9 +25,10 @@ def run(request: Request) -> Result:
     details, cases = (request.threshold, request.metrics, request.growth), {case.id: case for case in plan.cases}
     with measuring(
         request.results, "run", plan.cases, details, fresh=request.fresh, budget_s=request.budget_s
-    ) as stages:
-        result, _ = stages.conclude(stages.past_broken_baselines(plan))
-        stages.finish(result)
+    ) as sweeper:
+        study = Study(sweeper)
+        result, _ = study.conclude(study.past_broken_baselines(plan))
+        study.finish(result)
     findings = tuple(with_next_command(finding, request, cases) for finding in result.findings)
     return replace(result, findings=findings, fail_on=failing_kinds(request))
 

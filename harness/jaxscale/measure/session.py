@@ -14,7 +14,7 @@ from jaxscale.environments.lock import exclusive_use
 from jaxscale.measure.footprint import Footprint, why_stale
 from jaxscale.measure.launching import PROCESSES, Launching
 from jaxscale.measure.meter import Meter
-from jaxscale.measure.sweep import Stages
+from jaxscale.measure.sweep import Sweeper
 from jaxscale.model.cases import Case
 from jaxscale.store.runs import Recorder, Run, read_runs
 
@@ -30,7 +30,7 @@ def measuring(
     fresh: bool = False,
     budget_s: float | None = None,
     launching: Launching = PROCESSES,
-) -> Iterator[Stages]:
+) -> Iterator[Sweeper]:
     """`details` are whatever else decides which launches the run makes."""
     machine.require_linux()
     surroundings = (machine.hardware(), tuning_variables(os.environ), os.environ.get("PYTHONPATH"), os.getcwd())
@@ -39,7 +39,7 @@ def measuring(
         run = (_interrupted(results, key) if results and not fresh else None) or Run.new(command)
         recorder, footprint = Recorder(results, run, key), Footprint(cases, results, run.id)
         try:
-            yield Stages(recorder, footprint, Meter(budget_s), launching)
+            yield Sweeper(recorder, footprint, Meter(budget_s), launching)
         except KeyboardInterrupt:
             say("interrupted; finished launches are kept, and the same command resumes from them")
             raise

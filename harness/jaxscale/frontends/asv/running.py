@@ -27,6 +27,7 @@ from jaxscale.model.environments import Environment
 from jaxscale.model.launches import Launch
 from jaxscale.model.request import Request
 from jaxscale.model.results import Result
+from jaxscale.study.study import Study
 
 
 class Measurement(NamedTuple):
@@ -73,9 +74,10 @@ class Runner:
         plan = Plan(cases, (*scaling, *changes))
         is_interleaved = changes and not any(map(why_not_interleaved, cases))
         usual = Effort(least=LAUNCHES_SIDE_BY_SIDE if is_interleaved else LAUNCHES_IN_A_HISTORY)
-        with measuring(self._results, "asv", cases, self._settings, selection.metrics) as stages:
-            result, launches = stages.conclude(plan, self._settings.effort or usual)
-            stages.finish(result)
+        with measuring(self._results, "asv", cases, self._settings, selection.metrics) as sweeper:
+            study = Study(sweeper)
+            result, launches = study.conclude(plan, self._settings.effort or usual)
+            study.finish(result)
         findings = tuple(with_next_command(one, request, {case.id: case for case in cases}) for one in result.findings)
         return Measurement(plan, launches, replace(result, findings=findings))
 

@@ -7,25 +7,25 @@ from jaxscale.judge.pairs import ran
 from jaxscale.judge.schedule import cut_beside
 from jaxscale.judge.summary import ByCase, is_unsupported
 from jaxscale.measure.planning import as_asked
-from jaxscale.measure.sweep import Stages
 from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.comparisons import Comparison
 from jaxscale.model.launches import Cut, Launch
 from jaxscale.model.request import Request
+from jaxscale.study.study import Study
 
 
 class LiveBench:
     """`cases` are by release, in order. `known` gains every launch that is made."""
 
-    def __init__(self, axis: History, cases: dict[str, Case], known: ByCase, stages: Stages, request: Request) -> None:
+    def __init__(self, axis: History, cases: dict[str, Case], known: ByCase, study: Study, request: Request) -> None:
         self._axis = axis
-        self.cases, self._known, self._stages, self._request = cases, known, stages, request
+        self.cases, self._known, self._study, self._request = cases, known, study, request
 
     def launches(self, release: str, count: int) -> Sequence[Launch]:
         case = self.cases[release]
         known = self._known[case.id]
         while len(known) < count and not is_unsupported(known) and not any(launch.compiled for launch in known):
-            known += self._stages.repeat([case], 1, self.cut)[case.id]
+            known += self._study.repeat([case], 1, self.cut)[case.id]
         return known
 
     def comparison(self, before: str, after: str) -> Comparison:

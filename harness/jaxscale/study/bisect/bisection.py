@@ -12,7 +12,6 @@ from jaxscale.judge.conclusion import without_self_inflicted
 from jaxscale.judge.findings import findings_for, timing_findings
 from jaxscale.judge.summary import ByCase, by_case
 from jaxscale.judge.verdicts import verdicts_for, verdicts_out_of_time
-from jaxscale.measure.sweep import Stages
 from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.comparisons import Comparison, Plan
 from jaxscale.model.findings import Finding
@@ -23,6 +22,7 @@ from jaxscale.study.bisect.bench import LiveBench
 from jaxscale.study.bisect.blame import Blame, blame_a_version
 from jaxscale.study.bisect.search import Search
 from jaxscale.study.bisect.span import Span
+from jaxscale.study.study import Study
 
 _BLAME = ("package", "package_note", "tied_packages")
 
@@ -30,14 +30,14 @@ _BLAME = ("package", "package_note", "tied_packages")
 class Bisection:
     """A series is one case on every release, and its key is that case on none of them."""
 
-    def __init__(self, span: Span, request: Request, stages: Stages, tell: Callable[[Finding], None]) -> None:
-        self._axis, self._extras, self._stages, self._tell = span.axis, span.extras, stages, tell
+    def __init__(self, span: Span, request: Request, study: Study, tell: Callable[[Finding], None]) -> None:
+        self._axis, self._extras, self._study, self._tell = span.axis, span.extras, study, tell
         self._cases = {case.id: case for case in span.cases}
         series: dict[CaseId, dict[str, Case]] = defaultdict(dict)
         for case in span.cases:
             series[span.axis.without(case.id)][span.axis.typed(case)] = case
         self.known = by_case([])
-        self.benches = {key: LiveBench(span.axis, each, self.known, stages, request) for key, each in series.items()}
+        self.benches = {key: LiveBench(span.axis, each, self.known, study, request) for key, each in series.items()}
         self._searches = {key: Search(bench, span.published, list(bench.cases)) for key, bench in self.benches.items()}
         self.compared: list[Comparison] = []
         self._untimed: list[Finding] = []  # the steps in outcome and in answer
@@ -48,7 +48,7 @@ class Bisection:
         """Failures, then each large step by its size, then all the rest together, so that they share launches."""
         if not halving:
             with self._learning():
-                self._stages.repeat(list(self._cases.values()), 1, self._cut)
+                self._study.repeat(list(self._cases.values()), 1, self._cut)
         searches = self._searches.values()
         chosen = {search: search.by_halving() if halving else search.every_release() for search in searches}
         gaps = {one: gap for search in searches for one, gap in search.large_gaps(chosen[search]).items()}
@@ -90,7 +90,7 @@ class Bisection:
         sides = {side for one in self.compared for side in one.sides}
         plan = Plan(tuple(case for case in self._cases.values() if case.id in sides), tuple(self.compared))
         with self._learning():
-            self._stages.compare(plan, cut=self._cut, earlier=list(itertools.chain(*self.known.values())))
+            self._study.compare(plan, cut=self._cut, earlier=list(itertools.chain(*self.known.values())))
 
     @contextlib.contextmanager
     def _learning(self) -> Iterator[None]:
@@ -98,7 +98,7 @@ class Bisection:
         try:
             yield
         finally:
-            for launch in self._stages.latest:
+            for launch in self._study.latest:
                 self.known[launch.case].append(launch)
 
     def _cut(self, case: CaseId, fresh: ByCase) -> Cut | None:
@@ -112,7 +112,7 @@ class Bisection:
             return blame_a_version(step, self._cases[step.baseline], self._cases[step.case], self.known)
         if sides not in self._blames:
             before, after = (self._cases[side] for side in sides)
-            self._blames[sides] = Blame(before, after, self.known, self._extras, self._stages)
+            self._blames[sides] = Blame(before, after, self.known, self._extras, self._study)
         return self._blames[sides].assign(step)
 
     def _annotated(self, step: Finding) -> Finding:

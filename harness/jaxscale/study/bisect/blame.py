@@ -13,11 +13,11 @@ from jaxscale.judge.pairs import ran
 from jaxscale.judge.schedule import cut_beside
 from jaxscale.judge.summary import ByCase, is_cut
 from jaxscale.judge.swaps import endings, moves_the_step, rounds_for_a_swap
-from jaxscale.measure.sweep import Stages
 from jaxscale.model.cases import Case
 from jaxscale.model.findings import Finding
 from jaxscale.model.launches import Launch
 from jaxscale.study.bisect.swaps import Swaps
+from jaxscale.study.study import Study
 
 
 class _Trial(Struct, frozen=True):
@@ -43,8 +43,8 @@ def blame_a_version(step: Finding, before: Case, after: Case, known: ByCase) -> 
 class Blame:
     """Finds the package behind each step between two releases. The steps share swapped environments and launches."""
 
-    def __init__(self, before: Case, after: Case, known: ByCase, extras: Sequence[Extra], stages: Stages) -> None:
-        self._before, self._after, self._stages = before, after, stages
+    def __init__(self, before: Case, after: Case, known: ByCase, extras: Sequence[Extra], study: Study) -> None:
+        self._before, self._after, self._study = before, after, study
         sides = known[before.id], known[after.id]
         seen = [launch for side in sides for launch in side]
         self._is_flaky = any(0 < sum(one.failed for one in side) < len(side) for side in sides)
@@ -125,7 +125,7 @@ class Blame:
             return None
         detail(f"swapping {name} from {donor.environment.label} into {base.environment.label}")
         swap = replace(base, environment=environment, is_experiment=True)
-        launches = self._stages.repeat([base, swap], rounds, lambda *_: self._cut, links=[(base.id, swap.id)])
+        launches = self._study.repeat([base, swap], rounds, lambda *_: self._cut, links=[(base.id, swap.id)])
         own, swapped = launches[base.id], launches[swap.id]
         if endings(swapped) - self._known_failures - {"ok"} or swapped[0].outcome == "unsupported":
             return None

@@ -17,6 +17,7 @@ from jaxscale.model.results import CaseSummary, Result
 from jaxscale.study.bisect.advice import bad_releases, pins, requirement
 from jaxscale.study.bisect.bisection import Bisection
 from jaxscale.study.bisect.span import Span
+from jaxscale.study.study import Study
 
 _HALVING_CAVEAT = (
     f"the halving search misses steps under {HALVING_FOLLOWS:g}x, and changes that were undone between two of the "
@@ -36,8 +37,9 @@ def bisect(
     details = (halving, request.threshold, request.metrics)
     with measuring(
         request.results, "bisect", span.cases, details, fresh=request.fresh, budget_s=request.budget_s
-    ) as stages:
-        bisection, is_complete = Bisection(span, request, stages, tell), True
+    ) as sweeper:
+        study = Study(sweeper)
+        bisection, is_complete = Bisection(span, request, study, tell), True
         try:
             bisection.search(halving=halving, blames=blames)
         except OutOfTime:
@@ -67,7 +69,7 @@ def bisect(
                 obstacles_for(known) or ([] if findings else never_compared(bisection.compared, verdicts, known))
             ),
         )
-        stages.finish(result)
+        study.finish(result)
     return result
 
 

@@ -13,7 +13,6 @@ from jaxscale.judge.summary import ByCase
 from jaxscale.judge.warnings import BUDGET_WARNING
 from jaxscale.measure.meter import OutOfTime
 from jaxscale.measure.session import measuring
-from jaxscale.measure.sweep import Stages
 from jaxscale.model.cases import CaseId
 from jaxscale.model.comparisons import Plan
 from jaxscale.model.findings import Diagnosis, Finding
@@ -26,6 +25,7 @@ from jaxscale.study.explain.newest import on_the_newest
 from jaxscale.study.explain.remedies import Remedy
 from jaxscale.study.profile.perfetto import save_trace
 from jaxscale.study.profile.timeline import timeline_of
+from jaxscale.study.study import Study
 
 Report = Callable[[list[Evidence], Sequence[str], str], None]  # with the warnings, and what the newest release does
 
@@ -42,12 +42,13 @@ def explain(
     with (
         measuring(
             request.results, "explain", plan.cases, details, fresh=request.fresh, budget_s=request.budget_s
-        ) as stages,
+        ) as sweeper,
         scratch_folder(shared=True) as scratch,
     ):
-        plan = stages.past_broken_baselines(plan)
-        result, launches = stages.conclude(plan, Effort(repeats_a_timeout=False))
-        inquiry = _Inquiry(plan, request, own, stages, launches, scratch)
+        study = Study(sweeper)
+        plan = study.past_broken_baselines(plan)
+        result, launches = study.conclude(plan, Effort(repeats_a_timeout=False))
+        inquiry = _Inquiry(plan, request, own, study, launches, scratch)
         findings, diagnoses = list(result.findings), list[Diagnosis]()
         try:
             for finding in filter(_needs_explaining, findings):
@@ -60,11 +61,11 @@ def explain(
                     findings[index] = replace(finding, where=tuple(inquiry.evidence(finding.case, finding).where))
             diagnoses += map(inquiry.where_time_goes, _without_findings(result))
             if report:
-                report(inquiry.subjects, result.warnings, on_the_newest(inquiry.subjects, request, stages))
+                report(inquiry.subjects, result.warnings, on_the_newest(inquiry.subjects, request, study))
         except OutOfTime:
             result = replace(result, warnings=tuple(dict.fromkeys((*result.warnings, BUDGET_WARNING))))
         result = replace(result, findings=tuple(findings), diagnoses=tuple(diagnoses))
-        stages.finish(result)
+        study.finish(result)
     return result
 
 
@@ -91,11 +92,11 @@ class _Inquiry:
     """What the explanations of one run share: its sides with their profiles, and its swapped environments."""
 
     def __init__(
-        self, plan: Plan, request: Request, own: Sequence[Remedy], stages: Stages, launches: ByCase, scratch: Path
+        self, plan: Plan, request: Request, own: Sequence[Remedy], study: Study, launches: ByCase, scratch: Path
     ) -> None:
-        self._plan, self._request, self._own, self._stages = plan, request, own, stages
+        self._plan, self._request, self._own, self._study = plan, request, own, study
         self._launches, self._scratch = launches, scratch
-        self._sides = {case.id: Side(case, launches[case.id], scratch, stages.meter) for case in plan.cases}
+        self._sides = {case.id: Side(case, launches[case.id], scratch, study.meter) for case in plan.cases}
         self._blames: dict[tuple[CaseId, CaseId], Blame] = {}
         self.subjects: list[Evidence] = []
 
@@ -132,7 +133,7 @@ class _Inquiry:
 
     def _diagnosis(self, evidence: Evidence) -> Diagnosis:
         self.subjects.append(evidence)
-        diagnosis = diagnose(evidence, self._own, self._stages, self._scratch)
+        diagnosis = diagnose(evidence, self._own, self._study, self._scratch)
         profiled = [side for side in (evidence.side, evidence.baseline) if side and "profile" in vars(side)]
         results = self._request.results
         traces = (save_trace(side.profile, results) for side in profiled if results)
@@ -150,6 +151,6 @@ class _Inquiry:
             return finding
         if (sides := (before.id, after.id)) not in self._blames:
             self._blames[sides] = Blame(
-                before, after, self._launches, extras_for(self._request.extras, self._request.platform), self._stages
+                before, after, self._launches, extras_for(self._request.extras, self._request.platform), self._study
             )
         return self._blames[sides].assign(finding)

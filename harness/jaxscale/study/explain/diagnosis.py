@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from jaxscale.common.figures import rounded
 from jaxscale.judge.cures import helps
 from jaxscale.judge.thresholds import MAIN_PLACE_SHARE
-from jaxscale.measure.sweep import Stages
 from jaxscale.model.findings import Cause, Diagnosis
 from jaxscale.model.places import Place
 from jaxscale.study.explain import remedies
@@ -17,9 +16,10 @@ from jaxscale.study.explain.causes import SUSPECTS, Suspect
 from jaxscale.study.explain.evidence import Evidence, Sign
 from jaxscale.study.explain.remedies import Remedy
 from jaxscale.study.explain.trial import Trial
+from jaxscale.study.study import Study
 
 
-def diagnose(evidence: Evidence, own: Sequence[Remedy], stages: Stages, scratch: Path) -> Diagnosis:
+def diagnose(evidence: Evidence, own: Sequence[Remedy], study: Study, scratch: Path) -> Diagnosis:
     """`own` are the user's remedies."""
     is_a_plan = evidence.side.case.workload.is_compile_only
     asked = [one for one in SUSPECTS if one.of_failures == evidence.failed or evidence.timed_out]
@@ -37,7 +37,7 @@ def diagnose(evidence: Evidence, own: Sequence[Remedy], stages: Stages, scratch:
     if tries_switches := _may_lie_in_jax(evidence, list(signs)):
         offered = dict.fromkeys(remedies.switches(evidence)) | offered
     offered = dict.fromkeys(own) | offered
-    outcomes = Trial(evidence, stages).run(list(offered))
+    outcomes = Trial(evidence, study).run(list(offered))
     worked = sorted(
         (remedy for remedy in offered if outcomes[remedy].works),
         key=lambda remedy: outcomes[remedy].cure.ratio or outcomes[remedy].cure.after_s or 0,

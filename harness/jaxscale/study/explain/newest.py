@@ -16,15 +16,15 @@ from jaxscale.judge.findings import outcome_findings
 from jaxscale.judge.summary import summarise
 from jaxscale.judge.verdicts import verdicts_for
 from jaxscale.measure.launch.launchers import choose_launcher
-from jaxscale.measure.sweep import Stages
 from jaxscale.model.cases import Case
 from jaxscale.model.comparisons import Plan
 from jaxscale.model.request import Request
 from jaxscale.study.explain.evidence import Evidence
+from jaxscale.study.study import Study
 from jaxscale.targets.runners import tools_for
 
 
-def on_the_newest(subjects: Sequence[Evidence], request: Request, stages: Stages) -> str:
+def on_the_newest(subjects: Sequence[Evidence], request: Request, study: Study) -> str:
     """A sentence about the worst finding, or nothing if there is none."""
     evidence = next((one for one in subjects if one.finding), None)
     if evidence is None:
@@ -36,12 +36,12 @@ def on_the_newest(subjects: Sequence[Evidence], request: Request, stages: Stages
         opening = f"The newest release, jax {release.version},"
         if release.version == evidence.side.case.environment.jax:
             return f"{opening} is the one that has it."
-        return f"{opening} {_measured(evidence, request, stages, release)}."
+        return f"{opening} {_measured(evidence, request, study, release)}."
     except UsageError as error:
         return f"The newest release could not be tried: {error}."
 
 
-def _measured(evidence: Evidence, request: Request, stages: Stages, release: Release) -> str:
+def _measured(evidence: Evidence, request: Request, study: Study, release: Release) -> str:
     finding, asked = evidence.finding, evidence.comparison
     assert finding
     newest = release_environment(release, extras_for(request.extras, request.platform))
@@ -62,7 +62,7 @@ def _measured(evidence: Evidence, request: Request, stages: Stages, release: Rel
         ladder = tuple(replace(rung, case=cases[rung.case].id) for rung in asked.ladder)
         sides = {"baseline": cases[asked.baseline].id, "other": cases[asked.other].id}
         again.append(replace(asked, ladder=ladder, metrics=(finding.metric or asked.metrics[0],), **sides))
-    launches = stages.compare(Plan(tuple(cases.values()), tuple(again)))
+    launches = study.compare(Plan(tuple(cases.values()), tuple(again)))
     summary = summarise(launches[cases[finding.case].id])
     if summary.failures or summary.outcome == "unsupported":
         same_way = summary.outcome == finding.outcome

@@ -14,16 +14,16 @@ from jaxscale.common.progress import detail
 from jaxscale.judge import cures
 from jaxscale.judge.answers import changed_answer
 from jaxscale.judge.levels import level_ratio
-from jaxscale.measure.sweep import Stages
 from jaxscale.model.findings import Cure
 from jaxscale.model.launches import Launch
 from jaxscale.study.explain.evidence import Evidence
 from jaxscale.study.explain.remedies import Remedy, metric_for, trouble_with, under
+from jaxscale.study.study import Study
 
 
-def screen(evidence: Evidence, stages: Stages, remedies: Sequence[Remedy]) -> dict[Remedy, Cure]:
+def screen(evidence: Evidence, study: Study, remedies: Sequence[Remedy]) -> dict[Remedy, Cure]:
     """The remedies that are out, each with the reason."""
-    screening = _Screening(evidence, stages)
+    screening = _Screening(evidence, study)
     # Where every launch without a cure waits for a timeout, all of JAX's switches share one wait.
     grouped = [one for one in remedies if one.is_long_shot or (evidence.timed_out and one.is_a_switch)]
     groups = [*([one] for one in remedies if one not in grouped), *([grouped] if grouped else [])]
@@ -31,8 +31,8 @@ def screen(evidence: Evidence, stages: Stages, remedies: Sequence[Remedy]) -> di
 
 
 class _Screening:
-    def __init__(self, evidence: Evidence, stages: Stages) -> None:
-        self._evidence, self._stages, self._side = evidence, stages, evidence.side
+    def __init__(self, evidence: Evidence, study: Study) -> None:
+        self._evidence, self._study, self._side = evidence, study, evidence.side
 
     def rejected(self, group: Sequence[Remedy]) -> dict[Remedy, Cure]:
         """A group that does as badly as the case alone is out as a whole. Any other is halved."""
@@ -85,4 +85,4 @@ class _Screening:
             if evidence.failed or evidence.is_about_the_answer or remedy.needs_first_run
             else cures.cut_for_screening(self._side.launches, evidence.finding)
         )
-        return self._stages.repeat([case], 1 + remedy.needs_first_run, lambda *_: cut)[case.id][-1]
+        return self._study.repeat([case], 1 + remedy.needs_first_run, lambda *_: cut)[case.id][-1]

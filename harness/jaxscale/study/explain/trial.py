@@ -14,7 +14,6 @@ from jaxscale.judge.pairs import ran, typical
 from jaxscale.judge.schedule import Effort
 from jaxscale.judge.summary import ByCase, by_case
 from jaxscale.judge.verdicts import verdicts_for
-from jaxscale.measure.sweep import Stages
 from jaxscale.model.cases import COMPILED_METRICS
 from jaxscale.model.comparisons import Comparison, Plan
 from jaxscale.model.findings import Cure
@@ -23,6 +22,7 @@ from jaxscale.model.verdicts import Verdict
 from jaxscale.study.explain.evidence import Evidence
 from jaxscale.study.explain.remedies import Remedy, metric_for, trouble_with, under
 from jaxscale.study.explain.screening import screen
+from jaxscale.study.study import Study
 
 
 class Outcome(NamedTuple):
@@ -35,14 +35,14 @@ class Outcome(NamedTuple):
 class Trial:
     """The launches that try some remedies on one case."""
 
-    def __init__(self, evidence: Evidence, stages: Stages) -> None:
-        self._evidence, self._stages, self._side = evidence, stages, evidence.side
+    def __init__(self, evidence: Evidence, study: Study) -> None:
+        self._evidence, self._study, self._side = evidence, study, evidence.side
         healthy = evidence.healthy
         self._healthy = healthy if healthy and ran(healthy.launches) else None
 
     def run(self, remedies: Sequence[Remedy]) -> dict[Remedy, Outcome]:
         outcomes = {
-            remedy: Outcome(False, cure) for remedy, cure in screen(self._evidence, self._stages, remedies).items()
+            remedy: Outcome(False, cure) for remedy, cure in screen(self._evidence, self._study, remedies).items()
         }
         if promising := [remedy for remedy in remedies if remedy not in outcomes]:
             say(f"confirming on fresh launches: {'; '.join(remedy.text for remedy in promising)}")
@@ -55,14 +55,14 @@ class Trial:
         cured = [under(remedy, side.case) for remedy in remedies]
         baselines = [healthy.case, *(under(remedy, healthy.case) for remedy in remedies)] if healthy else []
         if self._evidence.is_about_the_answer and not self._evidence.failed:
-            return self._stages.repeat(cured, thresholds.LAUNCHES_ALONE)
+            return self._study.repeat(cured, thresholds.LAUNCHES_ALONE)
         if (asked := self._evidence.comparison) and asked.ladder and self._evidence.finding:
             ladders = [self._ladder(remedy, asked) for remedy in remedies]
             cases = [under(remedy, self._evidence.sides[one].case) for remedy in remedies for one in asked.cases]
-            return self._stages.compare(Plan(tuple(cases), tuple(ladders)), Effort(least=thresholds.PAIRS_FOR_SAME))
+            return self._study.compare(Plan(tuple(cases), tuple(ladders)), Effort(least=thresholds.PAIRS_FOR_SAME))
         if self._evidence.failed:
-            fresh = self._stages.repeat(baselines, thresholds.LAUNCHES_ALONE)
-            fresh.update(self._stages.repeat(cured, cures.clean_launches_needed(side.launches)))
+            fresh = self._study.repeat(baselines, thresholds.LAUNCHES_ALONE)
+            fresh.update(self._study.repeat(cured, cures.clean_launches_needed(side.launches)))
             return fresh
 
         links = [(healthy.case.id, case.id) for case in (*cured, *baselines[1:])] if healthy else []
@@ -70,9 +70,9 @@ class Trial:
         if cures.is_large(self._evidence.finding):
             # Two long pairs can settle a finding, yet be too few beside a cure's quicker launches.
             again = [side.case] if len(side.launches) < effort.least else []
-            return self._stages.repeat([*cured, *again, *baselines], effort.least, links=links)
+            return self._study.repeat([*cured, *again, *baselines], effort.least, links=links)
         plan = Plan((*cured, side.case, *baselines), tuple(map(self._gain, remedies)))
-        return self._stages.compare(plan, effort, lambda *_: None, links=links)
+        return self._study.compare(plan, effort, lambda *_: None, links=links)
 
     def _ladder(self, remedy: Remedy, asked: Comparison) -> Comparison:
         """The same sizes under a remedy."""
