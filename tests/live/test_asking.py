@@ -9,10 +9,10 @@ import jaxscale
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from jaxscale.axes.variant import parse_variants
 from jaxscale.frontends.operations import explain
 from jaxscale.frontends.planning import resolve, target_of
 from jaxscale.frontends.spans import resolve_span
+from jaxscale.model.readers import variants
 from jaxscale.model.request import Request
 from jaxscale.publish import terminal
 from jaxscale.publish.columns import lay_out
@@ -28,7 +28,7 @@ SLEEPS = "import time\ndef build(ms, name='a'):\n return time.sleep, (ms / 1000,
 
 def test_vary_overrides_declared_values_reads_literals_and_crosses_names():
     write("app.py", SLEEPS)
-    vary = parse_variants(["ms=5, 2.5", "name='a,b',None", "ms=5"])
+    vary = variants("--vary", ["ms=5, 2.5", "name='a,b',None", "ms=5"])
     plan = resolve(Request("app.py:build", jax=NEW, vary=vary))
     assert [(*dict(case.params).values(), case.copy) for case in plan.cases] == [
         (ms, name, copy) for ms, copy in ((5, 0), (2.5, 0), (5, 1)) for name in ("a,b", None)
@@ -49,29 +49,6 @@ def test_vary_fills_in_arguments_and_variables():
     assert "alternating whole launches" in done.stderr
     command("jaxscale report --results results")
     assert "--vary s=0.02,0.2" in (RESULTS / "report.html").read_text()
-
-
-@pytest.mark.parametrize(
-    ("arguments", "words"),
-    [
-        ("program.py --vary n=1,2", "{n} is used nowhere"),
-        ("app.py:build --vary n=1,2", "cannot be called with"),
-        ("app.py:build --vary 1,2", "write NAME=A,B"),
-        ("app.py:build --vary ms=1 2", "write --vary ms=1,2"),
-        ("app.py:build --vary 'ms=[1,2],[3]'", "must be a number"),
-        ("app.py:build --vary name=float32 float16", "write --vary name=float32,float16"),
-        ("app.py:build --metric run memory", "write --metric run,memory"),
-        ("app.py:build --fail-on inconclusive not-measured", "write --fail-on inconclusive,not-measured"),
-        ("app.py:build --threshold 0.05", "above 1"),
-        ("app.py:build --threshold much", "above 1"),
-        ("app.py:build --metric speed", "choose from run, first_call, memory"),
-        ("app.py:build --budget 0", "positive"),
-    ],
-)
-def test_bad_input(arguments, words):
-    write("app.py", SLEEPS)
-    write("program.py", "print()")
-    assert words in refusal(f"jaxscale run {arguments} --jax {NEW}")
 
 
 @pytest.mark.parametrize(("option", "state", "excludes"), [("", "same", 1.2), ("--threshold 5%", "changed", None)])
@@ -214,7 +191,7 @@ def test_a_bisection_that_runs_out_of_time_still_reports_the_crash_that_it_saw()
 
 def test_variants_that_end_alike_stay_apart():
     write("app.py", "print()")
-    vary = parse_variants(["data=/a/x.npy,/b/x.npy,"])
+    vary = variants("--vary", ["data=/a/x.npy,/b/x.npy,"])
     plan = resolve(Request("app.py", ("{data}",), jax=NEW, vary=vary))
     assert [(one.start, one.end, one.other.copy) for one in plan.comparisons] == [("/a/x.npy", "/b/x.npy", 0)]
     assert "/b/" not in repr(plan.cases[1].id)

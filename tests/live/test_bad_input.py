@@ -1,11 +1,33 @@
+import shlex
 import sys
 from pathlib import Path
 
 import pytest
+from jaxscale.frontends.cli import run_command
 
 from support import NEW, ROOT, command, refusal, write
 
+
+@pytest.fixture
+def refused(monkeypatch, capsys):
+    """Runs a command in this process, which is quicker than starting one, and gives the lines of its refusal."""
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", shlex.split(line))
+        with pytest.raises(SystemExit) as ended:
+            run_command()
+        said = capsys.readouterr().err
+        assert ended.value.code == 2, said
+        assert "Traceback" not in said
+        assert said.splitlines()[-1].startswith("jaxscale: ")
+        return said.splitlines()
+
+    return run
+
+
 FILES = {
+    "program.py": "print()",
+    "sleeps.py": "def build(ms, name='a'):\n return int, ()\nbuild.params = {'ms': [1, 2, 3]}",
     "fine.py": "def build():\n return int, ()",
     "syntax.py": "def build(:",
     "needs.py": "import no_such_module",
@@ -39,6 +61,19 @@ FILES = {
         ("scaling.py:build", "scaling must be"),
         ("fine.py --python /no/such/python", "no such interpreter"),
         (f"fine.py --python {sys.executable}", "has no JAX"),
+        (f"program.py --jax {NEW} --vary n=1,2", "{n} is used nowhere"),
+        ("sleeps.py:build --vary 1,2", "write NAME=A,B"),
+        ("sleeps.py:build --vary ms=1 2", "write --vary ms=1,2"),
+        (f"sleeps.py:build --jax {NEW} --vary 'ms=[1,2],[3]'", "must be a number"),
+        ("sleeps.py:build --vary name=float32 float16", "write --vary name=float32,float16"),
+        ("sleeps.py:build --metric run memory", "write --metric run,memory"),
+        ("sleeps.py:build --fail-on inconclusive not-measured", "write --fail-on inconclusive,not-measured"),
+        ("sleeps.py:build --threshold 0.05", "above 1"),
+        ("sleeps.py:build --threshold much", "above 1"),
+        ("sleeps.py:build --metric speed", "choose from run, first_call, memory"),
+        ("sleeps.py:build --budget 0", "positive"),
+        ("sleeps.py:build --timeout soon", "positive"),
+        (f"sleeps.py:build --jax {NEW} --vary n=1,2", "cannot be called with"),
         (f"fine.py:other --jax {NEW}", "no function other"),
         (f"syntax.py:build --jax {NEW}", "syntax.py, line 1"),
         (f"needs.py --jax {NEW}", "the module no_such_module is not installed"),
@@ -51,10 +86,10 @@ FILES = {
         (f"fine.py --jax {NEW} --platform tpu", "needs --python"),
     ],
 )
-def test_one_line_status_two_and_nothing_stored(arguments, words):
+def test_one_line_status_two_and_nothing_stored(arguments, words, refused):
     for name, code in FILES.items():
         write(name, code)
-    assert words in refusal(f"jaxscale run {arguments}")
+    assert words in refused(f"jaxscale run {arguments}")[-1]
     assert sorted(path.name for path in Path().iterdir()) == sorted(FILES)
 
 
@@ -90,10 +125,11 @@ def test_help_imports_nothing_heavy():
     ],
 )
 @pytest.mark.parametrize("line", ["jaxscale run scan", "jaxscale report"])
-def test_a_damaged_asv_configuration(line, damage, words):
+def test_a_damaged_asv_configuration(line, damage, words, refused):
     write("asv.conf.json", damage((ROOT / "asv.conf.json").read_text()))
-    message = refusal(line)
-    assert ("asv.conf.json" in message, words in message) == (True, True)
+    message = refused(line)[-1]
+    assert "asv.conf.json" in message
+    assert words in message
 
 
 @pytest.mark.parametrize(
@@ -108,14 +144,14 @@ def test_a_damaged_asv_configuration(line, damage, words):
     ],
     ids=range(6),
 )
-def test_input_past_a_limit_is_refused_before_anything_is_built(params, options, words):
+def test_input_past_a_limit_is_refused_before_anything_is_built(params, options, words, refused):
     write("app.py", f"def build(**_): pass\nbuild.params = {params}")
-    done = command(f"jaxscale run app.py:build {options}", 2)
-    assert (words in done.stderr, len(done.stderr.splitlines())) == (True, 1)
+    (said,) = refused(f"jaxscale run app.py:build {options}")
+    assert words in said
 
 
-def test_report_needs_a_folder_of_results():
-    assert "no such folder" in refusal("jaxscale report --results missing")
+def test_report_needs_a_folder_of_results(refused):
+    assert "no such folder" in refused("jaxscale report --results missing")[-1]
     write("results/launches/machine/run.jsonl", "")
-    assert "no launches/ folder" in refusal("jaxscale report --results results/launches")
+    assert "no launches/ folder" in refused("jaxscale report --results results/launches")[-1]
     assert not list(Path().rglob("*.html"))

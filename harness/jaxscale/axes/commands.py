@@ -32,19 +32,8 @@ def pasteable_command(verb: str, finding: Finding, request: Request, cases: Mapp
     words = ["jaxscale", verb, *_typed_target(case)]
     for axis in axes_of(case.id):
         words += _asked_along(axis, finding, axis.arguments(sides if axis is axis_of(finding) else [case]))
-    words += (word for extra in request.extras for word in ("--with", extra))
-    options = {
-        "--platform": request.platform if request.platform != "cpu" else None,
-        "--mpi": request.mpi,
-        "--launcher": request.launcher,
-        "--timeout": request.timeout_s and f"{request.timeout_s:g}",
-        "--hang-after": request.hang_after_s and f"{request.hang_after_s:g}",
-        "--prepare": case.workload.prepare,
-        "--threshold": request.threshold and f"{request.threshold:g}",
-        "--metric": ",".join(request.metrics),
-        "--scaling": request.scaling,
-    }
-    words += (word for option, value in options.items() if value for word in (option, value))
+    words += ["--platform", case.platform] if case.platform != "cpu" else []
+    words += replace(request, prepare=case.workload.prepare).reprinted()
     words += ["--compile-only"] * case.workload.is_compile_only
     variables = [f"--env {_assignment(name, value)}" for name, value in case.setting.env]
     arguments = ["--", *case.workload.argv] if case.workload.argv else []

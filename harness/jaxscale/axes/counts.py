@@ -17,8 +17,6 @@ from jaxscale.model.comparisons import Comparison, Question
 from jaxscale.model.findings import Finding
 from jaxscale.model.launches import Answer, Context, Launch
 
-_NUMBER = r"[-+]?\d{1,18}"
-
 
 class Count(Axis):
     question: Question = "scaling"
@@ -26,21 +24,6 @@ class Count(Axis):
     @abstractmethod
     def check_limit(self, count: int) -> None:
         """Refuse a count that this machine cannot have."""
-
-    def parse(self, text: str) -> tuple[int, ...]:
-        words = re.split(r"[\s,]+", text.strip(" ,"))
-        if not all(re.fullmatch(_NUMBER, word) for word in words):
-            raise UsageError(f"--{self.name} {text}: write whole numbers with commas between them, as in 1,2,4")
-        return tuple(map(int, words))
-
-    def check(self, counts: Sequence[int]) -> None:
-        for count in counts:
-            self.check_start(count)
-            self.check_limit(count)
-
-    def check_start(self, count: int) -> None:
-        if not isinstance(count, int) or count < 1:
-            raise UsageError(f"--{self.name} {count}: counts start at 1")
 
     def refuse_over(self, count: int, usual_limit: int) -> None:
         variable = f"JAXSCALE_MAX_{self.name.upper()}"

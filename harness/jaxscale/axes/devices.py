@@ -1,24 +1,14 @@
 """`--devices`: how many devices each process has."""
 
-from collections.abc import Sequence
-
 from jaxscale.axes.counts import Count
 from jaxscale.environments import machine
 from jaxscale.judge.answers import difference
 from jaxscale.model.launches import Answer
 
-_MOST_COMPILED = 1024
-
 
 class Devices(Count):
     def check_limit(self, count: int) -> None:
         self.refuse_over(count, max(128, int(4 * machine.hardware().cores)))
-
-    def check_for_compiling(self, counts: Sequence[int]) -> None:
-        """Devices that never run cost next to nothing."""
-        for count in counts:
-            self.check_start(count)
-            self.refuse_over(count, _MOST_COMPILED)
 
     def keeps_answer(self, baseline: Answer, other: Answer) -> bool:
         """The same inputs should give the same outputs, unless those grow with the count."""

@@ -5,12 +5,10 @@ import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from jaxscale.axes.axis import History
 from jaxscale.axes.counts import describe_case
-from jaxscale.common.errors import UsageError
 from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.findings import Finding
 from jaxscale.model.launches import Launch
@@ -70,14 +68,3 @@ class Package(History):
 @functools.cache
 def package(name: str) -> Package:
     return Package(name)
-
-
-def parse_packages(texts: Sequence[str]) -> tuple[tuple[str, tuple[str, ...]], ...]:
-    """Each package's versions and ranges, as typed."""
-    versions: dict[str, tuple[str, ...]] = {}
-    for text in texts:
-        if not (found := re.fullmatch(r"\s*([A-Za-z0-9][\w.-]*)\s*==?(.*)", text)):
-            raise UsageError(f"--package {text}: write NAME=A,B or NAME=A..B; to hold a package still, use --with")
-        name = canonicalize_name(found[1])
-        versions[name] = (*versions.get(name, ()), *(part.strip() for part in found[2].split(",") if part.strip()))
-    return tuple(versions.items())

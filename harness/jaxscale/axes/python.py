@@ -10,9 +10,6 @@ from jaxscale.model.cases import Case, CaseId
 class Python(EnvironmentAxis):
     baseline_comes_first = True
 
-    def parse(self, text: str) -> list[str]:
-        return [text] if Path(text).exists() else [part.strip() for part in text.strip(" ,").split(",")]
-
     def arguments(self, cases: Sequence[Case]) -> list[str]:
         return [word for case in cases if not case.environment.recipe for word in ("--python", self.typed(case))]
 

@@ -1,7 +1,6 @@
 """`--size NAME=1000,2000,4000`: a variant that is judged by how its cost grows."""
 
 import functools
-import math
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -14,6 +13,7 @@ from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.comparisons import Comparison, Plan, Question, Rung
 from jaxscale.model.findings import Finding
 from jaxscale.model.launches import Answer, Launch
+from jaxscale.model.literals import size_of
 
 
 class Size(Variant):
@@ -35,8 +35,6 @@ class Size(Variant):
 
     def apply(self, case: Case, value: str) -> Case:
         varied = super().apply(case, value)
-        if isinstance(dict(varied.params).get(self._key), float) and "." not in value:  # 1e6 is meant as a count
-            varied = replace(varied, params=tuple((dict(varied.params) | {self._key: self._amount(value)}).items()))
         return replace(varied, sizes=(*case.sizes, self._key))
 
     def compare(self, line: Sequence[Case]) -> Plan:
@@ -81,13 +79,7 @@ class Size(Variant):
         return replace(case, variants=variants, params=params)
 
     def _amount(self, text: str) -> int | float:
-        try:
-            amount = float(text)
-        except ValueError:
-            amount = math.nan
-        if not 0 < amount < math.inf or (text.startswith("0") and "." not in text):
-            raise UsageError(f"--size {self.parameter}={text}: a size is a positive number, such as 1000 or 1e6")
-        return int(amount) if amount.is_integer() and "." not in text else amount
+        return size_of(self._key, text)
 
 
 @functools.cache

@@ -1,6 +1,5 @@
 """`--vary NAME=A,B`: a workload's parameter, or {NAME} in its arguments or in the value of an `--env`."""
 
-import ast
 import functools
 import re
 from collections.abc import Sequence
@@ -9,11 +8,11 @@ from msgspec.structs import replace
 
 from jaxscale.axes.axis import Axis
 from jaxscale.axes.counts import describe_case
-from jaxscale.common.errors import UsageError
 from jaxscale.common.secrets import hide_secrets
-from jaxscale.model.cases import Case, CaseId, Value
+from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.comparisons import AxisName
 from jaxscale.model.findings import Finding
+from jaxscale.model.literals import literal
 
 
 class Variant(Axis):
@@ -36,7 +35,7 @@ class Variant(Axis):
         varied = replace(case, variants=(*case.variants, (self._key, value)))
         if self.is_filled_in(case) and self._key not in dict(case.params):
             return varied
-        return replace(varied, params=tuple((dict(case.params) | {self._key: _literal(value)}).items()))
+        return replace(varied, params=tuple((dict(case.params) | {self._key: literal(value)}).items()))
 
     def typed(self, case: Case) -> str:
         return hide_secrets(dict(case.variants)[self._key])
@@ -75,33 +74,3 @@ class Variant(Axis):
 @functools.cache
 def variant(parameter: str) -> Variant:
     return Variant(parameter)
-
-
-def parse_variants(texts: Sequence[str], option: str = "--vary") -> tuple[tuple[str, tuple[str, ...]], ...]:
-    """The values of each name. A comma inside quotes belongs to its value."""
-    values: dict[str, list[str]] = {}
-    for text in texts:
-        name, equals, listed = (part.strip() for part in text.partition("="))
-        if not equals or not name.isidentifier():
-            raise UsageError(f"{option} {text}: write NAME=A,B")
-        parts = re.findall(r"""\s*("[^"]*"|'[^']*'|[(\[][^)\]]*[)\]]|[^,]*?)\s*,""", f"{listed.rstrip(', ')},")
-        values.setdefault(name, []).extend(parts)
-    return tuple((name, tuple(each)) for name, each in values.items())
-
-
-def spelled(value: Value) -> str:
-    """The text that stands for a value: a string is quoted only if it would be read as something else."""
-    value = getattr(value, "item", lambda: value)()  # NumPy's scalars print their type
-    if isinstance(value, str) and not re.search(r"""[,'"(\[{]""", value) and _literal(value) == value:
-        return value
-    return repr(value)
-
-
-def _literal(text: str) -> Value:
-    try:
-        value = ast.literal_eval(text)
-    except (ValueError, SyntaxError):
-        return text
-    if not isinstance(value, str | int | float | None):
-        raise UsageError(f"--vary {text}: a parameter must be a number, a string, True, False or None")
-    return value

@@ -7,7 +7,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from jaxscale.axes.commands import with_next_command
-from jaxscale.frontends.checks import failing_kinds
 from jaxscale.frontends.planning import resolve, target_of
 from jaxscale.frontends.spans import resolve_span
 from jaxscale.measure.session import measuring
@@ -30,7 +29,7 @@ def run(request: Request) -> Result:
         result, _ = study.conclude(study.past_broken_baselines(plan))
         study.finish(result)
     findings = tuple(with_next_command(finding, request, cases) for finding in result.findings)
-    return replace(result, findings=findings, fail_on=failing_kinds(request))
+    return replace(result, findings=findings, fail_on=request.fail_on)
 
 
 def explain(request: Request, own_cures: Sequence[str] = (), report_folder: Path | None = None) -> Result:
@@ -38,11 +37,9 @@ def explain(request: Request, own_cures: Sequence[str] = (), report_folder: Path
     if report_folder:
         upstream.check_folder(report_folder)
     report = functools.partial(upstream.write_report, report_folder) if report_folder else None
-    return replace(
-        explaining.explain(resolve(request), request, own, terminal.tell, report), fail_on=failing_kinds(request)
-    )
+    return replace(explaining.explain(resolve(request), request, own, terminal.tell, report), fail_on=request.fail_on)
 
 
 def bisect(request: Request, *, halving: bool = False) -> Result:
     span = resolve_span(request, target_of(request))
-    return replace(bisecting.bisect(span, request, terminal.tell, halving=halving), fail_on=failing_kinds(request))
+    return replace(bisecting.bisect(span, request, terminal.tell, halving=halving), fail_on=request.fail_on)

@@ -9,9 +9,9 @@ import typer
 from jaxscale.common.errors import UsageError
 from jaxscale.common.progress import set_verbose
 from jaxscale.frontends.cli.options import with_shared_options
+from jaxscale.model.request import Request, read_request
 
 if TYPE_CHECKING:
-    from jaxscale.model.request import Request
     from jaxscale.model.results import Result
 
 
@@ -56,13 +56,8 @@ def bisect(
     _finish(operations.bisect(_request(given, needs_target=True), halving=halving), given)
 
 
-def _request(given: dict[str, Any], *, needs_target: bool = False) -> "Request":
-    from jaxscale.axes import COUNTS, PYTHON
-    from jaxscale.axes.package import parse_packages
-    from jaxscale.axes.variant import parse_variants
-    from jaxscale.frontends.checks import parse_metrics
+def _request(given: dict[str, Any], *, needs_target: bool = False) -> Request:
     from jaxscale.frontends.cli.strays import refuse_stray_values
-    from jaxscale.model.request import Request
     from jaxscale.store.folders import default_folders
 
     set_verbose(bool(given["verbose"]))
@@ -77,48 +72,8 @@ def _request(given: dict[str, Any], *, needs_target: bool = False) -> "Request":
         raise UsageError(f"--markdown {given['markdown']}: its folder does not exist")
     if given["markdown"] and Path(given["markdown"]).is_dir():
         raise UsageError(f"--markdown {given['markdown']}: that is a folder; name a file")
-    counts = {
-        axis.name: tuple(count for text in given[axis.name] or () for count in axis.parse(text)) for axis in COUNTS
-    }
-    return Request(
-        target=target,
-        args=tuple(args),
-        jax=",".join(given["jax"]) if given["jax"] else None,
-        python=tuple(path for text in given["python"] or () for path in PYTHON.parse(text)),
-        devices=counts["devices"],
-        ranks=counts["ranks"],
-        nodes=counts["nodes"],
-        extras=tuple(given["extras"] or ()),
-        env=tuple(given["env"] or ()),
-        timeout_s=given["timeout"],
-        results=Path(given["results"] or default_folders().results_dir).expanduser(),
-        platform="cpu" if given["platform"] is None else given["platform"],
-        mpi=given["mpi"],
-        launcher=given["launcher"],
-        hang_after_s=given["hang_after"],
-        prepare=given["prepare"],
-        fresh=bool(given["fresh"]),
-        fail_on=tuple(given["fail_on"] or ()),
-        vary=parse_variants(given["vary"] or ()),
-        threshold=None if given["threshold"] is None else _ratio(given["threshold"]),
-        metrics=parse_metrics(given["metric"] or ()),
-        budget_s=given["budget"],
-        module=given["module"],
-        commits=tuple(given["commits"] or ()),
-        packages=parse_packages(given["package"] or ()),
-        sizes=parse_variants(given["size"] or (), "--size"),
-        growth=given["growth"],
-        scaling=given["scaling"],
-        compile_only=bool(given["compile_only"]),
-    )
-
-
-def _ratio(text: str) -> float:
-    """As in 1.05, 1.05x or 5%."""
-    try:
-        return 1 + float(text[:-1]) / 100 if text.endswith("%") else float(text.removesuffix("x"))
-    except ValueError:
-        raise UsageError(f"--threshold {text}: give a ratio above 1, such as 1.05 for 5%") from None
+    results = given["results"] or default_folders().results_dir
+    return read_request(target, args, given | {"results": results})
 
 
 def _finish(result: "Result", given: dict[str, Any]) -> NoReturn:
