@@ -136,19 +136,22 @@ def case_id(environment="0.5.0", workload="app.py:build", **fields):
 
 
 def record(case, round=0, run_s=None, outcome="ok", hardware=HARDWARE, started=0, ambient=None, **fields):
-    placements = (Placement("0-1"),) * case.ranks
-    packages = {"jax": case.environment, "python": "3.12.1"}
+    placements = tuple(Placement("0-1", node=rank % case.nodes) for rank in range(case.ranks))
+    jax = case.recipe.jax if case.recipe else case.environment
+    packages = {"jax": jax, "python": "3.12.1", **dict(case.pins)}
     context = Context(
         started,
         round,
         hardware,
-        case.environment,
+        jax,
         "f",
         "2025-01-01",
         packages,
         ambient or {},
         placements,
         (hardware.cores,),
+        devices_seen=case.devices,
+        uses_project=bool(case.commit),
     )
     if outcome != "ok":
         fields.setdefault("failure", Failure(f"it ended in {outcome}"))

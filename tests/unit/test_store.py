@@ -6,13 +6,14 @@ from jaxscale.common.errors import UsageError
 from jaxscale.common.privacy import public_assignment, scrub
 from jaxscale.model.launches import Failure
 from jaxscale.store.runs import Recorder, Run, read_runs
+from jaxscale.worker.phases import Phase
 
 from support import NEW, ROOT, case_id, launch_once, record, refusal, write
 
 RESULTS = Path("results")
 LAUNCHES = [
     record(case_id(params=(("size", 3), ("on", True))), 0, 0.5),
-    record(case_id(), 1, outcome="crash", failure=Failure("é \n <b>", "run", 2, "SIGSEGV", {2: "stack"})),
+    record(case_id(), 1, outcome="crash", failure=Failure("é \n <b>", Phase.TIMED_CALLS, 2, "SIGSEGV", {2: "stack"})),
 ]
 
 

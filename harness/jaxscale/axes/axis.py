@@ -16,6 +16,8 @@ class Change:
     question: Question = "change"
     is_a_history = False
     skips_broken_values = False
+    changes_the_code = False
+    if_unused = ""
 
     def __init__(self, name: AxisName, parameter: str | None = None) -> None:
         self.name, self.parameter = name, parameter
@@ -26,8 +28,14 @@ class Change:
     def fair_memory_ratio(self, comparison: Comparison) -> float:
         return 1.0
 
-    def why_unused(self, launches: Sequence[Launch]) -> str | None:
+    def ideal_ratio(self, comparison: Comparison, busy_cores: float, other: Context) -> float | None:
         return None
+
+    def stored(self, case: CaseId) -> str:
+        return ""
+
+    def observed(self, launch: Launch) -> str | None:
+        return self.stored(launch.case)
 
     def shared_ratio(self, comparison: Comparison, busy_cores: float, other: Context) -> float:
         return 0.0

@@ -17,6 +17,8 @@ class Commits(History):
     noun = "commit"
     skips_broken_values = True
     baseline_comes_first = True  # branches part
+    changes_the_code = True
+    if_unused = "the benchmark imports nothing from the project, and its own code is the same at every commit"
 
     def apply(self, case: Case, value: Revision) -> Case:
         return replace(case, revision=value)
@@ -51,10 +53,8 @@ class Commits(History):
     def looks_like_a_value(self, word: str) -> bool:
         return bool(re.fullmatch(r",?(\.\.?|main|master|HEAD[~^\d]*|[0-9a-f]{7,40}|origin/\S+),?|,", word))
 
-    def why_unused(self, launches: Sequence[Launch]) -> str | None:
-        if any(launch.context.uses_project for launch in launches):
-            return None
-        return "the benchmark imports nothing from the project, and its own code is the same at every commit"
+    def observed(self, launch: Launch) -> str | None:
+        return self.stored(launch.case) if launch.context.uses_project else None
 
     def notes(self, case: CaseId) -> str | None:
         return f"git show {case.commit.id[:12]}" if case.commit and self.stored(case) != "." else None

@@ -71,6 +71,16 @@ class Count(Axis):
         before = max(1.0, workers_per_core(comparison.baseline, baseline))
         return max(1.0, workers_per_core(comparison.other, other) / before)
 
+    def ideal_ratio(self, comparison: Comparison, busy_cores: float, other: Context) -> float | None:
+        """Forced CPU devices share their process's threads, so only real devices and free cores can win time."""
+        baseline, case = comparison.sides
+        if self.name not in case.split or self.of(case) <= self.of(baseline):
+            return None
+        if case.platform != "cpu":
+            return self.of(baseline) / self.of(case)
+        free_cores = sum(other.host_cores) - other.other_load
+        return max(baseline.ranks / case.ranks, baseline.ranks * max(busy_cores, 1.0) / max(free_cores, 1.0))
+
     def fair_memory_ratio(self, comparison: Comparison) -> float:
         """A rank holds the data of all its devices, and of no other rank."""
         before, after = (1 if "devices" in side.split else side.devices for side in comparison.sides)
@@ -99,6 +109,8 @@ class Count(Axis):
         fair = (finding.ratio or 1) / (finding.excess or 1)
         if finding.case.is_compile_only:
             return f", which is {number(finding.excess or 1)}x its share"
+        if finding.kind == "no-speedup":
+            return ""
         if finding.metric == "memory":
             return f", where {number(fair)}x would be fair"
         if self.name in finding.case.split and math.isclose(fair, 1, rel_tol=0.01):

@@ -3,10 +3,15 @@
 from jaxscale.axes.counts import Count
 from jaxscale.environments import machine
 from jaxscale.judge.answers import difference
-from jaxscale.model.launches import Answer
+from jaxscale.model.launches import Answer, Launch
 
 
 class Devices(Count):
+    if_unused = "the program never uses a JAX device"
+
+    def observed(self, launch: Launch) -> str | None:
+        return str(launch.context.devices_seen) if launch.context.devices_seen else None
+
     def check_limit(self, count: int) -> None:
         self.refuse_over(count, max(128, int(4 * machine.hardware().cores)))
 

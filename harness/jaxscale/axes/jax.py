@@ -8,6 +8,7 @@ from packaging.version import Version
 from jaxscale.axes.environments import EnvironmentAxis
 from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.environments import CUDA, source_placeholder
+from jaxscale.model.launches import Launch
 
 
 class Jax(EnvironmentAxis):
@@ -15,6 +16,9 @@ class Jax(EnvironmentAxis):
 
     def stored(self, case: CaseId) -> str:
         return case.recipe.jax if case.recipe else case.environment
+
+    def observed(self, launch: Launch) -> str:
+        return launch.context.jax if launch.case.recipe else self.stored(launch.case)
 
     def arguments(self, cases: Sequence[Case]) -> list[str]:
         return ["--jax", ",".join(map(self.typed, cases))] if cases[-1].environment.recipe else []

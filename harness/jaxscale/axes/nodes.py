@@ -6,9 +6,13 @@ from collections.abc import Sequence
 from jaxscale.axes.counts import Count
 from jaxscale.common.errors import UsageError
 from jaxscale.model.cases import CaseId
+from jaxscale.model.launches import Launch
 
 
 class Nodes(Count):
+    def observed(self, launch: Launch) -> str:
+        return str(len({placement.node for placement in launch.context.placements}))
+
     def check_limit(self, count: int) -> None:
         if count > allocated_nodes():
             raise UsageError(

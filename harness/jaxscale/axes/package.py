@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
+from packaging.utils import canonicalize_version
 from packaging.version import Version
 
 from jaxscale.axes.axis import History
@@ -20,6 +21,7 @@ class Package(History):
     def __init__(self, package: str) -> None:
         super().__init__("package", package)
         self.package, self.noun = package, f"{package} release"
+        self.if_unused = f"the program never imports the installed {package}"
 
     def apply(self, case: Case, value: str) -> Case:
         return replace(case, pins=(*case.pins, (self.package, value)))
@@ -51,13 +53,9 @@ class Package(History):
     def looks_like_a_value(self, word: str) -> bool:
         return bool(re.fullmatch(r"([,.]*(v?\d+(\.\d+){1,3}|latest))+[,.]*|,|\.\.", word))
 
-    def why_unused(self, launches: Sequence[Launch]) -> str | None:
-        imported = {launch.context.packages.get(self.package) for launch in launches} - {None}
-        if not imported:
-            return f"the program never imports the installed {self.package}"
-        if len(imported) < len({self.stored(launch.case) for launch in launches}):
-            return f"the program imports {self.package} {imported.pop()} on both sides"
-        return None
+    def observed(self, launch: Launch) -> str | None:
+        asked, imported = self.stored(launch.case), launch.context.packages.get(self.package)
+        return asked if imported and canonicalize_version(imported) == canonicalize_version(asked) else imported
 
     def phrases(self, finding: Finding) -> tuple[str, str]:
         span = "" if finding.exact else f" (somewhere in {finding.from_}..{finding.to})"

@@ -5,10 +5,15 @@ from pathlib import Path
 
 from jaxscale.axes.environments import EnvironmentAxis
 from jaxscale.model.cases import Case, CaseId
+from jaxscale.model.launches import Launch
 
 
 class Python(EnvironmentAxis):
     baseline_comes_first = True
+
+    def observed(self, launch: Launch) -> str:
+        context = launch.context
+        return f"and PYTHONPATH's jax {context.jax}" if context.has_foreign_jax else self.stored(launch.case)
 
     def arguments(self, cases: Sequence[Case]) -> list[str]:
         return [word for case in cases if not case.environment.recipe for word in ("--python", self.typed(case))]

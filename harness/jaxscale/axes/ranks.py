@@ -3,9 +3,13 @@
 from jaxscale.axes.counts import Count
 from jaxscale.axes.nodes import allocated_nodes
 from jaxscale.environments import machine
+from jaxscale.model.launches import Launch
 
 
 class Ranks(Count):
+    def observed(self, launch: Launch) -> str:
+        return str(len(launch.context.placements))
+
     def check_limit(self, count: int) -> None:
         hardware = machine.hardware()
         # A rank that has imported JAX takes about half a gigabyte.

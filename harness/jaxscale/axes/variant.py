@@ -19,6 +19,7 @@ class Variant(Axis):
     """Its values are text, as typed. A parameter gets the Python literal that the text is, if it is one."""
 
     option = "--vary"
+    changes_the_code = True
 
     def __init__(self, parameter: str, name: AxisName = "variant") -> None:
         super().__init__(name, parameter)

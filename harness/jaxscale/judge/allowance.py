@@ -60,6 +60,29 @@ def limits_for(
     )
 
 
+def ideal_ratio_for(comparison: Comparison, baseline: Sequence[Launch], other: Context) -> float | None:
+    """The least time that split work could take, over the baseline's, if that would be a gain worth asking for."""
+    ideal = comparison.axis.ideal_ratio(comparison, median(map(_busy_cores, baseline)), other)
+    return ideal if ideal and ideal * thresholds.LEAST_IDEAL_SPEEDUP <= 1 else None
+
+
+def with_a_speedup(limits: Limits, comparison: Comparison, baseline: Sequence[Launch], ideal: float) -> Limits:
+    """Narrower limits, beyond which lies any time that wins too little of the ideal saving."""
+    floor = floor_for(comparison, "run", baseline) / median(launch.run_s or 0.0 for launch in baseline)
+    most = max(1 - thresholds.LEAST_SHARE_OF_A_SAVING * (1 - ideal), ideal + floor)
+    if most >= limits.unchanged.high:
+        return limits
+    change = thresholds.POLICIES["change"]
+    margin = 1.0 if limits.pacing is thresholds.BY_BURST else change.must_exclude / change.threshold
+    return limits._replace(
+        neutral=ideal,
+        unsuspected=Band(0.0, ideal * (most / ideal) ** thresholds.SUSPECT_SHARE),
+        unchanged=Band(0.0, most),
+        harmless=Band(0.0, most * margin),
+        small=Band(0.0, most * margin),
+    )
+
+
 def _busy_cores(launch: Launch) -> float:
     """How many cores each rank keeps busy while it runs. A program's CPU time includes its imports and compiles."""
     if not launch.run_s or not launch.cpu_s:

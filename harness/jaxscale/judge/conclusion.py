@@ -1,54 +1,69 @@
-"""The result of a run: its verdicts, its findings, and whatever kept it from measuring."""
+"""The one maker of a command's result: its findings, its status, and what it could have missed."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from jaxscale.judge import validity
+from jaxscale.common.figures import rounded
+from jaxscale.judge import thresholds, validity
+from jaxscale.judge.answers import compare_answers
 from jaxscale.judge.compiled import sharding_of
-from jaxscale.judge.findings import finding_of, findings_for, lone_finding, loses_support
-from jaxscale.judge.own_output import describe_own_output, own_outputs_in
-from jaxscale.judge.pairs import ran
-from jaxscale.judge.summary import ByCase, by_case, is_unsupported, summarise
-from jaxscale.judge.verdicts import verdicts_for, verdicts_out_of_time
+from jaxscale.judge.findings import findings_for
+from jaxscale.judge.obstacles import Verdicts, obstacles_for
+from jaxscale.judge.own_output import own_outputs_in
+from jaxscale.judge.summary import ByCase, by_case, leading, shown_ratios, summarise
+from jaxscale.judge.verdicts import judge, rulings_out_of_time
 from jaxscale.judge.warnings import BUDGET_WARNING, warnings_for
-from jaxscale.model.comparisons import Comparison, Plan
-from jaxscale.model.findings import Finding
-from jaxscale.model.results import CaseSummary, Result
+from jaxscale.model.cases import CaseId, Metric
+from jaxscale.model.comparisons import Plan
+from jaxscale.model.findings import Advice, Diagnosis, Finding, Kind
+from jaxscale.model.results import CaseSummary, Missed, Result
 from jaxscale.model.verdicts import Verdict
 
+_FIELDS: dict[Metric, str] = {"run": "run_s", "first_call": "first_call_s", "memory": "memory", "value": "value"}
 
-def conclude(plan: Plan, launches: ByCase, *, out_of_time: bool = False) -> Result:
-    verdicts = (verdicts_out_of_time if out_of_time else verdicts_for)(plan.comparisons, launches)
-    cases = [case for case in plan.cases if not case.is_experiment]
-    launches = by_case(launch for case in cases for launch in launches[case.id])
-    findings = findings_for([case.id for case in cases], plan.comparisons, launches, verdicts)
-    obstacles = [
-        *obstacles_for(launches),
-        *_lost_by_a_change(plan.comparisons, launches),
-        *_never_launched(plan, launches),
-    ]
-    has_problems = any(finding.is_problem or finding.kind == "recovery" for finding in findings)
-    summaries = [summarise(launches[case.id], case.environment.label) for case in cases if launches[case.id]]
-    return Result(
-        cases=_with_shardings(summaries, verdicts),
-        findings=tuple(without_self_inflicted(findings, launches)),
-        warnings=(*plan.warnings, *warnings_for(launches), *[BUDGET_WARNING] * out_of_time),
-        verdicts=tuple(verdicts),
-        recompiling=tuple({case.workload: None for case, each in launches.items() if validity.mostly_recompiles(each)}),
-        obstacles=tuple(obstacles or ([] if has_problems else never_compared(plan.comparisons, verdicts, launches))),
+
+def conclude(
+    plan: Plan,
+    launches: ByCase,
+    *,
+    out_of_time: bool = False,
+    fail_on: Sequence[Kind] = (),
+    explained: Callable[[Finding], Finding] = lambda finding: finding,
+    diagnoses: Sequence[Diagnosis] = (),
+    advice: Advice | None = None,
+    judged: Verdicts | None = None,
+) -> Result:
+    """`explained` adds what a study has learnt to each finding. `judged` are verdicts from the ledger."""
+    if judged is None:
+        rulings = (rulings_out_of_time if out_of_time else judge)(plan.comparisons, launches)
+        judged = {ruling.comparison: ruling.verdicts for ruling in rulings}
+    verdicts = [verdict for each in judged.values() for verdict in each]
+    named = [*(case.id for case in plan.cases), *(side for one in plan.comparisons for side in one.sides)]
+    cases = [case for case in dict.fromkeys(named) if not case.is_experiment]
+    launches = by_case(launch for case in cases for launch in launches[case])
+    findings = list(
+        map(explained, without_self_inflicted(findings_for(cases, plan.comparisons, launches, verdicts), launches))
     )
-
-
-def _with_shardings(cases: Sequence[CaseSummary], verdicts: Sequence[Verdict]) -> tuple[CaseSummary, ...]:
-    of_a_split = defaultdict(list)
-    for one in verdicts:
-        if one.axis in one.case.split and one.case.devices > one.baseline.devices:
-            of_a_split[one.case].append(one)
-    return tuple(
-        case if case.traffic is None else replace(case, sharding=sharding_of(of_a_split[case.id], case.traffic))
-        for case in cases
+    if advice:  # a history is told in its own order
+        findings.sort(key=lambda finding: cases.index(finding.case))
+    obstacles = obstacles_for(plan, launches, judged, findings)
+    failing = _failing(findings, [] if obstacles else verdicts, fail_on)
+    summaries = [summarise(launches[case.id], case.environment.label) for case in plan.cases if launches[case.id]]
+    return Result(
+        cases=_with_shardings(_following_ratios(summaries, verdicts), verdicts),
+        findings=tuple(findings),
+        warnings=(*plan.warnings, *warnings_for(launches), *([BUDGET_WARNING] if out_of_time else [])),
+        diagnoses=tuple(diagnoses),
+        advice=advice,
+        verdicts=tuple(verdicts),
+        obstacles=tuple(obstacles),
+        fail_on=tuple(fail_on),
+        recompiling=tuple({case.workload: None for case, each in launches.items() if validity.mostly_recompiles(each)}),
+        problems=(*failing, *obstacles),
+        status=1 if failing else 2 if obstacles else 0,
+        missed=_missed(judged, launches),
     )
 
 
@@ -58,48 +73,64 @@ def without_self_inflicted(findings: Sequence[Finding], launches: ByCase) -> lis
     return [one for one in findings if not (one.workload in tripped and one.outcome == "error")]
 
 
-def obstacles_for(launches: ByCase) -> list[Finding]:
-    """Status 0 says that nothing is wrong, which cannot be said of a workload that did not run."""
-    launched = [each for each in launches.values() if each]
-    if launched and all(is_unsupported(each) for each in launched):
-        detail = f"nothing could be measured: {summarise(launched[0]).detail}"
-        return [lone_finding("not-measured", launched[0], (), detail)]
-    spoilt = [one for one in own_outputs_in(launches).values() if one.spoils_the_run]
-    return [lone_finding("not-measured", launches[one.case], (), describe_own_output(one)) for one in spoilt]
+def _failing(findings: Sequence[Finding], verdicts: Sequence[Verdict], fail_on: Sequence[Kind]) -> list[Finding]:
+    """The problems, and whatever else `fail_on` names. That includes open verdicts that have no finding."""
+    failing = [finding for finding in findings if finding.is_problem or finding.kind in fail_on]
+    reported = {(finding.case, finding.baseline, finding.metric) for finding in failing}
+    open_ones = (one for one in verdicts if one.is_open and one.state in fail_on)
+    return failing + [
+        Finding.of_verdict(one) for one in open_ones if (one.case, one.baseline, one.metric) not in reported
+    ]
 
 
-def _never_launched(plan: Plan, launches: ByCase) -> list[Finding]:
-    """Without a comparison, no inconclusive verdict says that the budget ran out before anything was known."""
-    if plan.comparisons or any(launches.values()):
-        return []
-    case, release = plan.cases[0].id, plan.cases[0].environment.jax
-    detail = "nothing could be measured: the budget ran out before a launch had ended"
-    return [Finding("not-measured", case.workload, dict(case.params), "jax", release, release, case, detail=detail)]
+def _following_ratios(summaries: Sequence[CaseSummary], verdicts: Sequence[Verdict]) -> list[CaseSummary]:
+    """Set each compared figure to its baseline's times their ratio. Two medians would not give a paired ratio."""
+    cases = {case.id: case for case in summaries}
+    for metric, field in _FIELDS.items():
+        ratios = shown_ratios(list(cases), [one for one in verdicts if one.metric == metric])
+        for case, verdict in ((case, ratios[case]) for case in cases if case in ratios):
+            if verdict.ratio and (before := getattr(cases[verdict.baseline], field)) and not verdict.at_least:
+                figure = before * verdict.ratio
+                cases[case] = replace(cases[case], **{field: round(figure) if metric == "memory" else rounded(figure)})
+    return list(cases.values())
 
 
-def _lost_by_a_change(comparisons: Sequence[Comparison], launches: ByCase) -> list[Finding]:
-    """The user's own cases that run on their baseline, and are unsupported on the other side."""
-    lost = []
-    carries_on = {(one.axis, one.baseline): bool(ran(launches[one.other])) for one in comparisons}  # by the last value
-    for one in comparisons:
-        baseline, other = launches[one.baseline], launches[one.other]
-        if one.axis.question != "change" or one.other.family or not loses_support(baseline, other):
-            continue
-        summary = summarise(other)
-        is_skipped = one.axis.skips_broken_values and carries_on[one.axis, one.baseline]
-        if not is_skipped and not (summary.failure and summary.failure.is_a_skip):
-            detail = f"{one.other.label} runs on {one.start} but not on {one.end}: {summary.detail}"
-            lost.append(finding_of("not-measured", one, outcome="unsupported", detail=detail))
-    return lost
+def _with_shardings(cases: Sequence[CaseSummary], verdicts: Sequence[Verdict]) -> tuple[CaseSummary, ...]:
+    of_a_split: dict[CaseId, list[Verdict]] = defaultdict(list)
+    for one in verdicts:
+        if one.axis in one.case.split and one.case.devices > one.baseline.devices:
+            of_a_split[one.case].append(one)
+    return tuple(
+        case if case.traffic is None else replace(case, sharding=sharding_of(of_a_split[case.id], case.traffic))
+        for case in cases
+    )
 
 
-def never_compared(comparisons: Sequence[Comparison], verdicts: Sequence[Verdict], launches: ByCase) -> list[Finding]:
-    """A gate on commits or versions must not pass when not one benchmark could tell them apart."""
-    for one in comparisons:
-        own = (each for each in verdicts if (each.axis, each.name) == (one.axis.name, one.axis.parameter))
-        if one.axis.skips_broken_values and all(each.state == "not-measured" for each in own):
-            broken = [summarise(launches[side]).detail for side in one.sides if is_unsupported(launches[side])]
-            reason = next(each.reason for each in verdicts if (each.baseline, each.case) == one.sides)
-            detail = f"{one.start} and {one.end} could not be compared: {broken[0] if broken else reason}"
-            return [finding_of("not-measured", one, detail=detail)]
-    return []
+def _missed(verdicts: Verdicts, launches: ByCase) -> Missed:
+    """What the verdicts on each comparison's first metric leave room for."""
+    firsts = leading([verdict for each in verdicts.values() for verdict in each])
+    unchanged = [one for one in firsts if one.state in ("same", "inconclusive")]
+    # An open verdict rules out only what lies beyond its interval.
+    bounds = [(one, max(one.excludes or 0, one.interval[1])) for one in unchanged if one.interval and not one.sizes]
+    scalings = [(one, bound) for one, bound in bounds if one.excess and one.ratio]
+    exponents = [
+        max(one.fair_exponent + thresholds.GROWTH_OF_A_BLOWUP, 0 if one.state == "same" else one.exponent_interval[1])
+        for one in unchanged
+        if one.fair_exponent is not None and one.exponent_interval
+    ]
+    loops = [[one.loop.calls for one in launches[verdict.case] if one.loop] for verdict in unchanged]
+    ran_on_both = [one for one, own in verdicts.items() if any(verdict.pairs for verdict in own)]
+    answers = [
+        compare_answers(one.axis, launches[one.baseline], launches[one.other])
+        for one in ran_on_both
+        if not one.other.is_compile_only and not one.other.family  # the suite checks its own
+    ]
+    return Missed(
+        is_unbounded=any(not one.interval or one.at_least for one in unchanged),
+        ratio=max((max(bound, 1) for one, bound in bounds if not one.excess), default=None),
+        scaling_ratio=max((bound for one, bound in scalings if not one.case.is_compile_only), default=None),
+        excess=max((rounded(bound * (one.excess or 1) / (one.ratio or 1)) for one, bound in scalings), default=None),
+        exponent=max(exponents, default=None),
+        loop_calls=min((max(calls) for calls in loops if calls), default=None),
+        answers=sum(not one.is_complete and not one.change for one in answers),
+    )

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from statistics import geometric_mean
 from typing import NamedTuple
 
+import mpmath
+
 from jaxscale.judge import rule, thresholds
 from jaxscale.judge.allowance import floor_for, policy_for
 from jaxscale.judge.summary import ByCase
@@ -35,8 +37,6 @@ def is_expensive(launches: Sequence[Launch]) -> bool:
 
 def exponent(start: Point, end: Point, base: Point | None = None, noise: float = 0.0) -> float:
     """The p for which `fixed + a * size**p` goes through the points. Without a smaller `base`, nothing is fixed."""
-    from scipy.optimize import brentq  # slow to import
-
     if base is None:
         return math.log(end.value / start.value, end.size / start.size)
     before, after = (max(point.value - base.value, noise * base.value) for point in (start, end))
@@ -45,7 +45,9 @@ def exponent(start: Point, end: Point, base: Point | None = None, noise: float =
         low, high = ((point.size / base.size) ** power - 1 for point in (start, end))
         return float(high / low - after / before)
 
-    return 0.0 if miss(_FLAT) >= 0 else _STEEPEST if miss(_STEEPEST) <= 0 else float(brentq(miss, _FLAT, _STEEPEST))
+    if miss(_FLAT) >= 0 or miss(_STEEPEST) <= 0:
+        return 0.0 if miss(_FLAT) >= 0 else _STEEPEST
+    return float(mpmath.fp.findroot(miss, (_FLAT, _STEEPEST), solver="bisect", tol=1e-6, verify=False))
 
 
 def _jackknifed(statistic: Callable[[Sequence[int]], float], count: int) -> list[float]:

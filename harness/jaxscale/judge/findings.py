@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from jaxscale.judge.answers import changed_answer
+from jaxscale.judge.answers import compare_answers
 from jaxscale.judge.pairs import ran
 from jaxscale.judge.summary import ByCase, is_unsupported, summarise
 from jaxscale.judge.thresholds import POLICIES
@@ -65,8 +65,9 @@ def is_striking(finding: Finding) -> bool:
 
 
 def answer_findings(comparison: Comparison, baseline: Sequence[Launch], other: Sequence[Launch]) -> list[Finding]:
-    change = changed_answer(comparison.axis, baseline, other)
-    return [finding_of("changed-answer", comparison, detail=change)] if change else []
+    change, turned_non_finite, _ = compare_answers(comparison.axis, baseline, other)
+    is_a_fault = turned_non_finite or not comparison.axis.changes_the_code
+    return [finding_of("changed-answer", comparison, detail=change, is_a_fault=is_a_fault)] if change else []
 
 
 def finding_of(kind: Kind, comparison: Comparison, **fields: Any) -> Finding:

@@ -5,37 +5,40 @@ A fixed cost is taken off first. A blow-up must then show in two steps running, 
 
 import math
 from collections.abc import Sequence
+from statistics import geometric_mean
 
 from msgspec.structs import replace
 
 from jaxscale.common.figures import counted, rounded
-from jaxscale.judge import rule, thresholds, validity
-from jaxscale.judge.allowance import floor_for, judged_metrics, policy_for
+from jaxscale.judge import rule, thresholds
+from jaxscale.judge.allowance import floor_for, policy_for
 from jaxscale.judge.curves import Curve, Point, Rungs, exponent, is_expensive
 from jaxscale.judge.pairs import ran, typical
-from jaxscale.judge.rulings import STOPPED, Ruling, verdict_on
+from jaxscale.judge.rulings import Estimate, verdict_on
 from jaxscale.judge.summary import ByCase, is_settled
 from jaxscale.model.cases import CaseId, Metric
 from jaxscale.model.comparisons import Comparison, Rung
 from jaxscale.model.launches import Cut, Launch
-from jaxscale.model.verdicts import Verdict
+from jaxscale.model.reasons import Reason
 
-ONE_STEP = "it jumps in the last step only, as when data outgrow a cache; a further size would tell"
 _NO_USE_S = 1.0
 
 
-def ruling(comparison: Comparison, launches: ByCase) -> Ruling:
-    rungs, verdicts, is_pending = _within_reach(comparison.ladder, launches), list[Verdict](), False
-    for metric in judged_metrics(comparison):
-        verdict, wants_more = _judge(comparison, metric, rungs, launches)
-        if metric == "first_call" and verdicts and _is_mostly_a_run(comparison, launches[verdict.case]):
-            run = verdicts[0]
-            verdict, wants_more = replace(verdict, state=run.state, reason=run.reason, suspect=False), False
-            verdict = replace(verdict, follows_run=run.state != "same")
-        verdicts.append(verdict)
-        is_pending |= wants_more
-    is_enough = any(one.is_worse and is_expensive(launches[one.case]) for one in verdicts)
-    return Ruling(comparison, verdicts, tuple(rung.case for rung in rungs) if is_pending and not is_enough else ())
+def estimates(comparison: Comparison, metrics: Sequence[Metric], launches: ByCase) -> dict[Metric, Estimate]:
+    rungs = _within_reach(comparison.ladder, launches)
+    found = {metric: _judge(comparison, metric, rungs, launches) for metric in metrics}
+    if {"run", "first_call"} <= found.keys():
+        run, first_call = found["run"].verdict, found["first_call"].verdict
+        if _is_mostly_a_run(comparison, launches[first_call.case]):
+            like_the_run = replace(first_call, state=run.state, code=run.code, reason=run.reason, suspect=False)
+            found["first_call"] = Estimate(replace(like_the_run, follows_run=run.state != "same"))
+    if any(one.is_worse and is_expensive(launches[one.case]) for one, _ in found.values()):
+        return {metric: Estimate(one) for metric, (one, _) in found.items()}
+    return found
+
+
+def cases_within_reach(comparison: Comparison, launches: ByCase) -> tuple[CaseId, ...]:
+    return tuple(rung.case for rung in _within_reach(comparison.ladder, launches))
 
 
 def cut_for(case: CaseId, comparison: Comparison, launches: ByCase) -> Cut | None:
@@ -86,8 +89,7 @@ def _chosen(rungs: Sequence[Rung]) -> Rungs:
     return Rungs(None if rungs[0] == low else rungs[0], low, middle, top)
 
 
-def _judge(comparison: Comparison, metric: Metric, rungs: Sequence[Rung], launches: ByCase) -> tuple[Verdict, bool]:
-    """The verdict, and whether another round could decide it."""
+def _judge(comparison: Comparison, metric: Metric, rungs: Sequence[Rung], launches: ByCase) -> Estimate:
     values = {
         rung: {one.context.round: value for one in launches[rung.case] if (value := one.value(metric))}
         for rung in rungs
@@ -100,9 +102,11 @@ def _judge(comparison: Comparison, metric: Metric, rungs: Sequence[Rung], launch
     is_bound = bool(asked) and any(one.is_lower_bound(metric) for one in launches[asked[-1].case] if one.value(metric))
     rounds = sorted(set.intersection(*(set(values[rung]) for rung in measured))) if measured else []
     if len(asked) < thresholds.LEAST_SIZES - is_bound or not rounds:
-        reason = STOPPED if _is_stopped(everyone) else "fewer than three sizes gave a figure"
+        verdict = verdict_on(comparison, metric, everyone)
+        if _is_stopped(everyone):
+            return Estimate(verdict.because(Reason.STOPPED()))
         is_early = any(len(launches[rung.case]) < thresholds.LAUNCHES_ALONE for rung in rungs)
-        return verdict_on(comparison, metric, "not-measured", everyone, reason=reason), is_early and reason != STOPPED
+        return Estimate(verdict.because(Reason.FEW_SIZES()), is_early)
 
     chosen = _chosen(measured)
     interleaved = metric == "run" and all(one.bursts for rung in asked for one in launches[rung.case])
@@ -115,12 +119,13 @@ def _judge(comparison: Comparison, metric: Metric, rungs: Sequence[Rung], launch
     verdict = verdict_on(
         replace(comparison, baseline=asked[0].case, start=asked[0].typed, other=chosen.top.case, end=chosen.top.typed),
         metric,
-        "inconclusive",
         everyone,
         interleaved=interleaved,
         ratio=rounded(ratio),
         interval=(rounded(low), rounded(high)),
         pairs=len(rounds),
+        before=rounded(geometric_mean(series[asked[0]])),
+        after=rounded(geometric_mean(series[chosen.top])),
         at_least=is_bound,
         excess=rounded((chosen.top.size / chosen.low.size) ** (power - comparison.fair_exponent)),
         exponent=round(power, 2),
@@ -129,18 +134,14 @@ def _judge(comparison: Comparison, metric: Metric, rungs: Sequence[Rung], launch
         sizes=comparison.sizes,
     )
     if curve.is_a_blowup():
-        return replace(verdict, state="changed"), False
+        return Estimate(replace(verdict, state="changed"))
     if _is_stopped(everyone):
         wants_more = is_bound and len(rounds) < thresholds.PAIRS_FOR_SAME
-        return replace(
-            verdict, reason="a size was stopped, so its figure is only a lower bound", suspect=is_bound
-        ), wants_more
-    if len(rounds) >= thresholds.PAIRS_FOR_SAME and validity.does_no_work(launches[chosen.top.case]):
-        return replace(verdict, state="not-measured", reason="the program does no work worth timing"), False
+        return Estimate(verdict.because(Reason.LOWER_BOUND(), suspect=is_bound), wants_more)
     if len(rounds) >= thresholds.PAIRS_FOR_SAME and curve.is_fair():
-        return replace(verdict, state="same"), False
+        return Estimate(replace(verdict, state="same"))
     if len(rounds) > thresholds.PAIRS_FOR_SAME and curve.is_one_step():
-        return replace(verdict, reason=ONE_STEP), False
+        return Estimate(verdict.because(Reason.ONE_STEP()))
     suspect = power >= comparison.fair_exponent + thresholds.GROWTH_THAT_IS_FAIR
-    reason = f"{counted(len(rounds), 'rounds')} cannot tell; larger sizes would show more"
-    return replace(verdict, reason=reason, suspect=suspect), len(rounds) < thresholds.MOST_ROUNDS_OF_GROWTH
+    why = Reason.NOISE_IN_SIZES(rounds=counted(len(rounds), "rounds"))
+    return Estimate(verdict.because(why, suspect=suspect), len(rounds) < thresholds.MOST_ROUNDS_OF_GROWTH)

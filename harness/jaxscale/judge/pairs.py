@@ -8,6 +8,7 @@ from typing import NamedTuple
 from jaxscale.judge import thresholds
 from jaxscale.model.cases import Metric
 from jaxscale.model.launches import Launch
+from jaxscale.model.reasons import Reason, Why
 
 
 class Pair(NamedTuple):
@@ -57,15 +58,15 @@ def pairs_apart(baseline: Sequence[Launch], other: Sequence[Launch]) -> list[Pai
     return list(map(Pair, timed(baseline), timed(other)))
 
 
-def why_incomparable(before: Launch, after: Launch) -> str | None:
+def why_incomparable(before: Launch, after: Launch) -> Why | None:
     if before.case.version != after.case.version:
-        return "the workload was edited between the two"
+        return Reason.EDITED()
     if before.machine.cpu != after.machine.cpu:
-        return "the two ran on different hardware"
+        return Reason.OTHER_HARDWARE()
     if before.context.timing != after.context.timing and not before.case.is_compile_only:
-        return "the two were timed under different rules"
+        return Reason.OTHER_TIMING()
     if _ambient(before) != _ambient(after):
-        return "the two inherited different settings from the shell"
+        return Reason.OTHER_SETTINGS()
     return None
 
 

@@ -6,11 +6,14 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Literal, NamedTuple
 
+import mpmath
+
 from jaxscale.judge import thresholds
 from jaxscale.judge.thresholds import Pacing
 
 Interval = tuple[float, float]
 Decision = Literal["same", "changed", "pending"]
+_LARGEST_T = 20.0  # 99.99% at four degrees of freedom, the fewest that a series has, takes 15.5
 
 
 class Band(NamedTuple):
@@ -38,9 +41,12 @@ class Limits(NamedTuple):
 
 @functools.cache
 def _t_quantile(freedom: int, confidence: float) -> float:
-    from scipy.special import stdtrit  # slow to import
+    """The t within which Student's distribution has this much of its weight, on both sides together."""
 
-    return float(stdtrit(freedom, (1 + confidence) / 2))
+    def surplus(t: float) -> float:
+        return float(mpmath.fp.betainc(0.5, freedom / 2, 0, t * t / (t * t + freedom), regularized=True)) - confidence
+
+    return float(mpmath.fp.findroot(surplus, (0.0, _LARGEST_T), solver="bisect", tol=1e-9, verify=False))
 
 
 def estimate(

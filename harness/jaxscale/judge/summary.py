@@ -7,6 +7,7 @@ from statistics import median
 from jaxscale.model.cases import CaseId
 from jaxscale.model.launches import Launch
 from jaxscale.model.results import CaseSummary
+from jaxscale.model.verdicts import Verdict
 
 ByCase = defaultdict[CaseId, list[Launch]]
 
@@ -38,6 +39,21 @@ def is_unsupported(launches: Sequence[Launch]) -> bool:
 def is_cut(launches: Sequence[Launch]) -> bool:
     """Whether the case's times are known only as lower bounds."""
     return any(launch.cut_short for launch in launches) and not any(launch.outcome == "ok" for launch in launches)
+
+
+def leading(verdicts: Sequence[Verdict]) -> list[Verdict]:
+    """Each comparison's verdict on its first metric, which for most is the steady time, and for a plan the memory."""
+    firsts: dict[object, Verdict] = {}
+    for verdict in sorted(verdicts, key=lambda one: one.metric == "flops"):
+        firsts.setdefault((verdict.baseline, verdict.case), verdict)
+    return list(firsts.values())
+
+
+def shown_ratios(cases: Sequence[CaseId], verdicts: Sequence[Verdict]) -> dict[CaseId, Verdict]:
+    """Each case's ratio to an earlier one. Where axes cross, that is the one in another environment or variant."""
+    place = {case: index for index, case in enumerate(cases)}
+    forwards = [one for one in verdicts if one.ratio and place.get(one.baseline, len(place)) < place.get(one.case, 0)]
+    return {one.case: one for one in sorted(forwards, key=lambda one: not one.excess)}
 
 
 def summarise(launches: Sequence[Launch], label: str | None = None) -> CaseSummary:

@@ -37,7 +37,15 @@ POLICIES: dict[Question, Policy] = {
         20.0,
         20.0,
         reports_gains=False,
-        floors={"run": 0, "first_call": 0.5, "memory": 32e6, "flops": 50e3, "device_memory": 32e3, "traffic": 0},
+        floors={
+            "run": 0,
+            "first_call": 0.5,
+            "memory": 32e6,
+            "value": 0,
+            "flops": 50e3,
+            "device_memory": 32e3,
+            "traffic": 0,
+        },
     ),
 }
 # A program's run time is what its imports and compiles leave of its wall time, so it inherits their error.
@@ -45,6 +53,9 @@ PROGRAM_FLOOR_OF_WALL = 0.03
 # A baseline that keeps several cores busy slows down by sharing them. That estimate is already a worst case, so it
 # gets a smaller margin than the fair share does.
 BEYOND_SHARED_CORES = 1.5
+# Split work must win this share of the ideal saving, wherever the free cores or real devices allow this speed-up.
+LEAST_SHARE_OF_A_SAVING = 0.2
+LEAST_IDEAL_SPEEDUP = 1.5
 # On a log scale, this much of the threshold is worth a closer look: 1.15x for 1.2x, and 2.3x for 3x.
 SUSPECT_SHARE = 0.75
 
@@ -93,6 +104,7 @@ MOST_WARM_UP_IN_RUNS = 1.0
 MOST_WARM_UP_S = 0.5
 
 LEAST_WORK_S = 0.005  # an empty program takes up to 2 ms beyond its imports
+LEAST_WORK_IN_A_CALL_S = 2e-5  # of one that returns at once; waiting for its result takes a few microseconds
 # BLAS helpers that take this share of the CPU time, while the process queues for this share of it, spin.
 SPINNING_POOL_SHARE = 0.25
 SPINNING_WAIT_SHARE = 0.25
@@ -109,6 +121,8 @@ OWN_OUTPUT_LEAST_COMPILE_S = 0.1
 # Long sums lose up to half of their digits, and a result near zero keeps this many roundings of its inputs.
 ANSWER_DIGITS_SHARE = 0.5
 ANSWER_ROUNDINGS_OF_INPUTS = 100
+ANSWER_FACTOR_NEAR_ZERO = 30.0  # the same residual on two compilers differs by a few roundings
+ANSWER_BEYOND_NOISE = 30.0  # times the distance between launches of one side, which three of them can understate
 
 SHRINKS_WHEN_SPLIT = 0.75  # a plan's flops or memory, over the baseline's; two devices should give a half
 

@@ -1,16 +1,34 @@
 """Launches that ended well, and yet cannot show that nothing is wrong."""
 
+import math
+import re
 from collections.abc import Sequence
 
 from jaxscale.judge import thresholds
 from jaxscale.judge.pairs import ran, typical
+from jaxscale.model.cases import Metric
 from jaxscale.model.launches import Launch
 
+_RATE = re.compile(
+    r"(/|\bper[ _-]|_per_)\s*([mnuµ]?s|secs?|(milli)?seconds?|min(ute)?s?|h(ou)?r?s?|days?)\b"
+    r"|hz\b|\b([fiqrst]|[kmg]b)ps\b|\b[kmgtp]flops\b|s\^?-1\b|throughput|speed-?up",
+    re.IGNORECASE,
+)
 
-def does_no_work(launches: Sequence[Launch]) -> bool:
-    """A whole program that ends at once."""
-    seconds = typical(ran(launches), "first_call")
-    return seconds is not None and launches[0].case.is_program and seconds < thresholds.LEAST_WORK_S
+
+def does_no_work(launches: Sequence[Launch], metric: Metric = "run") -> bool:
+    """A whole program that ends at once, or a call that returns at once in the part that this metric times."""
+    if not (done := ran(launches)) or metric not in ("run", "first_call"):
+        return False
+    if done[0].case.is_program:
+        return (typical(done, "first_call") or math.inf) < thresholds.LEAST_WORK_S
+    least_s = thresholds.LEAST_WORK_IN_A_CALL_S if metric == "run" else thresholds.LEAST_WORK_S
+    return all(launch.is_trivial for launch in done) and (typical(done, metric) or math.inf) < least_s
+
+
+def tracks_a_rate(launches: Sequence[Launch]) -> bool:
+    """Whether a `track_` benchmark's unit says that more is better."""
+    return any(_RATE.search(launch.unit) for launch in launches)
 
 
 def uses_compilation_cache(launches: Sequence[Launch]) -> bool:

@@ -9,7 +9,7 @@ from jaxscale.judge.own_output import describe_own_output, own_outputs_in
 from jaxscale.judge.summary import ByCase
 from jaxscale.model.launches import Launch
 
-BUDGET_WARNING = "the budget ran out before the work was done; what is left is inconclusive"
+BUDGET_WARNING = "the budget ran out before the work was done"
 _PLANS_WARNING = "these are the plans of XLA's CPU compiler; they predict no times, and an accelerator's may differ"
 
 
@@ -48,15 +48,15 @@ def _about_fixed_totals(launches: Sequence[Launch]) -> Iterator[str]:
 
 def _about_its_work(launches: Sequence[Launch]) -> Iterator[str]:
     name = launches[0].case.workload
-    if validity.does_no_work(launches):
+    if validity.does_no_work(launches) and launches[0].case.is_program:
         yield (
             f"{name} does no work worth timing: it ends within {seconds(thresholds.LEAST_WORK_S)} of its imports. "
             f"If it defines a function that returns (fn, args), type {name}:FUNCTION; if it skips work whose output "
             "exists, reset that with --prepare COMMAND"
         )
-    if all(launch.is_trivial for launch in launches) and "::" in name:
+    elif validity.does_no_work(launches) and "::" in name:
         yield f"{name} does no work worth timing"
-    elif all(launch.is_trivial for launch in launches):
+    elif validity.does_no_work(launches):
         yield f"the call that {name} returns does no work worth timing; return (fn, args) such that fn(*args) does it"
     if 2 * sum(launch.never_waits for launch in launches) > len(launches):
         yield (

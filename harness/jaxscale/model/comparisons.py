@@ -1,6 +1,5 @@
 """Two cases that differ along one axis, and a plan of such comparisons."""
 
-from collections.abc import Sequence
 from typing import Literal, Protocol
 
 from msgspec import Struct
@@ -21,18 +20,26 @@ class JudgedAxis(Protocol):
     question: Question
     is_a_history: bool  # later values replace the first, so a failure that only the first has is a recovery
     skips_broken_values: bool  # a value that does not run is left out, as long as a later one does
+    changes_the_code: bool  # the two sides differ on purpose, so their answers may too
+    if_unused: str  # what to say of a launch that had no value on it
+
+    def stored(self, case: CaseId) -> str:
+        """The value that a case asks for."""
+
+    def observed(self, launch: Launch) -> str | None:
+        """The value that a launch really had, or None if it would have been the same at any."""
 
     def fair_ratio(self, comparison: "Comparison", baseline: Context, other: Context) -> float:
         """The other side's time over the baseline's, if nothing is wrong."""
 
+    def ideal_ratio(self, comparison: "Comparison", busy_cores: float, other: Context) -> float | None:
+        """The same at best, where a fixed total is split further and each rank of the baseline fills so many cores."""
+
     def fair_memory_ratio(self, comparison: "Comparison") -> float:
         """The same for the peak memory of a rank."""
 
-    def why_unused(self, launches: Sequence[Launch]) -> str | None:
-        """Why these launches would have been the same at any value."""
-
     def shared_ratio(self, comparison: "Comparison", busy_cores: float, other: Context) -> float:
-        """The same, if the baseline keeps so many cores busy and each copy of it must share them."""
+        """The fair ratio, if the baseline keeps so many cores busy and each copy of it must share them."""
 
     def keeps_answer(self, baseline: Answer, other: Answer) -> bool:
         """Whether the two sides should compute the same thing."""

@@ -10,14 +10,23 @@ from jaxscale.model.cases import CaseId, Metric, Value
 from jaxscale.model.comparisons import AxisName
 from jaxscale.model.launches import Outcome
 from jaxscale.model.places import Place, Span
+from jaxscale.model.reasons import Reason
 from jaxscale.model.verdicts import Verdict
 
 # In the order in which they are shown: a wrong answer matters more than any time.
 Kind = Literal[
-    "failure", "changed-answer", "blowup", "regression", "inconclusive", "not-measured", "recovery", "improvement"
+    "failure",
+    "changed-answer",
+    "blowup",
+    "regression",
+    "no-speedup",
+    "inconclusive",
+    "not-measured",
+    "recovery",
+    "improvement",
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-PROBLEMS: tuple[Kind, ...] = ("failure", "blowup", "regression")
+_PROBLEMS: tuple[Kind, ...] = ("failure", "blowup", "regression", "no-speedup")
 
 
 class Cure(Struct, frozen=True):
@@ -82,12 +91,16 @@ class Finding(Struct, frozen=True):
     before: float | None = None
     after: float | None = None
     timeline: tuple[Span, ...] = ()  # of the case, where it has several ranks
+    speedup: float | None = None
+    is_a_fault: bool = False  # of a changed answer: the code did not change on purpose, or a value turned non-finite
 
     @classmethod
     def of_verdict(cls, verdict: Verdict) -> "Finding":
         """The finding that reports a verdict other than `same`."""
         kind: Kind = "not-measured" if verdict.state == "not-measured" else "inconclusive"
-        if verdict.state == "changed":
+        if verdict.code is Reason.NO_SPEEDUP:
+            kind = "no-speedup"
+        elif verdict.state == "changed":
             kind = "blowup" if verdict.excess else "regression" if verdict.is_worse else "improvement"
         shared = {name: getattr(verdict, name) for name in cls.__struct_fields__ if name in verdict.__struct_fields__}
         return cls(kind=kind, detail=verdict.reason, **shared)
@@ -107,7 +120,7 @@ class Finding(Struct, frozen=True):
 
     @property
     def is_problem(self) -> bool:
-        return self.kind in PROBLEMS
+        return self.kind in _PROBLEMS or self.is_a_fault
 
     @property
     def is_about_the_answer(self) -> bool:

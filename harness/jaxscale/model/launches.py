@@ -67,6 +67,7 @@ class Context(Struct, frozen=True, omit_defaults=True):
     uses_project: bool = False  # something was imported from the commit under test
     was_bound: bool = False  # the launcher gave the ranks of one node different CPUs
     unasked: tuple[str, ...] = ()  # limits on threads that some rank got from its launcher or its host
+    has_foreign_jax: bool = False  # PYTHONPATH holds a JAX, which comes before the environment's own
     timing: int = 1  # the rule behind `run_s`: 1 took the median call, and 2 takes the average one
 
 

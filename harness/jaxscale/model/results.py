@@ -4,13 +4,16 @@ from msgspec import Struct
 
 from jaxscale.model.cases import CaseId, Value
 from jaxscale.model.compiled import Collective, Sharding
-from jaxscale.model.findings import PROBLEMS, Advice, Diagnosis, Finding, Kind
+from jaxscale.model.findings import Advice, Diagnosis, Finding, Kind
 from jaxscale.model.launches import Failure, Outcome
 from jaxscale.model.verdicts import Verdict
 
 
 class CaseSummary(Struct, frozen=True):
-    """One case over all of its launches. Times are medians, in seconds."""
+    """One case over all of its launches. Figures are medians, in seconds and bytes.
+
+    One that has a ratio to an earlier case is that case's figure times the ratio, so that the machine's drift is out.
+    """
 
     workload: str
     params: dict[str, Value]
@@ -44,6 +47,18 @@ class CaseSummary(Struct, frozen=True):
     sharding: Sharding | None = None  # against fewer devices, where they split a fixed total
 
 
+class Missed(Struct, frozen=True, omit_defaults=True):
+    """What could be wrong although no finding says so. Each figure is the largest that any comparison leaves open."""
+
+    is_unbounded: bool = False  # a verdict is undecided, and has no upper bound
+    ratio: float | None = None  # of a change
+    scaling_ratio: float | None = None  # along a count, over the baseline
+    excess: float | None = None  # along a count, over the fair share
+    exponent: float | None = None  # along a size
+    loop_calls: int | None = None  # the shortest plain loop: a slow call that is rarer may not have come up
+    answers: int = 0  # how many comparisons could not compare all of their answers
+
+
 class Result(Struct, frozen=True, kw_only=True):
     """The cases, verdicts and findings of one command, and so its exit status."""
 
@@ -57,22 +72,6 @@ class Result(Struct, frozen=True, kw_only=True):
     obstacles: tuple[Finding, ...] = ()  # what kept the command from answering its question at all
     fail_on: tuple[Kind, ...] = ()
     recompiling: tuple[str, ...] = ()  # the workloads that spend most of their time so, on every side alike
-
-    @property
-    def problems(self) -> tuple[Finding, ...]:
-        """Whatever makes the status other than 0: blow-ups, regressions, failures, obstacles, and `fail_on`."""
-        return (*self._failing(), *self.obstacles)
-
-    @property
-    def status(self) -> int:
-        """The command's exit status: 1 for a finding that fails it, 2 if it could not measure, else 0."""
-        return 1 if self._failing() else 2 if self.obstacles else 0
-
-    def _failing(self) -> list[Finding]:
-        failing = [finding for finding in self.findings if finding.kind in (*PROBLEMS, *self.fail_on)]
-        reported = {(finding.case, finding.baseline, finding.metric) for finding in failing}
-        for verdict in self.verdicts:
-            is_new = (verdict.case, verdict.baseline, verdict.metric) not in reported
-            if verdict.is_open and verdict.state in self.fail_on and is_new and not self.obstacles:
-                failing.append(Finding.of_verdict(verdict))
-        return failing
+    problems: tuple[Finding, ...] = ()  # whatever makes the status other than 0
+    status: int = 0  # 1 for a finding that fails the command, 2 if it could not measure
+    missed: Missed = Missed()

@@ -1,14 +1,12 @@
 """The judge's answer for one comparison and metric. Field names are the JSON that `--json` prints, so they stay."""
 
-from typing import Literal
-
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from jaxscale.model.cases import CaseId, Metric, Value
 from jaxscale.model.comparisons import AxisName
 from jaxscale.model.launches import Hardware
-
-State = Literal["same", "changed", "inconclusive", "not-measured"]
+from jaxscale.model.reasons import Reason, State, Why
 
 
 class Conditions(Struct, frozen=True):
@@ -51,6 +49,13 @@ class Verdict(Struct, frozen=True):
     sizes: tuple[str, ...] = ()
     before: float | None = None  # the two figures of which `ratio` is the quotient
     after: float | None = None
+    code: Reason | None = None  # of which `reason` is the message
+    speedup: float | None = None  # where a fixed total is split further: the baseline's time over this one's
+    is_a_rate: bool = False  # a `value` of which more is better
+
+    def because(self, why: Why, *, suspect: bool = False) -> "Verdict":
+        """The same figures, in the state that this reason gives them."""
+        return replace(self, state=why.code.state, code=why.code, reason=why.message, suspect=suspect, excludes=None)
 
     @property
     def is_decided(self) -> bool:
@@ -62,7 +67,8 @@ class Verdict(Struct, frozen=True):
 
     @property
     def is_worse(self) -> bool:
-        return self.state == "changed" and (self.excess or self.ratio or 1) > 1
+        """Along a count or a size, only losses count as changes."""
+        return self.state == "changed" and (self.excess is not None or ((self.ratio or 1) > 1) != self.is_a_rate)
 
     @property
     def is_open(self) -> bool:

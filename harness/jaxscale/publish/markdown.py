@@ -7,6 +7,7 @@ from jaxscale.axes import axis_of
 from jaxscale.axes.counts import describe_case
 from jaxscale.common.figures import compiled_figure, counted, number, seconds
 from jaxscale.common.progress import is_verbose, one_line, printable_lines
+from jaxscale.judge.summary import leading
 from jaxscale.model.cases import COMPILED_METRICS, CaseId, Metric
 from jaxscale.model.findings import Finding
 from jaxscale.model.results import CaseSummary, Result
@@ -43,7 +44,7 @@ def summary(result: Result) -> str:
 
 def _comparisons(result: Result) -> list[str]:
     """A row for each comparison's first metric and for any other that changed. A long list of `same` is folded."""
-    cases, first = {case.id: case for case in result.cases}, wording.leading(result.verdicts)
+    cases, first = {case.id: case for case in result.cases}, leading(result.verdicts)
     shown = [
         *first,
         *(one for one in result.verdicts if one.state == "changed" and not one.follows_run and one not in first),

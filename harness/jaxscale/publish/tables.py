@@ -9,11 +9,11 @@ from jaxscale.axes import COUNTS, DEVICES, NODES, RANKS, searched_axis
 from jaxscale.axes.axis import History
 from jaxscale.axes.counts import counts_of
 from jaxscale.common.figures import compiled_figure, counted, number, seconds
+from jaxscale.judge.summary import leading, shown_ratios
 from jaxscale.model.cases import COMPILED_METRICS, CaseId
 from jaxscale.model.results import CaseSummary, Result
 from jaxscale.model.verdicts import Verdict
 from jaxscale.publish.columns import lay_out
-from jaxscale.publish.wording import leading
 
 _LONGEST_BAR = 20
 _MOST_IN_FULL = 8
@@ -21,9 +21,7 @@ Ratios = Mapping[CaseId, Verdict]
 
 
 def tables_of(result: Result) -> Iterator[str]:
-    # Where axes cross, a case has several baselines. The one in another environment or variant is shown.
-    measured = [one for one in leading(result.verdicts) if one.ratio]
-    ratios = {one.case: one for one in sorted(measured, key=lambda one: not one.excess)}
+    ratios = shown_ratios([case.id for case in result.cases], leading(result.verdicts))
     groups, searched = defaultdict(list), searched_axis(result.advice) if result.advice else None
     for case in result.cases:
         groups[searched.without(case.id) if searched else case.id.family or _file_of(case)].append(case)

@@ -6,14 +6,19 @@ from collections.abc import Sequence
 from jaxscale.axes import axis_of
 from jaxscale.axes.counts import describe_case
 from jaxscale.common.figures import compiled_figure, counted, number, seconds, size_in_bytes
-from jaxscale.judge.thresholds import GROWTH_OF_A_BLOWUP, POLICIES
 from jaxscale.model.compiled import Collective
 from jaxscale.model.findings import Cure, Diagnosis, Finding
 from jaxscale.model.places import Place
-from jaxscale.model.results import Result
-from jaxscale.model.verdicts import State, Verdict
+from jaxscale.model.reasons import State
+from jaxscale.model.results import Missed, Result
+from jaxscale.model.verdicts import Verdict
 
-_TITLES = {"blowup": "blow-up", "changed-answer": "changed answer", "not-measured": "not measured"}
+_TITLES = {
+    "blowup": "blow-up",
+    "changed-answer": "changed answer",
+    "not-measured": "not measured",
+    "no-speedup": "no speedup",
+}
 _WORDS = {"memory": ("more memory", "less memory"), "value": ("higher", "lower")}
 _OF_A_DEVICE = {
     "flops": "flops on each device",
@@ -123,14 +128,6 @@ def in_reading_order(findings: Sequence[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: not finding.is_about_the_answer)
 
 
-def leading(verdicts: Sequence[Verdict]) -> list[Verdict]:
-    """Each comparison's verdict on its first metric, which for most is the steady time, and for a plan the memory."""
-    firsts: dict[object, Verdict] = {}
-    for verdict in sorted(verdicts, key=lambda one: one.metric == "flops"):
-        firsts.setdefault((verdict.baseline, verdict.case), verdict)
-    return list(firsts.values())
-
-
 def growths(result: Result) -> list[str]:
     """A line for each comparison along a size, with the exponent of each metric."""
     parts = defaultdict(list)
@@ -163,12 +160,15 @@ def open_questions(result: Result) -> list[tuple[str, str]]:
 
 def conclusion(result: Result) -> str:
     """The last line."""
-    wasteful = (
-        f"; but {' and '.join(result.recompiling[:3])} spends most of its time recompiling"
-        if result.recompiling
-        else ""
-    )
-    return _tally(result) + wasteful
+    parts = [_tally(result)]
+    if changed := list(dict.fromkeys(one.workload for one in result.findings if one.kind == "changed-answer")):
+        more = f" and {counted(len(changed) - 1, 'others')}" if len(changed) > 1 else ""
+        parts.append(f"the answer of {changed[0]}{more} changed")
+    if result.missed.answers:
+        parts.append(f"answers were not compared, or only in part, in {counted(result.missed.answers, 'comparisons')}")
+    if result.recompiling:
+        parts.append(f"but {' and '.join(result.recompiling[:3])} spends most of its time recompiling")
+    return "; ".join(parts)
 
 
 def _tally(result: Result) -> str:
@@ -186,11 +186,11 @@ def _tally(result: Result) -> str:
         return f"{opening}; nothing was compared, which takes two values on an axis, as in --jax A,B or --ranks 1,3"
     compared = f"{counted(len(by_comparison), 'comparisons')} ({_values_compared(result.verdicts)})"
     if not result.findings and not result.obstacles and states.keys() == {"same"}:
-        return f"no findings in {compared}{_could_be_missed(result.verdicts)}"
+        return f"no findings in {compared}{_could_be_missed(result.missed)}"
     tally = ", ".join(f"{states[state]} {state.replace('-', ' ')}" for state in TELLING_FIRST if states[state])
     partly = sum({"inconclusive", "changed"} <= each for each in by_comparison.values())
     tally += f" ({partly} of the changed partly inconclusive)" if partly else ""
-    return f"{opening}; {compared}: {tally}{_could_be_missed(result.verdicts)}"
+    return f"{opening}; {compared}: {tally}{_could_be_missed(result.missed)}"
 
 
 def _values_compared(verdicts: Sequence[Verdict]) -> str:
@@ -206,22 +206,15 @@ def _values_compared(verdicts: Sequence[Verdict]) -> str:
     )
 
 
-def _could_be_missed(verdicts: Sequence[Verdict]) -> str:
-    """How large a harmful change the verdicts on the first judged metric leave room for."""
-    unchanged = [one for one in leading(verdicts) if one.state in ("same", "inconclusive")]
-    if any(not one.interval or one.at_least for one in unchanged):
-        return "; a change of any size could have been missed"
-    changes = [max(one.excludes or 1, one.interval[1]) for one in unchanged if one.interval and not one.excess]
-    scalings = [one for one in unchanged if one.excess and one.exponent is None]
-    exponents = [one.fair_exponent + GROWTH_OF_A_BLOWUP for one in unchanged if one.fair_exponent is not None]
-    sizes = [f"a change of up to {number(max(changes))}x"] if changes else []
-    if any(one.excess and one.state == "inconclusive" for one in unchanged):
-        sizes.append("a blow-up")
-    else:
-        policy = POLICIES["scaling"]
-        for metric in {one.metric for one in scalings}:
-            least = policy.floors[metric]
-            floor = f"{seconds(least)} a call" if metric in ("run", "first_call") else compiled_figure(metric, least)
-            sizes.append(f"up to {policy.threshold:g}x the fair share (or {floor})")
-        sizes += [f"growth with a power of up to {max(exponents):g}"] if exponents else []
-    return f"; {' or '.join(sizes)} could have been missed" if sizes else ""
+def _could_be_missed(missed: Missed) -> str:
+    sizes = [f"a change of up to {number(missed.ratio)}x"] if missed.ratio else []
+    if missed.excess:
+        share = f"{number(missed.excess)}x the fair share"
+        is_plain = not missed.scaling_ratio or number(missed.scaling_ratio) == number(missed.excess)
+        sizes.append(f"up to {share}" if is_plain else f"up to {number(missed.scaling_ratio or 1)}x ({share})")
+    if missed.exponent is not None:
+        sizes.append(f"growth with a power of up to {missed.exponent:.2g}")
+    if missed.loop_calls:
+        sizes.append(f"a slow call rarer than 1 in {missed.loop_calls}")
+    what = "a change of any size" if missed.is_unbounded else " or ".join(sizes)
+    return f"; {what} could have been missed" if what else ""

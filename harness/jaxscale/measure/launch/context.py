@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -39,6 +40,7 @@ def context_of(
             cpus, threads = (rank.ready.cpus, rank.ready.threads) if rank.ready else (hello.cpus, 0)
             placements.append(Placement(spans(cpus), threads, nodes.index(hello.node), hosts.index(hello.host)))
     packages = next((rank.imported for rank in transcript.ranks if rank.imported), {})
+    python_path = (os.environ | dict(case.setting.env)).get("PYTHONPATH", "")
     return Context(
         started=started,
         round=round_number,
@@ -55,6 +57,7 @@ def context_of(
         own_xla_flags=bool(ready and ready.own_xla_flags),
         other_load=_other_load([transcript, *company]),
         party=party,
+        has_foreign_jax=any(Path(folder, "jax/__init__.py").exists() for folder in python_path.split(os.pathsep)),
         timing=TIMING,
         uses_project=bool(ready and ready.uses_project),
         was_bound=len({(one.node, *one.cpus) for one in hellos}) > len(nodes),

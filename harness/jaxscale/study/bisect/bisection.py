@@ -11,7 +11,7 @@ from jaxscale.axes import JAX
 from jaxscale.judge.conclusion import without_self_inflicted
 from jaxscale.judge.findings import findings_for, timing_findings
 from jaxscale.judge.summary import ByCase, by_case
-from jaxscale.judge.verdicts import verdicts_for, verdicts_out_of_time
+from jaxscale.judge.verdicts import verdicts_for
 from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.comparisons import Comparison, Plan
 from jaxscale.model.findings import Finding
@@ -73,7 +73,7 @@ class Bisection:
             asked = dict.fromkeys(
                 [*neighbours, *(one for one in self.compared if self._axis.without(one.other) == key)]
             )
-            own = (verdicts_out_of_time if out_of_time else verdicts_for)(asked, self.known)
+            own = verdicts_for(asked, self.known)
             found = [*(step for step in self._untimed if self._axis.without(step.case) == key), *timing_findings(own)]
             if out_of_time and not any(step.outcome for step in found):  # failures were seen, but not yet placed
                 seen = findings_for([case.id for case in bench.cases.values()], list(asked), self.known, [])

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 
 from jaxscale.axes import COMMITS
 from jaxscale.axes.commands import with_next_command
-from jaxscale.judge.conclusion import never_compared, obstacles_for
+from jaxscale.judge.conclusion import conclude
 from jaxscale.judge.summary import summarise
 from jaxscale.judge.thresholds import HALVING_FOLLOWS
-from jaxscale.judge.warnings import BUDGET_WARNING, warnings_for
 from jaxscale.measure.meter import OutOfTime
 from jaxscale.measure.session import measuring
+from jaxscale.model.comparisons import Plan
 from jaxscale.model.findings import Advice, Finding
 from jaxscale.model.launches import Launch
 from jaxscale.model.request import Request
@@ -45,30 +45,17 @@ def bisect(
         except OutOfTime:
             is_complete = False
         known, cases = bisection.known, {case.id: case for case in span.cases}
-        verdicts, steps = bisection.conclusions(out_of_time=not is_complete)
+        _, steps = bisection.conclusions(out_of_time=not is_complete)
         findings = [with_next_command(step, request, cases) for each in steps.values() for step in each]
         summaries = [summarise(known[case.id], case.environment.label) for case in span.cases if known[case.id]]
         bad = set[str]()
         for key, bench in bisection.benches.items():
             seen = {release: known[case.id] for release, case in bench.cases.items()}
             bad |= bad_releases(span.asked, steps[key], _failing(span.asked, seen), seen)
-        result = Result(
-            cases=tuple(summaries),
-            findings=tuple(findings),
-            warnings=(
-                *span.warnings,
-                *warnings_for(known),
-                *[_HALVING_CAVEAT] * halving,
-                *[BUDGET_WARNING] * (not is_complete),
-            ),
-            advice=_advice(span, summaries, bad, findings)
-            if is_complete
-            else Advice(None, None, span.skipped, (), span.axis.name, span.axis.parameter),
-            verdicts=tuple(verdicts),
-            obstacles=tuple(
-                obstacles_for(known) or ([] if findings else never_compared(bisection.compared, verdicts, known))
-            ),
-        )
+        advice = Advice(None, None, span.skipped, (), span.axis.name, span.axis.parameter)
+        advice = _advice(span, summaries, bad, findings) if is_complete else advice
+        plan = Plan(span.cases, tuple(bisection.compared), (*span.warnings, *[_HALVING_CAVEAT] * halving))
+        result = conclude(plan, known, out_of_time=not is_complete, fail_on=request.fail_on, advice=advice)
         study.finish(result)
     return result
 
