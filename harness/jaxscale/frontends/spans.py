@@ -48,7 +48,7 @@ def resolve_span(request: Request, target: Target) -> Span:
     _require_two(axis, asked)
     plan = plan_in(environments_for(request, known_subjects(target)), target, request, sides)
     _require_two(axis, [one for one in asked if one not in sides.skipped], next(iter(sides.skipped.values()), None))
-    return Span(plan.cases, tuple(asked), tuple(published), sides.skipped, (), axis, plan.warnings)
+    return Span(plan, tuple(asked), tuple(published), sides.skipped, axis)
 
 
 def _searched(request: Request) -> History:
@@ -83,7 +83,7 @@ def _of_releases(request: Request, target: Target, sides: Sides) -> Span:
     plan = plan_in(environments, target, request, sides)
     built = {case.environment.label for case in plan.cases}
     skipped |= {one.label: next(iter(sides.skipped.values())) for one in environments if one.label not in built}
-    return Span(plan.cases, asked, published, skipped, tuple(extras), JAX, plan.warnings)
+    return Span(plan, asked, published, skipped, JAX)
 
 
 def _with_gaps(hashes: Sequence[str]) -> list[str]:

@@ -1,11 +1,12 @@
 """The findings that verdicts and failures amount to."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from jaxscale.judge.answers import compare_answers
 from jaxscale.judge.pairs import ran
-from jaxscale.judge.summary import ByCase, is_unsupported, summarise
+from jaxscale.judge.screening import launches_beside_a_failure
+from jaxscale.judge.summary import ByCase, is_final, is_unsupported, summarise
 from jaxscale.judge.thresholds import POLICIES
 from jaxscale.model.cases import CaseId
 from jaxscale.model.comparisons import AxisName, Comparison
@@ -19,16 +20,37 @@ def findings_for(
 ) -> list[Finding]:
     """Every finding of a run, worst first."""
     found = timing_findings(verdicts) + [one for each in comparisons for one in outcome_findings(each, launches)]
-    # Every failure is reported, even with no healthy baseline, unless every later environment has recovered.
-    covered = {finding.case for finding in found if finding.kind == "failure"}
-    recovered = {(finding.baseline, finding.case) for finding in found if finding.kind == "recovery"}
     changes = [one for one in comparisons if one.axis.question == "change"]
-    for case in cases:
-        if case not in covered and any(launch.failed for launch in launches[case]):
-            later = [one.sides for one in changes if one.baseline == case]
-            if not later or not recovered.issuperset(later):
-                found.append(lone_failure(launches[case], changes))
+    told = _failures_told(found, changes, launches)
+    found += (
+        lone_failure(launches[case], changes) for case in cases if _ways_of_failing(launches[case]) and case not in told
+    )
     return sorted(found, key=lambda finding: finding.severity)
+
+
+def _failures_told(found: Sequence[Finding], changes: Sequence[Comparison], launches: ByCase) -> set[CaseId]:
+    """The failing cases that need no finding of their own. `changes` are in the order of their history.
+
+    Releases that fail alike form a stretch. It is told by the step into it, or by the recovery after it if every
+    later release has recovered, or else by its first and last release.
+    """
+    alike = [
+        (one.baseline, one.other)
+        for one in changes
+        if one.axis.is_a_history and _ways_of_failing(launches[one.baseline]) & _ways_of_failing(launches[one.other])
+    ]
+    after_a_step = {one.case for one in found if one.kind == "failure"}
+    for before, after in alike:
+        if before in after_a_step:
+            after_a_step.add(after)
+    mending = {(one.baseline, one.case) for one in found if one.kind == "recovery"}
+    mended = set[CaseId]()
+    for case in reversed([one.baseline for one in changes if _ways_of_failing(launches[one.baseline])]):
+        if all(one.sides in mending for one in changes if one.baseline == case):
+            mended.add(case)
+            mending.update(pair for pair in alike if pair[1] == case)
+    inside = {before for before, _ in alike} & {after for _, after in alike}
+    return after_a_step | mended | inside
 
 
 def timing_findings(verdicts: Iterable[Verdict]) -> list[Finding]:
@@ -43,13 +65,34 @@ def outcome_findings(comparison: Comparison, launches: ByCase) -> list[Finding]:
     if not baseline or not other:
         return []
     found = answer_findings(comparison, baseline, other)
-    failed_before, failed_after = (sum(launch.failed for launch in side) for side in (baseline, other))
-    always_failed, now_runs = failed_before == len(baseline) > 1, all(launch.outcome == "ok" for launch in other)
-    if failed_after and not failed_before and baseline[0].outcome != "unsupported":
+    if _ways_of_failing(other) and _is_clean(baseline):
         found.append(failure_finding("failure", comparison, other))
-    elif always_failed and now_runs and comparison.axis.is_a_history:
-        found.append(failure_finding("recovery", comparison, baseline))
+    elif _ways_of_failing(baseline) and _is_clean(other) and comparison.axis.is_a_history:
+        always_failed = len(baseline) > 1 and all(launch.failed for launch in baseline)
+        if always_failed or _is_cleared(other, baseline):
+            found.append(failure_finding("recovery", comparison, baseline))
     return found
+
+
+def not_yet_cleared(comparisons: Iterable[Comparison], launches: ByCase) -> Iterator[CaseId]:
+    """The releases beside a failing one that have had too few launches to show that they do not fail too."""
+    for one in comparisons:
+        for clean, failing in (one.sides, one.sides[::-1]) if one.axis.is_a_history else ():
+            own, beside = launches[clean], launches[failing]
+            if _ways_of_failing(beside) and _is_clean(own) and not _is_cleared(own, beside):
+                yield clean
+
+
+def _is_cleared(clean: Sequence[Launch], failing: Sequence[Launch]) -> bool:
+    return is_final(clean) or len(clean) >= launches_beside_a_failure(failing)
+
+
+def _ways_of_failing(launches: Sequence[Launch]) -> set[str]:
+    return {launch.outcome for launch in launches if launch.failed}
+
+
+def _is_clean(launches: Sequence[Launch]) -> bool:
+    return bool(launches) and not _ways_of_failing(launches) and not is_unsupported(launches)
 
 
 def loses_support(baseline: Sequence[Launch], other: Sequence[Launch]) -> bool:

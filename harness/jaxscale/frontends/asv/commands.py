@@ -27,7 +27,7 @@ from jaxscale.environments.build import release_environment
 from jaxscale.environments.existing import user_environment
 from jaxscale.environments.extras import resolve_extras
 from jaxscale.environments.select import select
-from jaxscale.frontends.asv import comparing
+from jaxscale.frontends.asv import comparing, studies
 from jaxscale.frontends.asv.derive import asv_machine, derive
 from jaxscale.frontends.asv.environment import extras_of
 from jaxscale.frontends.asv.options import own_interpreters, settings_from
@@ -158,8 +158,8 @@ def _refuse(reason: str) -> Handler:
 
 _WRAPPED = {"Run": _run, "Show": _show, "Publish": _publish, "GithubPages": _publish}
 _REPLACED: dict[str, Handler] = {
-    "Continuous": comparing.continuous,
-    "Find": comparing.find,
+    "Continuous": studies.continuous,
+    "Find": studies.find,
     "Compare": comparing.compare,
     "Check": _check,
     "Rm": _refuse("asv's files are derived from the launches; delete a run's file in {results}/launches instead"),

@@ -1,10 +1,9 @@
-"""`asv compare`, `continuous` and `find`, answered by the one judge."""
+"""`asv compare`, answered by the one judge."""
 
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from asv.environment import get_environments
 from msgspec.structs import replace
 
 from jaxscale.axes import JAX
@@ -12,28 +11,22 @@ from jaxscale.common.errors import UsageError
 from jaxscale.common.progress import one_line, say, show, warn
 from jaxscale.environments import machine
 from jaxscale.frontends.asv.derive import derive
-from jaxscale.frontends.asv.options import own_interpreters, settings_from, threshold_from
+from jaxscale.frontends.asv.options import own_interpreters, threshold_from
 from jaxscale.frontends.asv.repo import Releases
-from jaxscale.frontends.asv.running import Runner
 from jaxscale.frontends.asv.suite import Suite
 from jaxscale.frontends.asv.table import Judged, show_table
-from jaxscale.frontends.spans import resolve_span
 from jaxscale.judge.findings import outcome_findings, timing_findings
 from jaxscale.ledger.archive import archives_of
 from jaxscale.ledger.series import Series, as_measured
-from jaxscale.model.cases import CaseId
 from jaxscale.model.comparisons import Comparison
-from jaxscale.model.findings import Finding
 from jaxscale.model.launches import COMPILER
-from jaxscale.model.request import Request
 from jaxscale.model.results import Result
-from jaxscale.publish import terminal, wording
+from jaxscale.publish import wording
 from jaxscale.store.runs import read_runs
-from jaxscale.study.bisect.command import bisect
 
 
 def compare(conf: Any, args: Any, suite: Suite) -> None:
-    _require_releases(args, "compare")
+    require_releases(args, "compare")
     runs = read_runs(Path(conf.results_dir))
     stored, threshold = derive(conf, suite, runs), threshold_from(args)
     releases = [Releases("", "").get_hash_from_name(name) for name in (args.revision1, args.revision2)]
@@ -91,68 +84,7 @@ def _matched(before: Series, after: Series) -> list[Comparison]:
     ]
 
 
-def continuous(conf: Any, args: Any, suite: Suite) -> int:
-    _require_releases(args, "continuous")
-    settings, repo, selected = settings_from(conf, args), Releases("", ""), suite.matching(conf, args.bench)
-    head = repo.get_hash_from_name(args.branch)
-    releases = [repo.get_hash_from_name(args.base) if args.base else repo.get_hash_from_parent(head), head]
-    environment = next(get_environments(conf, None))
-    runner = Runner(suite, Path(conf.results_dir), settings, releases)
-    plan, launches, whole = runner.measure(suite.select(selected), [environment.of_release(one) for one in releases])
-    derive(conf, suite)
-    # The question is what this upgrade changes, so a fault that both releases have is shown but does not fail it.
-    changes = [one for one in plan.comparisons if one.axis.question == "change"]
-    asked: set[tuple[CaseId | None, CaseId]] = {one.sides for one in changes}
-    # A failure that has no healthy baseline is still new, unless the base release always fails too.
-    asked |= {(None, one.other) for one in changes if not all(each.failed for each in launches[one.baseline])}
-    verdicts = tuple(one for one in whole.verdicts if (one.baseline, one.case) in asked)
-    result = replace(
-        whole, verdicts=verdicts, findings=tuple(one for one in whole.findings if (one.baseline, one.case) in asked)
-    )
-    show_table(suite, selected.values(), Judged(changes, launches, verdicts), releases, args)
-    terminal.show_findings(whole)
-    if result.status == 1:
-        show("\nSOME BENCHMARKS HAVE CHANGED SIGNIFICANTLY.\nPERFORMANCE DECREASED.")
-    elif any(one.kind in ("improvement", "recovery") for one in result.findings):
-        show("\nSOME BENCHMARKS HAVE CHANGED SIGNIFICANTLY.\nPERFORMANCE INCREASED.")
-    elif all(one.state == "same" for one in verdicts):
-        show("\nBENCHMARKS NOT SIGNIFICANTLY CHANGED.")
-    terminal.show_conclusion(result)
-    return result.status
-
-
-def find(conf: Any, args: Any, suite: Suite) -> int:
-    """asv's own search would take a release without a result for a step."""
-    _require_releases(args, "find")
-    settings = settings_from(conf, args)
-    selected = suite.matching(conf, [args.bench])
-    if args.bench in selected:
-        selected = selected.filter_out([name for name in selected if name != args.bench])
-    if len(selected) != 1:
-        raise UsageError(f"{args.bench} matches {len(selected)} benchmarks; name one, such as {min(selected)}")
-    selection, method = suite.select(selected), suite.method_of(*selected.values())
-    results = None if args.skip_save else Path(conf.results_dir)
-    request = Request(jax=args.range, extras=settings.extras, metrics=selection.metrics, results=results)
-    span = resolve_span(request, selection.subjects)
-    span = replace(span, cases=tuple(case for case in span.cases if selection.holds(case.id)))
-    result = bisect(span, request, terminal.tell, blames=False)
-    derive(conf, suite)
-    terminal.show_findings(replace(result, advice=None))
-    terminal.show_conclusion(result)
-    kind = "improvement" if args.invert != getattr(method, "is_rate", False) else "regression"
-    changed = [
-        Finding.of_verdict(one) for one in result.verdicts if one.state == "changed" and one.metric in selection.metrics
-    ]
-    steps = sorted((one for one in changed if one.kind == kind), key=lambda one: one.severity)
-    if method.__name__ == "track_failure_rate":
-        steps = [
-            one for one in result.findings if one.kind == ("recovery" if args.invert else "failure") and one.baseline
-        ]
-    show(f"Greatest {kind} found: {steps[0].to} (since {steps[0].from_})" if steps else f"No {kind} was confirmed.")
-    return 2 if result.obstacles else 0
-
-
-def _require_releases(args: Any, command: str) -> None:
+def require_releases(args: Any, command: str) -> None:
     if own_interpreters(args):
         raise UsageError(
             f"`asv {command}` compares releases; for environments of yours, type jaxscale run --python A,B"

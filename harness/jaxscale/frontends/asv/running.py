@@ -9,7 +9,6 @@ from asv.console import log
 from msgspec.structs import replace
 
 from jaxscale.axes import environment_axis
-from jaxscale.axes.commands import with_next_command
 from jaxscale.common.errors import UsageError
 from jaxscale.environments.existing import user_environment
 from jaxscale.frontends.asv.environment import ReleaseEnvironment
@@ -20,14 +19,13 @@ from jaxscale.judge.summary import ByCase
 from jaxscale.judge.thresholds import LAUNCHES_IN_A_HISTORY, LAUNCHES_SIDE_BY_SIDE
 from jaxscale.measure.interleaving import why_not_interleaved
 from jaxscale.measure.planning import as_asked, plan_for
-from jaxscale.measure.session import measuring
 from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.comparisons import Comparison, Plan
 from jaxscale.model.environments import Environment
 from jaxscale.model.launches import Launch
 from jaxscale.model.request import Request
 from jaxscale.model.results import Result
-from jaxscale.study.study import Study
+from jaxscale.study.study import studying
 
 
 class Measurement(NamedTuple):
@@ -61,25 +59,24 @@ class Runner:
             results.add_result(benchmark, values, selected_idx=benchmarks.benchmark_selection[key], record_samples=True)
         return results
 
-    def measure(self, selection: Selection, environments: list[Environment]) -> Measurement:
+    def measure(
+        self, selection: Selection, environments: list[Environment], *, judges_scaling: bool = True
+    ) -> Measurement:
         if not selection.subjects:
             raise UsageError("the selected benchmarks have no case at those counts")
-        request = Request(timeout_s=self._settings.timeout_s, extras=self._settings.extras)
+        request = Request(timeout_s=self._settings.timeout_s, extras=self._settings.extras, results=self._results)
         whole = plan_for(selection.subjects, environments, request)
         cases = tuple(case for case in whole.cases if selection.holds(case.id))
         ids = {case.id for case in cases}
         scaling = [one for one in whole.comparisons if one.axis.question == "scaling" and ids.issuperset(one.sides)]
         asked = Request(metrics=selection.metrics, threshold=self._settings.threshold)
         changes = [as_asked(one, asked) for one in _neighbours(cases)]
-        plan = Plan(cases, (*scaling, *changes))
+        plan = Plan(cases, (*scaling, *changes) if judges_scaling else tuple(changes))
         is_interleaved = changes and not any(map(why_not_interleaved, cases))
         usual = Effort(least=LAUNCHES_SIDE_BY_SIDE if is_interleaved else LAUNCHES_IN_A_HISTORY)
-        with measuring(self._results, "asv", cases, self._settings, selection.metrics) as sweeper:
-            study = Study(sweeper)
-            result, launches = study.conclude(plan, self._settings.effort or usual)
-            study.finish(result)
-        findings = tuple(with_next_command(one, request, {case.id: case for case in cases}) for one in result.findings)
-        return Measurement(plan, launches, replace(result, findings=findings))
+        with studying("asv", plan, request, self._settings, selection.metrics) as study:
+            result = study.carry_out(lambda study: study.ask_all(self._settings.effort or usual))
+        return Measurement(study.plan, study.known, result)
 
 
 def _neighbours(cases: tuple[Case, ...]) -> list[Comparison]:

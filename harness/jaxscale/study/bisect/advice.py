@@ -1,4 +1,4 @@
-"""Turn steps into the releases to avoid, of JAX and of the other packages that carry them."""
+"""Turn the standing of each release into requirements, for JAX and for the other packages that carry a step."""
 
 import itertools
 from collections import defaultdict
@@ -6,32 +6,34 @@ from collections.abc import Collection, Mapping, Sequence
 
 from packaging.version import Version
 
-from jaxscale.judge.levels import is_won_back, is_worth_avoiding, level_ratio
-from jaxscale.model.findings import Finding
-from jaxscale.model.launches import Launch
+from jaxscale.axes import COMMITS
+from jaxscale.judge.levels import is_worth_avoiding
+from jaxscale.model.findings import Advice, Finding
+from jaxscale.study.bisect.span import Span
+from jaxscale.study.bisect.standings import Standing
+
+_UNPROVEN = "it could not be shown to be as fast as the best release before it"
 
 
-def bad_releases(
-    releases: Sequence[str],
-    steps: Sequence[Finding],
-    failing: Collection[str],
-    launches: Mapping[str, Sequence[Launch]],
-) -> set[str]:
-    """Those that fail, and those from a slowdown until an improvement has won most of it back."""
-    bad = set(failing)
-    for step in steps:
-        if step.metric and step.ratio and is_worth_avoiding(step):
-            mended = {
-                one.to
-                for one in steps
-                if (one.kind, one.metric) == ("improvement", step.metric)
-                and is_won_back(step.ratio, level_ratio(launches[step.from_], launches[one.to], step.metric))
-            }
-            for release in releases[releases.index(step.to) :]:
-                if release in mended:
-                    break
-                bad.add(release)
-    return bad
+def advice_for(
+    span: Span, standings: Mapping[str, Standing], unsupported: Mapping[str, str], steps: Sequence[Finding]
+) -> Advice:
+    """`standings` are those of the releases that run, oldest first. `unsupported` says why each other one does not."""
+    axis, name = span.axis, span.axis.parameter or "jax"
+    bad = {release for release, standing in standings.items() if standing is Standing.BAD}
+    good = [release for release, standing in standings.items() if standing is Standing.GOOD]
+    unproven = {release: _UNPROVEN for release, standing in standings.items() if standing is Standing.UNPROVEN}
+    skipped = {**span.skipped, **unsupported, **unproven}
+    installed = {axis.typed(case): dict(case.environment.packages) for case in span.plan.cases}
+    judged = [release for release in standings if release not in unproven]
+    return Advice(
+        newest_good=good[-1] if good else None,
+        requirement=None if axis is COMMITS else requirement(name, judged, bad, span.published),
+        skipped=skipped,
+        pins=pins(installed, bad | skipped.keys(), steps, searched=name),
+        axis=axis.name,
+        name=axis.parameter,
+    )
 
 
 def pins(
@@ -44,7 +46,7 @@ def pins(
     releases = list(packages)
     stretches: dict[str, list[str]] = defaultdict(list)
     for step in steps:
-        if is_worth_avoiding(step):
+        if is_worth_avoiding(step) or (step.kind in ("regression", "changed-answer") and step.from_ not in bad):
             onwards = releases[releases.index(step.to) :]
         elif step.kind in ("improvement", "recovery") and step.to not in bad:
             onwards = releases[releases.index(step.from_) :: -1]

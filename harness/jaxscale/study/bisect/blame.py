@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from jaxscale.axes import JAX
 from jaxscale.common.errors import Uninstallable
 from jaxscale.common.progress import detail
-from jaxscale.environments.extras import Extra
+from jaxscale.environments.inventory import extras_for
 from jaxscale.judge.pairs import ran
 from jaxscale.judge.schedule import cut_beside
 from jaxscale.judge.summary import ByCase, is_cut
 from jaxscale.judge.swaps import endings, moves_the_step, rounds_for_a_swap
-from jaxscale.model.cases import Case
+from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.findings import Finding
 from jaxscale.model.launches import Launch
 from jaxscale.study.bisect.swaps import Swaps
@@ -28,10 +28,28 @@ class _Trial(Struct, frozen=True):
     moved: list[str]
 
 
-def blame_a_version(step: Finding, before: Case, after: Case, known: ByCase) -> Finding:
+class Blamer:
+    """Adds the package that carries it to any finding of a study that lies between two releases or versions."""
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self._searches: dict[tuple[CaseId, CaseId], _SwapSearch] = {}
+
+    def __call__(self, step: Finding) -> Finding:
+        if not step.baseline:
+            return step
+        before, after = self._study.cases[step.baseline], self._study.cases[step.case]
+        if step.axis == "package":
+            return _blame_a_version(step, before, after, self._study.known)
+        if step.axis != JAX.name or before.environment == after.environment:
+            return step
+        if (sides := (before.id, after.id)) not in self._searches:
+            self._searches[sides] = _SwapSearch(before, after, self._study)
+        return self._searches[sides].assign(step)
+
+
+def _blame_a_version(step: Finding, before: Case, after: Case, known: ByCase) -> Finding:
     """Along `--package`, whatever else differs had to move with it, and so cannot be told from it."""
-    if not step.name:
-        return step
     old, new = (dict(case.environment.packages) for case in (before, after))
     imported = {name for case in (before, after) for launch in known[case.id] for name in launch.context.packages}
     tied = sorted(name for name in imported - {step.name} if old.get(name) != new.get(name))
@@ -40,18 +58,19 @@ def blame_a_version(step: Finding, before: Case, after: Case, known: ByCase) -> 
     return replace(step, package=step.name, tied_packages=tuple(tied), package_note=note)
 
 
-class Blame:
+class _SwapSearch:
     """Finds the package behind each step between two releases. The steps share swapped environments and launches."""
 
-    def __init__(self, before: Case, after: Case, known: ByCase, extras: Sequence[Extra], study: Study) -> None:
+    def __init__(self, before: Case, after: Case, study: Study) -> None:
         self._before, self._after, self._study = before, after, study
-        sides = known[before.id], known[after.id]
+        sides = study.known[before.id], study.known[after.id]
         seen = [launch for side in sides for launch in side]
         self._is_flaky = any(0 < sum(one.failed for one in side) < len(side) for side in sides)
         was_cut = ran(seen) and any(map(is_cut, sides))
         self._cut = cut_beside(JAX.between(before.id, after.id), ran(seen)) if was_cut else None
         self._known_failures = {launch.outcome for launch in seen if launch.failed}
         imported = {name for launch in seen for name in launch.context.packages}
+        extras = extras_for(study.request.extras, study.request.platform)
         self._swaps = Swaps(before.environment, after.environment, imported, extras)
         self._trials: dict[tuple[str, int, bool], _Trial | None] = {}
 

@@ -3,17 +3,14 @@
 from msgspec import Struct
 
 from jaxscale.axes.axis import History
-from jaxscale.environments.extras import Extra
-from jaxscale.model.cases import Case
+from jaxscale.model.comparisons import Plan
 
 
 class Span(Struct, frozen=True):
     """The values of an axis, with a case for each one that could be built. Here a commit counts as a release."""
 
-    cases: tuple[Case, ...]
+    plan: Plan
     asked: tuple[str, ...]
     published: tuple[str, ...]  # all from the first asked to the last, since a list can leave gaps
     skipped: dict[str, str]  # why each of the others has no environment
-    extras: tuple[Extra, ...]
     axis: History
-    warnings: tuple[str, ...] = ()

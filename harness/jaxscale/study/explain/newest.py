@@ -18,13 +18,12 @@ from jaxscale.judge.verdicts import verdicts_for
 from jaxscale.measure.launch.launchers import choose_launcher
 from jaxscale.model.cases import Case
 from jaxscale.model.comparisons import Plan
-from jaxscale.model.request import Request
 from jaxscale.study.explain.evidence import Evidence
 from jaxscale.study.study import Study
 from jaxscale.targets.runners import tools_for
 
 
-def on_the_newest(subjects: Sequence[Evidence], request: Request, study: Study) -> str:
+def on_the_newest(subjects: Sequence[Evidence], study: Study) -> str:
     """A sentence about the worst finding, or nothing if there is none."""
     evidence = next((one for one in subjects if one.finding), None)
     if evidence is None:
@@ -36,13 +35,13 @@ def on_the_newest(subjects: Sequence[Evidence], request: Request, study: Study) 
         opening = f"The newest release, jax {release.version},"
         if release.version == evidence.side.case.environment.jax:
             return f"{opening} is the one that has it."
-        return f"{opening} {_measured(evidence, request, study, release)}."
+        return f"{opening} {_measured(evidence, study, release)}."
     except UsageError as error:
         return f"The newest release could not be tried: {error}."
 
 
-def _measured(evidence: Evidence, request: Request, study: Study, release: Release) -> str:
-    finding, asked = evidence.finding, evidence.comparison
+def _measured(evidence: Evidence, study: Study, release: Release) -> str:
+    finding, asked, request = evidence.finding, evidence.comparison, study.request
     assert finding
     newest = release_environment(release, extras_for(request.extras, request.platform))
 
