@@ -1,6 +1,7 @@
 """A simulated machine behind the real scheduler: it answers each launch from a model, with recorded noise."""
 
 import itertools
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
@@ -12,6 +13,7 @@ from jaxscale.measure.sweep import Sweeper
 from jaxscale.model.cases import Case, Workload
 from jaxscale.model.environments import Environment, Recipe
 from jaxscale.model.launches import Failure
+from jaxscale.model.request import Request
 from jaxscale.store.runs import Recorder, Run
 from jaxscale.study.study import Study
 from jaxscale.worker.phases import Phase
@@ -44,10 +46,12 @@ class Machine:
     obeys_cuts: bool = True
     interleaves: bool = False
     cost: object = None  # a function of a case, which multiplies its time
+    alter: object = None  # a function of a launch, which gives the launch to record in its place
 
     def __post_init__(self):
         self._stretches = {}
         self.spent_s = 0.0
+        self.launched = Counter()
 
     def _noise(self, case):
         """Each workload replays a stretch of its own, so that many of them do not meet the same few launches again."""
@@ -100,13 +104,19 @@ class Machine:
             fields = {"first_call_s": first_s, "wall_s": 1 + first_s + run_s, "failure": failure, **stopped}
         self.spent_s += fields["wall_s"]
         hardware = replace(HARDWARE, cores=float(self.cores))
-        return record(case, orders.round, run_s, hardware=hardware, compile_s=self.compile_s, **fields)
+        launch = record(case, orders.round, run_s, hardware=hardware, compile_s=self.compile_s, **fields)
+        self.launched[case] += 1
+        return self.alter(launch) if self.alter else launch
 
-    def run(self, plan, results=None):
-        study = Study(Sweeper(Recorder(results, Run.new("run"), "key"), machine=self))
-        result, _ = study.conclude(plan)
-        study.finish(result)
-        return result
+    def study(self, plan, results=None, **request):
+        return Study(Sweeper(Recorder(results, Run.new("run"), "key"), machine=self), plan, Request(**request))
+
+    def run(self, plan, results=None, **request):
+        return self.study(plan, results, **request).carry_out(Study.ask_all)
+
+
+def failing(launch, outcome):
+    return record(launch.case, launch.context.round, outcome=outcome)
 
 
 def verdict_on(result, metric="run"):

@@ -9,7 +9,7 @@ import jaxscale
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from jaxscale.frontends.operations import explain
+from jaxscale.frontends.operations import bisect, explain
 from jaxscale.frontends.planning import resolve, target_of
 from jaxscale.frontends.spans import resolve_span
 from jaxscale.model.readers import variants
@@ -17,7 +17,6 @@ from jaxscale.model.request import Request
 from jaxscale.publish import terminal
 from jaxscale.publish.columns import lay_out
 from jaxscale.store.runs import read_runs
-from jaxscale.study.bisect.command import bisect
 from jaxscale.study.explain.remedies import variables
 from msgspec.structs import replace
 

@@ -12,6 +12,7 @@ from jaxscale.frontends.planning import resolve
 from jaxscale.measure.launch.supervise import launch
 from jaxscale.measure.sweep import Sweeper
 from jaxscale.model.cases import Setting
+from jaxscale.model.comparisons import Plan
 from jaxscale.model.findings import Cure
 from jaxscale.model.request import Request
 from jaxscale.store.runs import Recorder, Run
@@ -159,7 +160,8 @@ def test_a_cure_is_confirmed_although_two_launches_settled_the_finding():
     evidence = evidence_for(write("app.py", code) + ":build", vary=(("s", ("0.01", "0.2")),))
     launch([evidence.side.case], evidence.side.launches.extend)
     evidence, remedy = dataclasses.replace(evidence, finding=replace(evidence.finding, ratio=20)), variables("QUICK=1")
-    works, cure = Trial(evidence, Study(Sweeper(Recorder(None, Run.new("explain"), "")))).run([remedy])[remedy]
+    study = Study(Sweeper(Recorder(None, Run.new("explain"), "")), Plan((), ()), Request())
+    works, cure = Trial(evidence, study).run([remedy])[remedy]
     assert works, cure.note
 
 

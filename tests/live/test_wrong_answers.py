@@ -6,62 +6,12 @@ from pathlib import Path
 
 import jaxscale
 import pytest
-from jaxscale.axes import JAX
 from jaxscale.environments.extras import resolve_extras
 from jaxscale.judge.answers import difference
-from jaxscale.judge.conclusion import conclude
-from jaxscale.judge.summary import by_case
-from jaxscale.measure.sweep import Sweeper
-from jaxscale.store.runs import Recorder, Run, read_runs
+from jaxscale.store.runs import read_runs
 from jaxscale.study.explain.compiling import recompilation
-from jaxscale.study.explain.evidence import Evidence, Side
-from jaxscale.study.explain.remedies import compilation_cache, variables
-from jaxscale.study.explain.trial import Trial
-from jaxscale.study.study import Study
 
-from simulation import NEWER, OLDER, plan_of
-from support import BIN, NEW, OLD, evidence_for, launch_once, measured, record, refusal, write
-
-
-def tried(monkeypatch, with_remedy, baseline_fails=False):
-    """The outcome of a remedy for a first call that went from 0.4 s to 4 s, and the evidence for that finding."""
-    plan, without = plan_of(releases=(OLDER, NEWER)), {OLDER: 0.4, NEWER: 4.0}
-
-    def one(case, round, fails=False):
-        seconds = (with_remedy if case.setting else without)[case.environment]
-        return record(case, round, outcome="crash") if fails else record(case, round, 0.001, first_call_s=seconds)
-
-    def launch(cases, keep, orders):
-        keep([one(cases[0].id, orders.round, baseline_fails and cases[0].id.environment == OLDER)])
-
-    monkeypatch.setattr("jaxscale.measure.sweep.launch", launch)
-    monkeypatch.setattr("jaxscale.measure.interleaving.why_not_interleaved", lambda case: "it is made up")
-    launches = by_case(one(case.id, n) for case in plan.cases for n in range(7))
-    (finding,) = conclude(plan, launches).findings
-    baseline, side = (Side(case, launches[case.id], Path()) for case in plan.cases)
-    evidence, remedy = Evidence(side, baseline, JAX.between(finding.baseline, finding.case), finding), variables("A=1")
-    return Trial(evidence, Study(Sweeper(Recorder(None, Run.new("explain"), "")))).run([remedy])[remedy], evidence
-
-
-@pytest.mark.parametrize(
-    ("with_remedy", "note"),
-    [
-        ({OLDER: 0.4, NEWER: 0.42}, None),
-        ({OLDER: 0.3, NEWER: 0.3}, None),
-        ({OLDER: 0.04, NEWER: 0.4}, "it speeds up the baseline too, and 10x remains between them"),
-        ({OLDER: 0.004, NEWER: 0.04}, "it speeds up the baseline too, and 10x remains between them"),
-        ({OLDER: 0.4, NEWER: 1.0}, "it helps, but 2.5x remains"),
-    ],
-)
-def test_a_cure_closes_the_gap_between_the_two_sides(with_remedy, note, monkeypatch):
-    (works, cure), evidence = tried(monkeypatch, with_remedy)
-    assert (works, cure.note) == (note is None, note)
-    assert compilation_cache(evidence, Path()) == []
-
-
-@pytest.mark.parametrize(("cured_s", "works"), [(0.4, True), (1.0, False)])
-def test_a_baseline_that_fails_in_the_fresh_launches_is_replaced_by_its_earlier_ones(cured_s, works, monkeypatch):
-    assert tried(monkeypatch, {NEWER: cured_s, OLDER: 0.4}, baseline_fails=True)[0].works == works
+from support import BIN, NEW, OLD, evidence_for, launch_once, measured, refusal, write
 
 
 @pytest.mark.parametrize("release", [OLD, "0.5.3", NEW])

@@ -31,7 +31,7 @@ def test_launches_come_back_whole():
 
 def test_cases_that_shared_a_launch_come_back_whole():
     shared = [record(case_id(devices=2, params=(("size", size),)), 0, 0.5, cpu_s=0.0) for size in (1, 2)]
-    shared.append(record(case_id(workload="other.py:build"), 0, 0.5, compile_s=0.1))
+    shared.append(record(case_id(workload="other.py:build", devices=2), 0, 0.5, compile_s=0.1))
     Recorder(RESULTS, Run.new("run"), "key").add(shared)
     assert read_runs(RESULTS)[0].launches == shared
 

@@ -29,6 +29,8 @@ def objection(effects: Effects, finding: Finding | None) -> str | None:
         return f"its gain is unknown: {effects.gain.reason}"
     if not effects.gain.is_worse:
         return f"{number(1 / effects.gain.ratio)}x, which is no clear gain"
+    if effects.gap and effects.gap.state == "not-measured":
+        return f"it helps, but what remains is unknown: {effects.gap.reason}"
     if effects.gap and _remains(effects.gap):
         return f"it helps, but {number(effects.gap.excess or effects.gap.ratio or 1)}x remains"
     if (both := effects.gap_under_remedy) and finding and (_remains(both) or _keeps_its_size(both, finding)):
