@@ -67,7 +67,7 @@ class _Bisection:
             self._study.sample(self._span.plan.cases, 1, self._cut)
         self._ask_steps([one for series in every for one in _beside_failures(series)])
         if not self._halving:
-            chosen = [one for series in every for one in series.neighbours(series.timed())]
+            chosen = [one for series in every for one in _between_times(series)]
         gaps = {one: self._series_of(one.other).gap(*one.sides) for one in chosen}
         for one in sorted(gaps, key=gaps.__getitem__, reverse=True):
             if gaps[one] >= thresholds.HALVING_FOLLOWS:
@@ -182,6 +182,14 @@ class _Bisection:
 
 def _beside_failures(series: Series) -> list[Comparison]:
     return [one for one in series.neighbours(series.supported()) if any(map(series.fails, one.sides))]
+
+
+def _between_times(series: Series) -> list[Comparison]:
+    """A step may pass over releases that have no time, unless it would tell of a failure a second time."""
+    adjacent = series.neighbours(series.supported())
+    return [
+        one for one in series.neighbours(series.timed()) if one in adjacent or not any(map(series.fails, one.sides))
+    ]
 
 
 def _repeats(leap: Sequence[Verdict], inside: Sequence[Verdict]) -> bool:
