@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from jaxscale.judge import validity
+from jaxscale.judge import loops, validity
 from jaxscale.judge.allowance import judged_metrics
 from jaxscale.judge.own_output import OwnOutput
 from jaxscale.judge.pairs import pairs_apart, pairs_of, ran, timed, why_incomparable
@@ -41,7 +41,13 @@ def admit(
     # Two releases may be compared at a count that spins by itself: that is then how the job runs.
     if metric == "run" and validity.is_spinning(baseline, under_load_only=comparison.axis.question != "scaling"):
         return Reason.SPINNING()
+    if comparison.axis.question == "change" and loops.grows(other, metric) and not _ever_grows(baseline, metric):
+        return Reason.KEEPS_GROWING()
     return None
+
+
+def _ever_grows(launches: Sequence[Launch], metric: Metric) -> bool:
+    return any(one.loop and metric in one.loop.grows for one in launches)
 
 
 def _why_unpaired(comparison: Comparison, launches: ByCase, alternated: bool) -> Why | None:

@@ -5,7 +5,7 @@ from statistics import median
 from typing import NamedTuple
 
 from jaxscale.common.figures import number
-from jaxscale.judge import rule, thresholds
+from jaxscale.judge import loops, rule, thresholds
 from jaxscale.judge.pairs import typical
 from jaxscale.judge.schedule import Effort
 from jaxscale.judge.screening import launches_to_see_a_failure
@@ -76,6 +76,8 @@ def cut_for_screening(launches: Sequence[Launch], finding: Finding | None) -> Cu
         promising_s = run_s * _size(finding) ** -thresholds.PROMISING_SHARE
         first_call_s, run_s = max(first_call_s - run_s, 0.0) + promising_s, promising_s
     margin, slack_s = thresholds.REMEDY_CUT_MARGIN, thresholds.REMEDY_CUT_SLACK_S
+    if loops.is_uneven(launches):  # one call can be as long as all the others of a loop
+        run_s *= max(one.loop.calls for one in launches if one.loop)
     return Cut(margin * first_call_s + slack_s, margin * run_s + slack_s)
 
 

@@ -4,13 +4,14 @@ A fixed cost is taken off first. A blow-up must then show in two steps running, 
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 from msgspec.structs import replace
 
 from jaxscale.common.figures import counted, rounded
-from jaxscale.judge import rule, thresholds
+from jaxscale.judge import loops, rule, thresholds
 from jaxscale.judge.allowance import floor_for, policy_for
 from jaxscale.judge.curves import Curve, Point, Rungs, exponent, is_expensive
 from jaxscale.judge.pairs import ran, typical
@@ -89,11 +90,26 @@ def _chosen(rungs: Sequence[Rung]) -> Rungs:
     return Rungs(None if rungs[0] == low else rungs[0], low, middle, top)
 
 
-def _judge(comparison: Comparison, metric: Metric, rungs: Sequence[Rung], launches: ByCase) -> Estimate:
-    values = {
-        rung: {one.context.round: value for one in launches[rung.case] if (value := one.value(metric))}
+def _mostly_took_turns(launches: Sequence[Launch]) -> bool:
+    return 2 * sum(bool(one.bursts) for one in launches) > len(launches)
+
+
+def _values_by_round(metric: Metric, rungs: Sequence[Rung], launches: ByCase) -> dict[Rung, dict[int, float]]:
+    rounds = defaultdict(list)
+    for launch in (one for rung in rungs for one in launches[rung.case]):
+        rounds[launch.context.round].append(launch)
+    return {
+        rung: {
+            one.context.round: median(one.bursts) if metric == "run" and one.bursts else value
+            for one in launches[rung.case]
+            if (value := one.value(metric)) and loops.are_comparable(rounds[one.context.round], metric)
+        }
         for rung in rungs
     }
+
+
+def _judge(comparison: Comparison, metric: Metric, rungs: Sequence[Rung], launches: ByCase) -> Estimate:
+    values = _values_by_round(metric, rungs, launches)
     measured, everyone = (
         [rung for rung in rungs if values[rung]],
         [one for rung in rungs for one in launches[rung.case]],
@@ -109,7 +125,7 @@ def _judge(comparison: Comparison, metric: Metric, rungs: Sequence[Rung], launch
         return Estimate(verdict.because(Reason.FEW_SIZES()), is_early)
 
     chosen = _chosen(measured)
-    interleaved = metric == "run" and all(one.bursts for rung in asked for one in launches[rung.case])
+    interleaved = metric == "run" and all(_mostly_took_turns(launches[rung.case]) for rung in asked)
     pacing = thresholds.BY_BURST if interleaved else thresholds.BY_LAUNCH
     series = {rung: [values[rung][number] for number in rounds] for rung in measured}
     curve = Curve(comparison, metric, chosen, series, launches, pacing)

@@ -8,13 +8,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from jaxscale.common.figures import counted, number, rounded
-from jaxscale.judge import rule, thresholds
+from jaxscale.judge import loops, rule, thresholds
 from jaxscale.judge.allowance import floor_for, ideal_ratio_for, limits_for, with_a_speedup
 from jaxscale.judge.pairs import Pair, Reading, interleaved_readings, pairs_apart, pairs_of, readings, typical
 from jaxscale.judge.rulings import Estimate, verdict_on
 from jaxscale.judge.summary import ByCase, is_settled
 from jaxscale.model.cases import Metric
 from jaxscale.model.comparisons import Comparison
+from jaxscale.model.launches import Launch
 from jaxscale.model.reasons import Reason
 from jaxscale.model.verdicts import Verdict
 
@@ -38,9 +39,19 @@ def estimates(
 
 def _are_expensive(pairs: Sequence[Pair]) -> bool:
     first = pairs[: thresholds.PAIRS_FOR_A_LARGE_EXPENSIVE_CHANGE]
-    return (
-        bool(first) and median(before.wall_s + after.wall_s for before, after in first) >= thresholds.EXPENSIVE_PAIR_S
-    )
+    return bool(first) and median(sum(map(_usual_wall_s, pair)) for pair in first) >= thresholds.EXPENSIVE_PAIR_S
+
+
+def _usual_wall_s(launch: Launch) -> float:
+    """A loop that was even is not made again."""
+    loop = launch.loop
+    return launch.wall_s - (loop.calls * (launch.run_s or 0.0) if loop and loop.is_even else 0.0)
+
+
+def _calls_behind(pairs: Sequence[Pair], metric: Metric) -> int | None:
+    """The length of the loops, where the figures depend on it."""
+    is_rising = any(loops.grows(side, metric) for side in zip(*pairs, strict=True))
+    return next((one.after.loop.calls for one in reversed(pairs) if one.after.loop), None) if is_rising else None
 
 
 class _Sides:
@@ -57,8 +68,10 @@ class _Sides:
     def estimate(self, metric: Metric) -> Estimate | None:
         comparison, axis = self._comparison, self._comparison.axis
         is_stopped = any(launch.is_lower_bound(metric) for pair in self._pairs for launch in pair)
-        fine = interleaved_readings(self._pairs) if metric == "run" and self._alternated else []
-        if not (seen := fine or readings(self._pairs, metric)):
+        if not (pairs := [pair for pair in self._pairs if loops.are_comparable(pair, metric)]):
+            return Estimate(self._verdict(metric).because(Reason.UNEQUAL_LOOPS()), is_pending=self._alternated)
+        fine = interleaved_readings(pairs) if metric == "run" and self._alternated else []
+        if not (seen := fine or readings(pairs, metric)):
             if not is_stopped and metric == "memory":
                 return None  # this kernel does not report it
             lacking = Reason.NOT_POSITIVE if metric == "value" else Reason.NO_SECOND_CALL
@@ -82,6 +95,7 @@ class _Sides:
             at_least=any(one.before_is_bound or one.after_is_bound for one in telling),
             excess=rounded(ratio / fair) if scales else None,
             cores=sum(context.host_cores) if scales else None,
+            calls=_calls_behind(pairs, metric),
             speedup=rounded(1 / ratio) if splits else None,
         )
         if not (splits and limits.unchanged.holds(ratio) and (ideal := ideal_ratio_for(comparison, baseline, context))):

@@ -92,6 +92,16 @@ PAIRS_BEFORE_GIVING_UP = 12  # enough to know their spread, and so whether all t
 EXPENSIVE_PAIR_S = 10.0  # long launches average out their own noise, and more of them cost minutes
 PAIRS_FOR_A_LARGE_EXPENSIVE_CHANGE = 2
 
+# A plain loop is even if its slow calls add less than this, and if it stays so near its median call and its bursts.
+EVEN_WITHIN = 1.1
+EVEN_WITH_BURSTS = 1.35
+CHUNK_OF_A_LOOP_S = 0.001  # slow calls that come more often than this are in every burst as well
+PARTS_OF_A_LOOP = 8
+LEAST_IN_A_PART = 4
+SLOW_CALL = 2.0  # times the median one
+WARM_UP_SHARE = 0.1  # of a loop
+GROWTH_OF_A_LOOP = 8e6  # bytes in its second half; pools and caches settle below it
+
 LAUNCHES_ALONE = 3  # for a case that is compared with nothing: the fewest that have a useful median
 LAUNCHES_TO_COUNT_FAILURES = 7
 LAUNCHES_IN_A_HISTORY = 7  # of a release that is measured by itself, and so compared by its median alone

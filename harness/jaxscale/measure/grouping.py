@@ -1,11 +1,14 @@
-"""Which cases share a process, and which processes are alive together."""
+"""Which cases share a process, which processes are alive together, and which make a plain loop of calls."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from jaxscale.environments import machine
-from jaxscale.judge.summary import ByCase
+from jaxscale.judge.loops import next_loops
+from jaxscale.judge.pairs import ran
+from jaxscale.judge.summary import ByCase, by_case
 from jaxscale.model.cases import Case, CaseId
+from jaxscale.model.launches import Launch
 
 Group = list[Case]
 Link = tuple[CaseId, CaseId]
@@ -45,6 +48,24 @@ def parties_of(
             if len(joined) <= _MOST_MEMBERS and sum(sizes[index] for index in joined) <= room:
                 party_of |= dict.fromkeys(joined, joined)
     return [[groups[index] for index in sorted(party)] for party in dict.fromkeys(party_of.values())]
+
+
+def loop_calls_for(cases: Sequence[Case], earlier: Sequence[Launch]) -> dict[CaseId, int | None]:
+    """Each of the user's cases loops once. After that, those of one workload loop together or not at all."""
+    known = by_case(one for one in earlier if not one.case.family and not one.case.is_experiment)
+    by_workload = defaultdict(list)
+    for case, launches in known.items():
+        by_workload[_workload_of(case)].append(launches)
+    calls = {workload: next_loops(each) for workload, each in by_workload.items()}
+    return {
+        case.id: calls.get(_workload_of(case.id), 0) if case.is_experiment or ran(known[case.id]) else None
+        for case in cases
+        if not case.workload.family
+    }
+
+
+def _workload_of(case: CaseId) -> object:
+    return case.workload, tuple(one for one in case.params if one[0] not in dict(case.variants))
 
 
 def bytes_needed(group: Group, earlier: ByCase) -> float:

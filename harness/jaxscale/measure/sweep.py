@@ -7,7 +7,7 @@ from functools import partial
 from jaxscale.judge.pairs import ran
 from jaxscale.judge.summary import ByCase, by_case
 from jaxscale.measure.footprint import Footprint
-from jaxscale.measure.grouping import Group, Link, groups_of, parties_of
+from jaxscale.measure.grouping import Group, Link, groups_of, loop_calls_for, parties_of
 from jaxscale.measure.interleaving import Interleaving
 from jaxscale.measure.launch.party import PartyReport
 from jaxscale.measure.launch.supervise import Orders
@@ -36,6 +36,7 @@ class Sweeper:
         self._first_round = -_ROUNDS_PER_STAGE
         self._launched = {one.case for one in recorder.run.launches}
         self.is_fine = False  # time each pair for longer, to tell a small change
+        self._loop_calls: dict[CaseId, int | None] = {}
         self._interleaving = Interleaving(machine.why_not_interleaved)
 
     @property
@@ -68,6 +69,9 @@ class Sweeper:
                 known[done.case].append(done)
             groups = groups_of([case for case in cases if case.id in wanted], known, number)
             self.meter.expect(len(groups) * max(likely - (number - first), 1))
+            self._loop_calls = loop_calls_for(
+                cases, [one for one in self.recorder.run.launches if one.context.round < number]
+            )
             for party in parties_of(groups, links, known, self._interleaving.may_join if links else lambda case: False):
                 self._launch(party, number, known, cut)
             number += 1
@@ -92,7 +96,7 @@ class Sweeper:
         self.meter.check_budget()
         cases, began = [case for group in party for case in group], time.monotonic()
         footprint = self._footprint if self._footprint and self._footprint.watches(cases, self._launched) else None
-        orders = Orders(number, cut_beside, self.meter.tick, footprint, self.is_fine)
+        orders = Orders(number, cut_beside, self.meter.tick, footprint, self.is_fine, self._loop_calls)
         report = PartyReport(None, [])
         if len(party) == 1:
             self._machine.launch(party[0], keep, orders)

@@ -92,6 +92,7 @@ class Finding(Struct, frozen=True):
     after: float | None = None
     timeline: tuple[Span, ...] = ()  # of the case, where it has several ranks
     speedup: float | None = None
+    calls: int | None = None
     is_a_fault: bool = False  # of a changed answer: the code did not change on purpose, or a value turned non-finite
 
     @classmethod

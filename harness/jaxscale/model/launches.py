@@ -110,7 +110,7 @@ class Loop(Struct, frozen=True, omit_defaults=True):
 
     calls: int
     is_even: bool = False  # short bursts of calls cost what it does
-    grows: bool = False  # its calls, its memory or its answer change as it goes on
+    grows: tuple[Metric, ...] = ()  # those that rise as it goes on, and so depend on the number of calls
 
 
 class Launch(Struct, frozen=True, omit_defaults=True):

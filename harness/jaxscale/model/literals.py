@@ -7,6 +7,9 @@ import re
 from jaxscale.common.errors import UsageError
 from jaxscale.model.cases import Value
 
+# As YAML, JSON and the shell spell them. As strings, `false` would be true and `inf` no number.
+_WORDS: dict[str, Value] = {"true": True, "false": False, "inf": math.inf, "-inf": -math.inf}
+
 
 def spelled(value: Value) -> str:
     """The text that stands for a value: a string is quoted only if it would be read as something else."""
@@ -18,6 +21,8 @@ def spelled(value: Value) -> str:
 
 def literal(text: str) -> Value:
     """The Python literal that the text is, or else the text."""
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
     try:
         value = ast.literal_eval(text)
     except (ValueError, SyntaxError):

@@ -47,6 +47,7 @@ class Reason(StrEnum):
     # An estimator lacks a figure.
     STOPPED = "stopped", "not-measured", "it was stopped before this was known"
     NO_SECOND_CALL = "no-second-call", "not-measured", "no second call had time"
+    UNEQUAL_LOOPS = "unequal-loops", "not-measured", "it rises with every call, and the two made different numbers"
     NOT_POSITIVE = "not-positive", "not-measured", "only a positive number has a ratio"
     FEW_SIZES = "few-sizes", "not-measured", "fewer than three sizes gave a figure"
     NO_FIGURE = "no-figure", "not-measured", "XLA gives no such figure for this program"

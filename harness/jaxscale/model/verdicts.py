@@ -51,6 +51,7 @@ class Verdict(Struct, frozen=True):
     after: float | None = None
     code: Reason | None = None  # of which `reason` is the message
     speedup: float | None = None  # where a fixed total is split further: the baseline's time over this one's
+    calls: int | None = None  # the length of the loops, where the metric rises with every call
     is_a_rate: bool = False  # a `value` of which more is better
 
     def because(self, why: Why, *, suspect: bool = False) -> "Verdict":

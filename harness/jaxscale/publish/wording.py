@@ -63,7 +63,8 @@ def _change(finding: Finding, baseline: str) -> str:
         ratio, low, high = 1 / ratio, 1 / high, 1 / low
     words = _WORDS.get(finding.metric or "", ("slower", "faster"))
     opening = ("first call " if finding.metric == "first_call" else "") + ("at least " if finding.at_least else "")
-    return f"{opening}{number(ratio)}x {words[not worse]} than {baseline} ({number(low)}-{number(high)}x)"
+    over = f" over {counted(finding.calls, 'calls')}" if finding.calls else ""
+    return f"{opening}{number(ratio)}x {words[not worse]} than {baseline}{over} ({number(low)}-{number(high)}x)"
 
 
 def explanation(of: Finding | Diagnosis, *, lists_rejected: bool = True) -> list[tuple[str, str]]:

@@ -20,6 +20,7 @@ class Phase(str, enum.Enum):
     PEERS = "the wait for the other ranks"
     ANSWER = "the summary of its answer"
     CALL_SET_UP = "the set-up of a call"
+    PLAIN_LOOP = "a loop of calls"
     TIMED_CALLS = "timed calls"
     RUN = "run"  # of a whole program
     EXIT = "exit"

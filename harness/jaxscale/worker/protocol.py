@@ -180,7 +180,8 @@ class Timings(NamedTuple):
     recompiled: str = ""
     is_trivial: bool = False
     answer: dict[str, Any] | None = None
-    calls_per_burst: int = 0  # zero unless the calls were made in turns
+    calls_per_burst: int = 1
+    took_turns: bool = False  # its bursts alternated with another side's
     tracked: float | None = None
     unit: str = ""
     never_waits: bool = False

@@ -131,6 +131,7 @@ class Supervised:
         """Catch up with the ranks, and say why the launch is over, if it is."""
         gone = self._process is not None and self._process.poll() is not None
         transcript, ranks = self.transcript, self.transcript.ranks
+        transcript.discount_a_pause()
         transcript.catch_up()
         raise_if_interrupted()  # before judging: a scheduler signals the ranks too, and that is no crash
         now, case = time.monotonic(), self.cases[transcript.current_case]

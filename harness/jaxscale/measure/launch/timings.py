@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from jaxscale.common.figures import rounded
+from jaxscale.judge.loops import average_call, loop_of, means_of
 from jaxscale.model.launches import Answer, Launch
 from jaxscale.worker.protocol import Timings
 
@@ -17,12 +18,17 @@ def timed_launch(blank: Launch, by_rank: list[Timings]) -> Launch:
     cpu_s, pool_cpu_s, core_wait_s = (
         rounded(fmean(times)) for times in zip(*(one.cpu for one in by_rank), strict=True)
     )
-    size = by_rank[0].calls_per_burst
-    bursts = [slowest_per_call[at : at + size] for at in range(0, len(slowest_per_call), size)] if size else []
+    bursts = means_of(slowest_per_call, by_rank[0].calls_per_burst)
+    run_s, loop = median(bursts) if bursts else None, None
+    if calls := max((one.loop or [] for one in by_rank), key=sum):
+        growth = max(one.loop_growth for one in by_rank)
+        loop = loop_of(calls, bursts, growth, has_background=by_rank[0].has_background)
+        run_s = average_call(calls)
+    keeps_bursts = by_rank[0].took_turns and (loop is None or loop.is_even)
     most_recompiled = max(by_rank, key=lambda one: one.recompiles)
     return replace(
         blank,
-        run_s=rounded(max(median(slowest_per_call), 1e-9)) if slowest_per_call else None,
+        run_s=None if run_s is None else rounded(max(run_s, 1e-9)),
         first_call_s=rounded(max(one.first_call_s for one in by_rank)),
         import_s=import_s,
         compile_s=compile_s,
@@ -34,7 +40,8 @@ def timed_launch(blank: Launch, by_rank: list[Timings]) -> Launch:
         cache_hits=max(one.cache_hits for one in by_rank),
         recompiles=rounded(most_recompiled.recompiles),
         recompiled=most_recompiled.recompiled,
-        bursts=tuple(rounded(max(median(burst), 1e-9)) for burst in bursts),
+        loop=loop,
+        bursts=tuple(map(rounded, bursts)) if keeps_bursts else (),
         is_trivial=all(one.is_trivial for one in by_rank),
         answer=msgspec.convert(by_rank[0].answer, Answer | None),
         tracked=by_rank[0].tracked,

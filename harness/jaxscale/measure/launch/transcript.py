@@ -17,6 +17,7 @@ from jaxscale.worker.supervision.keeper import LOOK_EVERY_S
 
 _EVENTS = {kind.__name__: kind for kind in get_args(protocol.Event)}
 _RANKS_TO_A_CORE = 4
+_LONGEST_BETWEEN_POLLS_S = 2.0
 
 
 @dataclass
@@ -121,7 +122,8 @@ class Transcript:
     def __init__(self, folder: Path, ranks: int) -> None:
         self._folder = folder
         self.ranks = [Rank(number) for number in range(ranks)]
-        self.case_began = {0: time.monotonic()}
+        self._watched = time.monotonic()
+        self.case_began = {0: self._watched}
 
     def catch_up(self) -> None:
         # NFS remembers for half a minute that a name was missing, so none is asked for before it is listed.
@@ -139,9 +141,20 @@ class Transcript:
 
     def resume_after(self, rested_s: float) -> None:
         """The ranks get their turn. The time for which they rested does not count as theirs."""
-        self.case_began = {case: began + rested_s for case, began in self.case_began.items()}
+        self._discount(rested_s)
         for rank in self.ranks:
-            rank.resting, rank.phase_began = None, rank.phase_began + rested_s
+            rank.resting = None
+
+    def discount_a_pause(self) -> None:
+        """Nor does the time in which nobody watched them, as after Ctrl-Z."""
+        unwatched_s = time.monotonic() - self._watched
+        self._discount(unwatched_s if unwatched_s > _LONGEST_BETWEEN_POLLS_S else 0.0)
+
+    def _discount(self, seconds: float) -> None:
+        self._watched = time.monotonic()
+        self.case_began = {case: began + seconds for case, began in self.case_began.items()}
+        for rank in self.ranks:
+            rank.phase_began += seconds
 
     def files(self) -> tuple[set[str], set[str]]:
         """The paths that the ranks have read and written, if the job had them tracked."""

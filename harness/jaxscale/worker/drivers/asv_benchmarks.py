@@ -157,16 +157,16 @@ def _run(benchmark: Any, kind: str, cases: Cases) -> None:
             call.may_keep_its_set_up = call.consumes and benchmark.number != 1
             cases.time(call)
         else:
-            _keep(cases.time(TimedCall(fn, (), tuple), only_once=True), kind, cases)
+            _keep(cases.time(TimedCall(fn, (), tuple), only_once=True), kind, cases, benchmark.unit)
     finally:
         benchmark.do_teardown()
 
 
-def _keep(result: Any, kind: str, cases: Cases) -> None:
+def _keep(result: Any, kind: str, cases: Cases, unit: object) -> None:
     assert cases.timings
     if kind == "track" and (isinstance(result, numbers.Real) or getattr(result, "shape", None) == ()):
         if math.isnan(value := float(result)):
             raise Skipped("it returned NaN, which asv takes for a skip")
-        # The answer is only whether it has a ratio, unless it has none.
+        # Positive values are compared as ratios, so give them all one answer. Keep any other value as the answer.
         summary = answers.summarise(value if value <= 0 else 1.0)
-        cases.timings = cases.timings._replace(tracked=value, answer={"inputs": [], "outputs": summary})
+        cases.timings = cases.timings._replace(tracked=value, unit=str(unit), answer={"inputs": [], "outputs": summary})

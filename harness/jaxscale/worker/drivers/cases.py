@@ -99,27 +99,38 @@ class Cases:
         self._check(call, result)
         outputs = self._summary(result, Phase.ANSWER)
         names = answers.names_in(result) if outputs else []
+        answer = None if inputs is None else {"inputs": inputs, "outputs": outputs, "names": names}
         timings = Timings(
             channel.case, [], first_s, Overhead(self._import_s, compile_s), used, 0, compiles, cache_hits, 0.0
         )
+        timings = timings._replace(memory=self._memory(peak), answer=answer)
         # A first call may warm something up, so it never stands in for the later ones, even if they do not fit.
         running_s, left_s = first_s - compile_s, self._deadline + self._turns.rested_s - time.perf_counter()
         if not only_once and peers.slowest(channel, 1.2 * running_s - left_s if running_s >= LONG_CALL_S else 0.0) <= 0:
             del result
             usage.reset_peak()
             steady = SteadyCalls(channel, hooks, self._turns, call)
-            timings, result = steady.time(timings), steady.last_result
-            peak = max(peak, usage.heap_peak())
+            timings = steady.time(timings, left_s, lambda timed: self._with_the_state(timed, steady.last_result))
+            result = steady.last_result
             self._check(call, result)
-        on_device = usage.device_peak(channel.job.platform)
         self.timings = timings._replace(
-            memory=max(peak - self._inherited, 0) if on_device is None else on_device,
             is_trivial=call.is_trivial,
             never_waits=call.never_waits and channel.job.driver != "call",  # our own workloads need not wait
-            answer=None if inputs is None else {"inputs": inputs, "outputs": outputs, "names": names},
             keeps_set_up=call.may_keep_its_set_up and not call.consumes,
         )
         return result
+
+    def _with_the_state(self, timings: Timings, result: Any) -> Timings:
+        """Add the peak so far, and after a plain loop its last answer, if that is not the first one."""
+        timings = timings._replace(memory=max(timings.memory, self._memory(usage.heap_peak())))
+        if timings.loop and timings.answer:
+            later = self._summary(result, Phase.ANSWER)
+            timings.answer["later"] = [] if later == timings.answer["outputs"] else later
+        return timings
+
+    def _memory(self, heap_peak: int) -> int:
+        on_device = usage.device_peak(self._channel.job.platform)
+        return max(heap_peak - self._inherited, 0) + usage.held_by_children() if on_device is None else on_device
 
     def rehearse(self, call: TimedCall) -> None:
         """Make a call once, for its answer alone."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -37,16 +36,6 @@ class Pending:
         for array in self._jax.live_arrays():
             with contextlib.suppress(RuntimeError):  # donated, or failed in a way that the program has seen
                 array.block_until_ready()
-
-
-def leaves_of(tree: Any) -> list[Any]:
-    """As `jax.tree.leaves`, which refuses a dict whose keys cannot be sorted."""
-    flatten = sys.modules["jax"].tree_util.tree_leaves
-    try:
-        return list(flatten(tree))
-    except (TypeError, ValueError):
-        parts = flatten(tree, is_leaf=lambda node: isinstance(node, dict))
-        return [leaf for part in parts for leaf in (leaves_of([*part.values()]) if isinstance(part, dict) else [part])]
 
 
 def _compiled_markers() -> list[tuple[Any, Any]]:

@@ -69,7 +69,8 @@ class Benchmark:
         result = self._cases.time(call)
         tear_down()
         assert self._cases.timings
-        self.stats = Stats(self._cases.timings.calls or [self._cases.timings.first_call_s])
+        timings = self._cases.timings
+        self.stats = Stats(timings.loop or timings.calls or [timings.first_call_s])
         return result
 
 

@@ -1,17 +1,19 @@
-"""Time a call once it has warmed up: in bursts that alternate with the other side's, or else all at once."""
+"""Time a call once it has warmed up: in a plain loop, and in bursts that alternate with the other side's."""
 
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 from jaxscale.worker.channel import Channel
 from jaxscale.worker.drivers import peers
+from jaxscale.worker.drivers.plain_loop import PlainLoop
 from jaxscale.worker.drivers.timed_call import TimedCall
 from jaxscale.worker.drivers.turns import Turns
 from jaxscale.worker.phases import Phase
+from jaxscale.worker.probes import usage
 from jaxscale.worker.probes.hooks import Hooks
-from jaxscale.worker.probes.usage import CpuClock
 from jaxscale.worker.protocol import Timings
 
 LONG_CALL_S = 10.0  # a second call this long stands for the rest, unless it compiled
@@ -31,32 +33,58 @@ class SteadyCalls:
         self._set_up_s = 0.0  # before each call: it is not timed, but leaves room for fewer calls
         self._start_counting()
 
-    def time(self, timings: Timings) -> Timings:
-        """Complete `timings` with the steady calls."""
+    def time(self, timings: Timings, left_s: float, with_the_state: Callable[[Timings], Timings]) -> Timings:
+        """Complete `timings`. `with_the_state` adds the memory and the answer, which depend on the calls so far."""
         channel, job = self._channel, self._channel.job
         compiles = self._hooks.compiles
         self._make(1, announce=True)
         if self._call.may_keep_its_set_up and peers.slowest(channel, self._hooks.compiles - compiles):
             self._try_without_set_up(timings.first_call_s - timings.overhead.compile_s)
         estimate, so_far = peers.slowest(channel, self._times[0] + self._set_up_s), self._counted(timings)
-        if estimate < LONG_CALL_S or peers.slowest(channel, so_far.recompiles):
-            if estimate < job.burst_s:
-                warm_up = self._make(min(int(job.burst_s / estimate), _MOST_WARM_UP_CALLS), announce=False)
-                estimate = peers.slowest(channel, min(warm_up) + self._set_up_s)
-            self._start_counting()
-        announce = estimate > _ANNOUNCED_CALL_S
-        per_burst, bursts = min(max(int(job.burst_s / estimate), 1), _MOST_CALLS // 10), len(self._times)
+        if estimate >= LONG_CALL_S and not peers.slowest(channel, so_far.recompiles):
+            return with_the_state(self._in_bursts(timings, estimate, so_far))
+        if job.loop_calls[channel.case] != 0:
+            return self._after_a_loop(with_the_state(self._in_a_loop(timings, (left_s - estimate) / 2)), so_far)
+        if estimate < job.burst_s:
+            warm_up = self._make(min(int(job.burst_s / estimate), _MOST_WARM_UP_CALLS), announce=False)
+            estimate = peers.slowest(channel, min(warm_up) + self._set_up_s)
+        self._start_counting()
+        return with_the_state(self._in_bursts(timings, estimate, so_far))
+
+    def _in_a_loop(self, timings: Timings, limit_s: float) -> Timings:
+        self._start_counting()
+        loop = PlainLoop(self._channel, self._call_once, limit_s)
+        loop.run(self._channel.job.loop_calls[self._channel.case])
+        has_background = bool(peers.slowest(self._channel, usage.has_background()))
+        return self._counted(timings)._replace(
+            loop=loop.times, loop_growth=loop.late_growth, has_background=has_background
+        )
+
+    def _after_a_loop(self, looped: Timings, so_far: Timings) -> Timings:
+        """A thread's waits would pass while its side is stopped, so a program that has one makes no bursts."""
+        assert looped.loop
+        if looped.has_background or self._turns.is_alone:
+            return looped
+        estimate = peers.slowest(self._channel, min(looped.loop) + self._set_up_s)
+        self._start_counting()
+        bursts = self._in_bursts(looped, estimate, so_far)
+        return looped._replace(calls=bursts.calls, calls_per_burst=bursts.calls_per_burst, took_turns=bursts.took_turns)
+
+    def _in_bursts(self, timings: Timings, estimate_s: float, so_far: Timings) -> Timings:
+        """With no other side to take turns with, the bursts follow each other."""
+        channel, job, announce = self._channel, self._channel.job, estimate_s > _ANNOUNCED_CALL_S
+        per_burst, bursts = min(max(int(job.burst_s / estimate_s), 1), _MOST_CALLS // 10), len(self._times)
         while self._turns.wait("burst", bursts, sum(self._times), None if bursts > 1 else so_far):
             peers.slowest(channel, 0.0)
             if per_burst > 1:
                 self._call_once()  # the other side has had the caches
             self._make(per_burst, announce=announce)
             bursts += 1
-        if self._times:
-            return self._counted(timings)._replace(calls_per_burst=0 if self._turns.is_alone else per_burst)
-        count = min(max(int(job.budget_s / estimate), 3 if estimate < 0.25 else 1), _MOST_CALLS)
-        self._make(count, announce=announce)
-        return self._counted(timings)
+        took_turns = bool(self._times) and not self._turns.is_alone
+        if not self._times:
+            count = min(max(int(job.budget_s / estimate_s), 3 if estimate_s < 0.25 else 1), _MOST_CALLS)
+            self._make(count, announce=announce)
+        return self._counted(timings)._replace(calls_per_burst=per_burst, took_turns=took_turns)
 
     def _try_without_set_up(self, running_s: float) -> None:
         """A set-up that makes a new function has every call compile. Keep one, if a call still does its work then."""
@@ -73,7 +101,7 @@ class SteadyCalls:
 
     def _start_counting(self) -> None:
         self._times: list[float] = []
-        self._calls, self._cpu, self._compiles = 0, CpuClock(), 0
+        self._calls, self._cpu, self._compiles = 0, usage.CpuClock(), 0
 
     def _make(self, count: int, *, announce: bool) -> list[float]:
         """`announce` tells the controller when each call begins, so that it can cut one short."""

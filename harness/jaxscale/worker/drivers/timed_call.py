@@ -9,6 +9,7 @@ from typing import Any
 
 from jaxscale.worker.drivers.pending import Pending
 from jaxscale.worker.faults import BadInput, WrongResult
+from jaxscale.worker.probes.leaves import leaves_of, wait_for
 
 _TRIVIAL_S = 5e-7  # dispatching even the smallest compiled function takes several times as long
 _NOTABLE_WAIT_S = 2e-4  # asking whether anything is pending takes less
@@ -44,20 +45,21 @@ class TimedCall:
 
     def first(self, pending: Pending) -> tuple[float, Any]:
         self._pending = pending
-        if any(isinstance(leaf, self._jax.ShapeDtypeStruct) for leaf in self._jax.tree_util.tree_leaves(self.args)):
+        if any(isinstance(leaf, self._jax.ShapeDtypeStruct) for leaf in leaves_of(self.args)):
             raise BadInput("some of its arguments are only shapes, so it cannot be run; add --compile-only")
         began = time.perf_counter()
-        result = self._jax.block_until_ready(self.fn(*self.args))
+        result = self.fn(*self.args)
+        wait_for(result)
         if inspect.isgenerator(result) or inspect.iscoroutine(result):
             raise BadInput(f"the call returns a {type(result).__name__}, whose work never runs; run it to its end")
-        leaves = self._jax.tree_util.tree_leaves(result)
+        leaves = leaves_of(result)
         # Arrays kept in an object, or not returned at all, would otherwise be timed as their dispatch alone.
         others = [leaf for leaf in leaves if not hasattr(leaf, "dtype")]
         self._hides_arrays = len(others) == len(leaves) or not all(isinstance(one, (int, float)) for one in others)
         if self._hides_arrays:
             pending.wait()
         seconds = time.perf_counter() - began
-        arguments = self._jax.tree_util.tree_leaves(self.args)
+        arguments = leaves_of(self.args)
         self._donated = {i for i, x in enumerate(arguments) if isinstance(x, self._jax.Array) and x.is_deleted()}
         return seconds, result
 
@@ -72,7 +74,7 @@ class TimedCall:
         began = time.perf_counter()
         result = self.fn(*args)
         returned = time.perf_counter()
-        self._jax.block_until_ready(result)
+        wait_for(result)
         ended = time.perf_counter()
         if self._hides_arrays:
             ended += self._pending.seconds_left()
@@ -95,7 +97,7 @@ class TimedCall:
         leaves, structure = self._jax.tree_util.tree_flatten(self.args)
         if any(leaves[index].is_deleted() for index in self._donated):
             self.args = self._renew()
-            leaves = self._jax.tree_util.tree_leaves(self.args)
+            leaves = leaves_of(self.args)
         if any(leaves[index].is_deleted() for index in self._donated):
             raise BadInput("the call donates its arguments, so the workload's function must make new ones each time")
         copies = [leaf.copy() if index in self._donated else leaf for index, leaf in enumerate(leaves)]

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 import zlib
 from typing import Any
+
+from jaxscale.worker.probes.leaves import named_leaves
 
 _MOST_ARRAYS = 8
 _MOST_SUMMARISED_APART = 2000  # each costs a fraction of a millisecond, however small it is
@@ -13,24 +16,18 @@ _CHUNK = 1 << 18
 
 
 def arrays_in(tree: Any) -> dict[str, Any]:
-    """The first few leaves that hold numbers, by their place in the tree, as in ['loss'] or [1].mean."""
-    import jax
-
-    leaves = jax.tree_util.tree_flatten_with_path(tree)[0][:_MOST_ARRAYS]
-    return {jax.tree_util.keystr(path): leaf for path, leaf in leaves if _as_numbers(leaf) is not None}
+    """The first few leaves that hold numbers, by their place in the tree."""
+    numeric = ((name, leaf) for name, leaf in named_leaves(tree) if _as_numbers(leaf) is not None)
+    return dict(itertools.islice(numeric, _MOST_ARRAYS))
 
 
 def names_in(tree: Any) -> list[str]:
-    import jax
-
-    is_summed_by_type = len(jax.tree_util.tree_leaves(tree)) > _MOST_SUMMARISED_APART
+    is_summed_by_type = sum(1 for _ in named_leaves(tree)) > _MOST_SUMMARISED_APART
     return [] if is_summed_by_type else list(arrays_in(tree))[: _MOST_ARRAYS - 1]
 
 
 def summarise(tree: Any) -> list[list[Any]]:
-    import jax
-
-    leaves = [array for leaf in jax.tree_util.tree_leaves(tree) if (array := _as_numbers(leaf)) is not None]
+    leaves = [array for _, leaf in named_leaves(tree) if (array := _as_numbers(leaf)) is not None]
     if len(leaves) > _MOST_SUMMARISED_APART:
         return _by_type(leaves)
     rows = [_summarise(leaf, seed) for seed, leaf in enumerate(leaves)]

@@ -69,7 +69,29 @@ def heap_now() -> int:
     gc.collect()
     with contextlib.suppress(AttributeError):  # only glibc has it
         ctypes.CDLL(None).malloc_trim(0)
+    return resident_bytes()
+
+
+def resident_bytes() -> int:
     return 1024 * number_after("RssAnon", read_text("/proc/self/status"))
+
+
+def held_by_children() -> int:
+    """The bytes that living descendants do not share with this process."""
+    rollups = (read_text(f"/proc/{pid}/smaps_rollup") for pid in native.descendants_of(os.getpid()))
+    return 1024 * sum(number_after("Private_Dirty", rollup) for rollup in rollups)
+
+
+def peak_of_ended_children() -> int:
+    """That of the largest. A child's count starts from this process's own, mapped libraries included."""
+    mapped = number_after("RssFile", read_text("/proc/self/status"))
+    return 1024 * (resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss - mapped)
+
+
+def has_background() -> bool:
+    """Whether the program has threads or processes of its own. Native threads that call Python are XLA's."""
+    own = [one for one in threading.enumerate() if not isinstance(one, threading._DummyThread)]
+    return len(own) > 1 or bool(native.descendants_of(os.getpid()))
 
 
 def heap_peak() -> int:

@@ -96,8 +96,18 @@ def is_stopped(pid: int) -> bool:
 
 
 def children_of(pid: int) -> list[int]:
+    if os.path.exists(
+        f"/proc/{pid}/task/{pid}/children"
+    ):  # not every kernel has it, and a large node has many processes
+        return [int(one) for tid in thread_ids(pid) for one in read_text(f"/proc/{pid}/task/{tid}/children").split()]
     everyone = [name for name in os.listdir("/proc") if name.isdigit()]
     return [int(name) for name in everyone if stat_fields(f"/proc/{name}/stat")[1:2] == [str(pid)]]
+
+
+def descendants_of(pid: int) -> list[int]:
+    """Those that have not ended."""
+    living = [child for child in children_of(pid) if stat_fields(f"/proc/{child}/stat")[:1] != ["Z"]]
+    return [one for child in living for one in (child, *descendants_of(child))]
 
 
 def handles(pid: int, number: int) -> bool:
