@@ -13,7 +13,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from jaxscale.environments.machine import cache_folder, hardware
+from jaxscale.common.cache import cache_folder
+from jaxscale.environments.machine import hardware
 from jaxscale.environments.uv import run_uv
 
 ROOT = Path(__file__).parents[1]

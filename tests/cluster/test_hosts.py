@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from jaxscale.environments.machine import cache_folder
+from jaxscale.common.cache import cache_folder
 from jaxscale.store.runs import read_runs
 
 from support import BIN, NEW, RESULTS, ROOT, command, measured, refusal, require, wait_until, write

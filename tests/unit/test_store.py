@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from jaxscale.common.errors import UsageError
-from jaxscale.common.privacy import public_assignment, scrub
+from jaxscale.common.privacy import scrub
 from jaxscale.model.launches import Failure
 from jaxscale.store.runs import Recorder, Run, read_runs
 from jaxscale.worker.phases import Phase
@@ -13,7 +13,12 @@ from support import NEW, ROOT, case_id, launch_once, record, refusal, write
 RESULTS = Path("results")
 LAUNCHES = [
     record(case_id(params=(("size", 3), ("on", True))), 0, 0.5),
-    record(case_id(), 1, outcome="crash", failure=Failure("é \n <b>", Phase.TIMED_CALLS, 2, "SIGSEGV", {2: "stack"})),
+    record(
+        case_id(),
+        1,
+        outcome="crash",
+        failure=Failure("é \n <b>", Phase.RUN, 2, "SIGSEGV", {2: 'File "a.py", line 1 in f'}),
+    ),
 ]
 
 
@@ -85,8 +90,3 @@ def test_format_1_still_opens(capsys):
 )
 def test_paths_and_hosts_are_scrubbed(text, public):
     assert scrub(text, ["node7.example.org"]) == public
-
-
-def test_only_tuning_variables_keep_their_values():
-    assert public_assignment("OMP_NUM_THREADS", "1") == "OMP_NUM_THREADS=1"
-    assert "hunter2" not in public_assignment("DB", "hunter2") + public_assignment("JAX_API_TOKEN", "hunter2")

@@ -1,6 +1,5 @@
 """The command that measures a finding again: one to paste into this shell, and one that may be published."""
 
-import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,6 +8,7 @@ from msgspec.structs import replace
 
 from jaxscale.axes import axes_of, axis_of
 from jaxscale.axes.axis import Axis
+from jaxscale.common.privacy import STAND_IN
 from jaxscale.common.secrets import hide_secrets, is_secret_name
 from jaxscale.model.cases import Case, CaseId, params_label
 from jaxscale.model.findings import Finding
@@ -32,7 +32,7 @@ def pasteable_command(verb: str, finding: Finding, request: Request, cases: Mapp
     words = ["jaxscale", verb, *_typed_target(case)]
     for axis in axes_of(case.id):
         words += _asked_along(axis, finding, axis.arguments(sides if axis is axis_of(finding) else [case]))
-    words += ["--platform", case.platform] if case.platform != "cpu" else []
+    words += ["--platform", case.platform] if case.platform != "cpu" or request.platform else []
     words += replace(request, prepare=case.workload.prepare).reprinted()
     words += ["--compile-only"] * case.workload.is_compile_only
     variables = [f"--env {_assignment(name, value)}" for name, value in case.setting.env]
@@ -95,7 +95,7 @@ def _assignment(name: str, value: str) -> str:
 
 
 def _quoted(word: str) -> str:
-    word = re.sub(r"<hidden( \w{4})?>", FILL_IN, hide_secrets(word))
+    word = STAND_IN.sub(FILL_IN, hide_secrets(word))
     if word.isprintable():
         return shlex.quote(word)
     # Only this kind of quote can spell out a control character.

@@ -1,4 +1,4 @@
-"""Know secrets by their name or as a URL's password, and hide them in any text."""
+"""Mask the secrets that are known by their name. This guards the terminal and source code, which no allow-list can."""
 
 import os
 import re
@@ -6,49 +6,47 @@ from collections.abc import Iterable, Sequence
 
 HIDDEN = "<hidden>"
 _SECRET_NAME = re.compile(
-    r"(TOKEN|SECRETS?|PASSW(OR)?D|PASSPHRASE|CREDENTIALS?|(API|ACCESS|SECRET|PRIVATE)KEY)(?![A-Z])"
-    r"|(?<![A-Z])(KEYS?|PASS|PAT|AUTH|AUTHORIZATION|COOKIE|BEARER|(?<=[_-])PWD?)(?![A-Z])",
+    r"(TOKEN|SECRETS?|PASSW(OR)?D|PASSPHRASE|CREDENTIALS?|(API|ACCESS|SECRET|PRIVATE)[_-]?KEYS?)(?![A-Z])"
+    r"|(?<![A-Z])(PAT|AUTH|AUTHORIZATION|COOKIE|BEARER|DSN|WEBHOOK|(?<=[_-])(KEY|PASS|PWD?))(?![A-Z])",
     re.IGNORECASE,
 )
-_NAMES_A_PLACE = re.compile(r"[_-](FILE|PATH|DIR|SOCK)$", re.IGNORECASE)
-_URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)([^\s/]+)(?=@)")
+_ORDINARY_NAME = re.compile(
+    r"[_-](FILE|PATH|DIR|SOCK)$|(?<![A-Z])((CACHE|SORT|GROUP|P?RNG|RANDOM|DATA|METRIC)[_-]KEY|(PAD|[BE]OS|PER)[_-]TOKEN)$",
+    re.IGNORECASE,
+)
+_URL_PASSWORD = re.compile(r"(://(?:[^\s/:@]*:|(?!git@)))([^\s/]+)(?=@)")
 _ASSIGNMENT = re.compile(r"([\w-]+)=([^\s&;,]+)")
-# Hiding these wherever they occur would garble messages, and protect nothing.
-_TOO_PLAIN = re.compile(r".{0,3}|\d{0,5}|true|false|none|null", re.IGNORECASE | re.DOTALL)
+# Masking these wherever they occur would garble ordinary names and numbers.
+_TOO_PLAIN = re.compile(r".{0,5}|\d{6,7}|[A-Z]?[a-z]{1,11}", re.DOTALL)
 
 _known: set[str] = set()
 
 
 def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name)) and not _NAMES_A_PLACE.search(name)
-
-
-def _is_a_choice(name: str, value: str) -> bool:
-    """Whether it reads like a workload's own setting, as `pass=forward` and `sort_key=name` do."""
-    return bool(
-        re.fullmatch(r"(--)?(keys?|pass)|(?!.*(api|secret|access))[a-z_]+_key", name)
-        and re.fullmatch(r"[a-z_,]+", value)
-    )
+    return bool(_SECRET_NAME.search(name)) and not _ORDINARY_NAME.search(name)
 
 
 def note_variables(variables: Iterable[tuple[str, str]]) -> None:
-    """From now on, hide the secrets among these values."""
+    """From now on, mask the secrets among these values."""
     for name, value in variables:
-        found = [value, *value.splitlines()] if is_secret_name(name) and not _is_a_choice(name, value) else []
+        found = [value, *value.splitlines()] if is_secret_name(name) else []
         found += [password for _, password in _URL_PASSWORD.findall(value)]
-        found += [
-            inner for key, inner in _ASSIGNMENT.findall(value) if is_secret_name(key) and not _is_a_choice(key, inner)
-        ]
+        found += [inner for key, inner in _ASSIGNMENT.findall(value) if is_secret_name(key)]
         # A traceback may show a value as its repr.
         _known.update(form for one in found for form in (one, repr(one)[1:-1]) if not _TOO_PLAIN.fullmatch(one.strip()))
 
 
 def note_words(words: Sequence[str]) -> None:
     """The same for a command line, where a secret is `NAME=VALUE` or follows an option such as `--token`."""
+    note_variables((name, value) for _, name, value in named_values(words))
+
+
+def named_values(words: Sequence[str]) -> Iterable[tuple[str, str, str]]:
+    """Split each word into its `NAME=` if it has one, the name or option that its value belongs to, and that value."""
     for before, word in zip(("", *words), words, strict=False):
-        follows_option = before.startswith("-") and "=" not in before and not word.startswith("-")
-        name, equals, value = word.partition("=")
-        note_variables([(before if follows_option else "", word), (name if equals else "", value)])
+        option = before if before.startswith("-") and "=" not in before and not word.startswith("--") else ""
+        named = None if is_secret_name(option) else re.match(r"([-+]*[A-Za-z_][\w.-]*)=(?!=*$)", word)
+        yield (named[0], named[1], word[named.end() :]) if named else ("", option, word)
 
 
 def hide_secrets(text: str) -> str:

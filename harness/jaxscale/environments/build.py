@@ -12,6 +12,7 @@ import msgspec
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from jaxscale.common.cache import cache_folder, is_marked, mark_as_ours
 from jaxscale.common.errors import Uninstallable, UsageError
 from jaxscale.common.privacy import digest
 from jaxscale.common.progress import say
@@ -20,7 +21,6 @@ from jaxscale.environments.catalogue import Release
 from jaxscale.environments.existing import installed_packages, warm_up
 from jaxscale.environments.extras import Extra
 from jaxscale.environments.lock import building, keep_in_use
-from jaxscale.environments.machine import cache_folder
 from jaxscale.environments.pythons import python_for
 from jaxscale.environments.uv import run_uv
 from jaxscale.model.environments import Addition, Environment, Recipe
@@ -42,6 +42,10 @@ def folder_for(release: Release, extras: Sequence[Extra] = ()) -> Path:
 
 def is_built(folder: Path) -> bool:
     return (folder / _MARKER).is_file() and (folder / "bin/python").exists()
+
+
+def is_ours(folder: Path) -> bool:
+    return is_marked(folder) or (os.path.isfile(folder / _MARKER) and not folder.is_symlink())
 
 
 def release_environment(release: Release, extras: Sequence[Extra] = ()) -> Environment:
@@ -97,11 +101,15 @@ def _title(recipe: Recipe) -> str:
 
 def _build(folder: Path, release: Release, title: str, install: Callable[[], None]) -> None:
     interpreter, began = python_for(release), time.monotonic()
+    if os.path.lexists(folder) and not is_ours(folder):
+        raise UsageError(f"{folder} is in the way, and jaxscale did not make it; move it, or set JAXSCALE_CACHE")
     say(f"building the environment for jax {title}")
     python, bytecode = folder / "bin/python", folder / "bytecode"
     try:
         remove(folder)
-        run_uv("venv", "--no-project", "--python", interpreter, folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        mark_as_ours(folder)
+        run_uv("venv", "--allow-existing", "--no-project", "--python", interpreter, folder)
         install()
         if problem := warm_up(python, bytecode, "diffrax", "scipy.optimize", "scipy.integrate", "threadpoolctl"):
             raise Uninstallable(f"it does not run here: {problem}")
@@ -154,7 +162,10 @@ def _install(folder: Path, *args: str) -> None:
 
 
 def remove(folder: Path) -> None:
-    """The marker goes first, so that a half-deleted environment never looks built."""
+    """The marker goes first, so that a half-deleted environment never looks built. It stays ours until it is gone."""
     with contextlib.suppress(OSError):
-        (folder / _MARKER).unlink()
+        mark_as_ours(folder)
+        (folder / _MARKER).unlink(missing_ok=True)
+    for part in folder.glob("*/"):
+        shutil.rmtree(part, ignore_errors=True)
     shutil.rmtree(folder, ignore_errors=True)

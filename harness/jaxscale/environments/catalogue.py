@@ -15,10 +15,10 @@ from packaging.tags import platform_tags
 from packaging.utils import parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
+from jaxscale.common.cache import cache_folder
 from jaxscale.common.errors import Uninstallable, UsageError
 from jaxscale.common.progress import warn
 from jaxscale.environments import indexes
-from jaxscale.environments.machine import cache_folder
 from jaxscale.environments.uv import run_uv
 
 if TYPE_CHECKING:

@@ -1,32 +1,25 @@
 """Copy the user's project at a commit into the cache, and install its wheel there if it builds one."""
 
 import contextlib
+import re
 import shutil
-import tomllib
-from collections.abc import Iterator
-from importlib import metadata
 from pathlib import Path
-from typing import Any
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-
-from jaxscale.common.errors import Uninstallable
+from jaxscale.common.cache import own_folder
 from jaxscale.common.privacy import digest, scrub
 from jaxscale.common.progress import detail
 from jaxscale.common.trees import stamp
 from jaxscale.environments.existing import run_python
 from jaxscale.environments.git import WORKING_TREE, GitError, Repository, git
 from jaxscale.environments.lock import building
-from jaxscale.environments.machine import cache_folder
 from jaxscale.environments.scratch import scratch_folder
-from jaxscale.environments.uv import run_uv
+from jaxscale.environments.sites import install, requirements_of
 from jaxscale.model.environments import Checkout, Commit, Environment, Revision
 
-_LARGEST_KEPT = 100e3  # bytes; enough for the settings that a script reads from beside it
 _LARGEST_COPY = 10e6  # bytes; data sets and checkpoints are linked instead
 _COMPILE = "import compileall, sys; compileall.compile_dir(sys.argv[1], quiet=2)"
 _RESULTS = ".jaxscale/"
+_LAUNCHES = re.compile(r"(^|/)launches/[^/]+/[^/]+\.jsonl$")
 
 
 def project_folder(repository: Repository) -> Path:
@@ -45,19 +38,19 @@ def checkout_of(repository: Repository, revision: Revision, environment: Environ
     else:
         subject = scrub(git(root, "log", "-1", "--no-show-signature", "--format=%s", revision.hash))
         commit = Commit(revision.hash, subject, int(git(root, "rev-list", "--count", revision.hash)))
-    folder = cache_folder() / "checkouts" / digest(commit.id, str(project), python.split(".")[:2], str(root))
+    folder = own_folder("checkouts") / digest(commit.id, str(project), python.split(".")[:2], str(root))
     if not folder.is_dir():
         with building(folder), scratch_folder(shared=True) as scratch:
             detail(f"building the project at {revision.label}")
             _export(repository, revision.hash, scratch / "built/tree")
-            _install(scratch / "built", project, environment.python)
+            install(scratch / "built", project, root, environment.python)
             folder.parent.mkdir(parents=True, exist_ok=True)
             if not folder.is_dir():
                 (scratch / "built").replace(folder)
     site = folder / "site" if (folder / "site").is_dir() else None
     # The project's own imports count as its run time, so no launch may pay for their bytecode.
     run_python(environment.python, environment.bytecode, _COMPILE, str(folder))
-    requirements = tuple(_requirements(site, folder / "tree" / project, python))
+    requirements = tuple(requirements_of(folder, project, environment))
     untracked = tuple(
         name for name in repository.files("--others", "--directory") if name.endswith((".py", ".so", "/"))
     )
@@ -66,7 +59,7 @@ def checkout_of(repository: Repository, revision: Revision, environment: Environ
 
 def _working_files(repository: Repository) -> list[str]:
     names = repository.files("--cached", "--others", "--exclude-standard")
-    ours = (name for name in names if _RESULTS in name or "__pycache__/" in name or "launches/" in name)
+    ours = (name for name in names if _RESULTS in name or "__pycache__/" in name or _LAUNCHES.search(name))
     return sorted(set(names) - set(ours))
 
 
@@ -92,48 +85,3 @@ def _export(repository: Repository, hash: str, tree: Path) -> None:
             shutil.copy2(source, target, follow_symlinks=False)
         elif source.is_file():
             target.symlink_to(source)
-
-
-def _install(folder: Path, project: Path, python: Path) -> None:
-    """A project that is only some modules stays as it is. Beside a wheel, only other code and small data are kept."""
-    tree, site = folder / "tree", folder / "site"
-    settings = _settings(tree / project)
-    is_a_package = "build-system" in settings or (tree / project / "setup.py").is_file()
-    if is_a_package or "project" in settings:
-        try:
-            run_uv("pip", "install", "--python", python, "--target", site, "--no-deps", "--no-sources", tree / project)
-        except Uninstallable as error:
-            shutil.rmtree(site, ignore_errors=True)
-            if is_a_package:
-                raise Uninstallable(f"it does not build: {scrub(str(error))}") from None
-    shutil.rmtree(tree / ".git")
-    if site.is_dir():
-        shutil.rmtree(tree / project / "build", ignore_errors=True)
-        installed = {path.name for path in site.iterdir()}
-        for path in list(tree.rglob("*")):
-            is_in_the_wheel = installed.intersection(path.relative_to(tree).parts[:-1])
-            if path.is_file() and (is_in_the_wheel or (path.suffix != ".py" and path.stat().st_size > _LARGEST_KEPT)):
-                path.unlink()
-
-
-def _settings(project: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads((project / "pyproject.toml").read_text(encoding="utf-8-sig"))
-    except FileNotFoundError:
-        return {}
-    except ValueError as error:
-        raise Uninstallable(f"it does not build: pyproject.toml: {error}") from None
-
-
-def _requirements(site: Path | None, project: Path, python: str) -> Iterator[str]:
-    """What the project needs beside JAX, which `--jax` chooses."""
-    if site:
-        texts = [text for found in metadata.distributions(path=[str(site)]) for text in found.requires or ()]
-    else:
-        texts = _settings(project).get("project", {}).get("dependencies", [])
-    markers = {"extra": "", "python_full_version": python, "python_version": ".".join(python.split(".")[:2])}
-    for requirement in map(Requirement, texts):
-        applies = not requirement.marker or requirement.marker.evaluate(markers)
-        if applies and canonicalize_name(requirement.name) not in ("jax", "jaxlib"):
-            requirement.marker = None
-            yield str(requirement)

@@ -1,7 +1,9 @@
 """Describe an interpreter without changing anything in its environment."""
 
+import functools
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,12 +12,13 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from jaxscale.common.cache import cache_folder, own_folder
 from jaxscale.common.errors import UsageError
-from jaxscale.common.privacy import digest
+from jaxscale.common.privacy import digest, replaced
 from jaxscale.environments.lock import keep_in_use
-from jaxscale.environments.machine import cache_folder
 from jaxscale.model.environments import Environment
 
+_FOR_AN_ACCELERATOR = re.compile(r"^(jax-(cuda|rocm)|libtpu)|^jaxlib .*\+(cuda|rocm)")
 _LIST_PACKAGES = """
 import json, re, sys
 if sys.version_info < (3, 9):
@@ -80,6 +83,16 @@ def unpublished_packages(environment: Environment) -> list[str]:
     return sorted(set(map(canonicalize_name, listed)) & dict(environment.packages).keys())
 
 
+@functools.cache
+def default_platform(environment: Environment, variables: tuple[tuple[str, str], ...]) -> str:
+    """Where JAX would run with these variables. One that jaxscale built has an accelerator only if asked for it."""
+    if environment.recipe or not any(_FOR_AN_ACCELERATOR.search(" ".join(one)) for one in environment.packages):
+        return "cpu"
+    given = {"JAX_PLATFORMS": os.environ.get("JAX_PLATFORMS", ""), **dict(variables)}
+    said = run_python(environment.python, environment.bytecode, "import jax; print(jax.default_backend())", **given)
+    return next((word for word in said.stdout.split()[-1:] if word in ("gpu", "tpu")), "cpu")
+
+
 def warm_up(python: Path, bytecode: Path, *modules: str) -> str | None:
     """Import JAX and `modules` once, so that no launch pays for compiling them. Returns what went wrong."""
     done = run_python(python, bytecode, _WARM_BYTECODE, *modules, XLA_FLAGS="")
@@ -115,7 +128,7 @@ def find_interpreter(given: str) -> Path:
 
 def _describe(label: str, python: Path) -> Environment | None:
     keep_in_use(cache_folder())
-    bytecode = cache_folder() / "bytecode"
+    bytecode = own_folder("bytecode")
     packages = installed_packages(python, bytecode)
     if "jax" not in packages:
         return None
@@ -126,4 +139,7 @@ def _describe(label: str, python: Path) -> Environment | None:
             raise UsageError(f"JAX does not work in {label}: {problem}")
         bytecode.mkdir(parents=True, exist_ok=True)
         warmed.touch()
-    return Environment(label, python, packages["jax"], fingerprint, bytecode, tuple(packages.items()))
+    environment = Environment(label, python, packages["jax"], fingerprint, bytecode, tuple(packages.items()))
+    if "/" in label:
+        replaced(label, environment.public_name)
+    return environment

@@ -11,7 +11,8 @@ from packaging.utils import canonicalize_name
 from jaxscale.common.errors import UsageError
 from jaxscale.common.privacy import digest, scrub
 from jaxscale.common.progress import warn
-from jaxscale.environments.wheels import contents_digest, extras_of, wheel_of
+from jaxscale.environments.sources import Source, from_its_own_index, name_in, sources_of
+from jaxscale.environments.wheels import contents_digest, extras_of, requirements_of, wheel_of
 from jaxscale.model.environments import Addition
 
 _LOOKS_LIKE_A_FILE = re.compile(r"[^@]*\.(txt|in|lock|toml|cfg|ya?ml|py|whl|zip|tar\.gz)", re.IGNORECASE)
@@ -24,6 +25,7 @@ class Extra(Struct, frozen=True):
     name: str
     requirement: str
     addition: Addition
+    sourced: tuple[tuple[str, Source], ...] = ()  # what a local project needs from elsewhere than the index
 
 
 def resolve_extras(texts: Iterable[str]) -> list[Extra]:
@@ -36,6 +38,12 @@ def resolve_extras(texts: Iterable[str]) -> list[Extra]:
             raise UsageError(f"--with {text}: choose JAX itself with --jax")
         else:
             extras.append(extra)
+    for extra in extras:  # it grows by each sibling, whose own siblings then follow
+        for name, source in extra.sourced:
+            if name not in (*_CHOSEN_WITH_JAX, *(one.name for one in extras)):
+                if source is None:
+                    raise UsageError(from_its_own_index(name))
+                extras.append(_from_text(str(source) if isinstance(source, Path) else f"{name} @ {source}", extra.name))
     return extras
 
 
@@ -66,9 +74,9 @@ def _from_text(text: str, where: str) -> Extra:
     place, wanted = text, list[str]()
     if not Path(text).exists() and (found := re.fullmatch(r"(.+)\[([\w\s,.-]+)\]", text)):
         place, wanted = found[1], sorted(canonicalize_name(one) for one in found[2].replace(",", " ").split())
-    path = Path(place).expanduser()
+    path, sources = Path(place).expanduser(), {}
     if (path / "pyproject.toml").is_file() or (path / "setup.py").is_file():
-        path = wheel_of(path.resolve())
+        path, sources = wheel_of(path.resolve()), sources_of(path.resolve())
     if path.is_file() and path.suffix == ".whl":
         name, chosen = canonicalize_name(path.name.split("-")[0]), f"[{','.join(wanted)}]" if wanted else ""
         addition = Addition(f"{name}{chosen}@{contents_digest(path)[:6]}", unpublished=name)
@@ -76,7 +84,9 @@ def _from_text(text: str, where: str) -> Extra:
             raise UsageError(
                 f"{where}: {name} has no extra {unknown[0]}; it has {', '.join(extras_of(path)) or 'none'}"
             )
-        return Extra(name, f"{name}{chosen} @ {path.absolute().as_uri()}", addition)
+        needed = [name_in(text) for text in requirements_of(path) if _applies(text, wanted)]
+        sourced = tuple((one, sources[one]) for one in needed if one in sources)
+        return Extra(name, f"{name}{chosen} @ {path.absolute().as_uri()}", addition, sourced)
     # These are valid package names too, and whoever owns that name on the index would get to run code here.
     if _LOOKS_LIKE_A_FILE.fullmatch(text):
         problem = "only a wheel or a requirements .txt can be added" if path.exists() else "no such file"
@@ -94,3 +104,9 @@ def _from_text(text: str, where: str) -> Extra:
     name = canonicalize_name(requirement.name)
     addition = Addition(f"{name}@{digest(text)[:6]}", name) if requirement.url else Addition(scrub(str(requirement)))
     return Extra(name, str(requirement), addition)
+
+
+def _applies(requirement: str, extras: list[str]) -> bool:
+    """On any Python, since each release has its own."""
+    needs = re.findall(r"""extra\s*==\s*["']([^"']+)""", requirement)
+    return not needs or any(canonicalize_name(name) in extras for name in needs)

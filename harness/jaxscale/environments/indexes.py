@@ -102,10 +102,19 @@ def _names() -> dict[str, str]:
     return names | {url.rstrip("/"): name for name, url in re.findall(r"(?<!\S)([\w.-]+)=(\S+)", given)}
 
 
+class _PipSettings(configparser.RawConfigParser):
+    def optionxform(self, optionstr: str) -> str:
+        """pip takes `index_url` and `--index-url` for `index-url`."""
+        return optionstr.lower().replace("_", "-").removeprefix("--")
+
+
 def _pips(option: str) -> str | None:
     if given := os.environ.get(f"PIP_{option.upper().replace('-', '_')}"):
         return given
-    pip = configparser.RawConfigParser(strict=False)
+    pip = _PipSettings(strict=False)
+    system = (Path(one, "pip/pip.conf") for one in (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":"))
     user = (Path.home() / ".pip/pip.conf", platformdirs.user_config_path() / "pip/pip.conf")
-    pip.read(["/etc/xdg/pip/pip.conf", "/etc/pip.conf", *user, os.environ.get("PIP_CONFIG_FILE", "")])
+    prefixes = filter(None, (sys.prefix, os.environ.get("CONDA_PREFIX"), os.environ.get("VIRTUAL_ENV")))
+    site = (Path(prefix, "pip.conf") for prefix in prefixes)
+    pip.read([*system, "/etc/pip.conf", *user, *site, os.environ.get("PIP_CONFIG_FILE", "")], encoding="utf-8-sig")
     return pip.get("install", option, fallback=None) or pip.get("global", option, fallback=None)

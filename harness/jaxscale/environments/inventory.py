@@ -6,13 +6,13 @@ import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from jaxscale.common.cache import cache_folder, own_folder
 from jaxscale.common.errors import Uninstallable, UsageError
 from jaxscale.common.progress import say, warn
 from jaxscale.environments import build, cuda
 from jaxscale.environments.catalogue import Release
 from jaxscale.environments.extras import Extra, resolve_extras
 from jaxscale.environments.lock import unless_in_use
-from jaxscale.environments.machine import cache_folder
 from jaxscale.environments.select import select
 from jaxscale.model.environments import Environment
 
@@ -26,7 +26,7 @@ def listing(releases: Sequence[Release]) -> list[str]:
         built = "built" if build.is_built(build.folder_for(release)) else ""
         lines.append(f"{release.version:<10}{release.released or ''!s:<12}{release.obstacle or built}".rstrip())
     folder = build.environments_folder()
-    return [*lines, f"{len(_folders())} environments take {_disk_bytes([folder]) / 1e9:.1f} GB in {folder}"]
+    return [*lines, f"{len(_folders())} environments take {_disk_bytes(_folders()) / 1e9:.1f} GB in {folder}"]
 
 
 def build_all(releases: Sequence[Release], extras: Sequence[Extra]) -> tuple[list[Environment], dict[str, str]]:
@@ -58,8 +58,8 @@ def build_all(releases: Sequence[Release], extras: Sequence[Extra]) -> tuple[lis
     return environments, skipped
 
 
-def extras_for(texts: Sequence[str], platform: str) -> list[Extra]:
-    if platform not in ("cpu", "gpu"):
+def extras_for(texts: Sequence[str], platform: str | None) -> list[Extra]:
+    if platform not in (None, "cpu", "gpu"):
         raise UsageError(f"--platform {platform} needs --python: jaxscale builds environments for cpu and gpu only")
     return [*resolve_extras(texts), *[cuda.EXTRA] * (platform == "gpu")]
 
@@ -96,7 +96,7 @@ def prune(keep: str | None) -> str:
     with unless_in_use(cache_folder()) as is_idle:
         names = ("jobs",) if spared else ("jobs", "wheels", "bytecode", "resume", "layers", "checkouts")
         for name in names if is_idle else ():
-            shutil.rmtree(cache_folder() / name, ignore_errors=True)
+            shutil.rmtree(own_folder(name), ignore_errors=True)
     kept = f", and kept {len(doomed) - removed} that running jobs use" * (removed < len(doomed))
     return (
         f"removed {removed} environments, {(before - _disk_bytes(doomed)) / 1e9:.1f} GB{kept}; "
@@ -105,7 +105,7 @@ def prune(keep: str | None) -> str:
 
 
 def _folders() -> list[Path]:
-    return sorted(path for path in build.environments_folder().glob("*") if path.is_dir())
+    return sorted(path for path in build.environments_folder().glob("*") if build.is_ours(path))
 
 
 def _disk_bytes(folders: Iterable[Path]) -> int:

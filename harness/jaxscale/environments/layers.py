@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from jaxscale.common.cache import own_folder
 from jaxscale.common.errors import Uninstallable
 from jaxscale.common.privacy import digest
 from jaxscale.common.progress import detail
 from jaxscale.environments.build import cutoff_for
 from jaxscale.environments.existing import unpublished_packages
 from jaxscale.environments.lock import building
-from jaxscale.environments.machine import cache_folder
 from jaxscale.environments.scratch import scratch_folder
 from jaxscale.environments.uv import run_uv
 from jaxscale.model.environments import Environment
@@ -34,7 +34,7 @@ def with_packages(
     """
     if all(_is_met(text, dict(base.packages)) for text in requirements):
         return base
-    folder = cache_folder() / "layers" / digest(str(base.python), base.packages, sorted(requirements), preferred)
+    folder = own_folder("layers") / digest(str(base.python), base.packages, sorted(requirements), preferred)
     if not folder.is_dir():
         with building(folder):
             if not folder.is_dir():

@@ -8,9 +8,9 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
+from jaxscale.common.cache import cache_folder
 from jaxscale.common.errors import UsageError
 from jaxscale.common.progress import say
-from jaxscale.environments.machine import cache_folder
 
 _this_thread = threading.local()
 

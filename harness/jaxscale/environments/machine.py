@@ -1,11 +1,8 @@
-"""This machine: its hardware, and jaxscale's cache on it."""
+"""This machine's hardware and memory."""
 
-import os
 import platform
 import sys
-from pathlib import Path
 
-import platformdirs
 import psutil
 
 from jaxscale.bind import cgroup_folders
@@ -33,7 +30,3 @@ def available_memory() -> int:
             used = read_text(folder / "memory.stat")
             room.append(int(limit) - (number_after("anon", used) or number_after("total_rss", used)))
     return int(min(room))
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("JAXSCALE_CACHE") or platformdirs.user_cache_dir("jaxscale")).expanduser().absolute()

@@ -7,10 +7,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from jaxscale.common.cache import cache_folder
 from jaxscale.common.errors import Uninstallable, UsageError
 from jaxscale.common.progress import say
 from jaxscale.environments.catalogue import Release
-from jaxscale.environments.machine import cache_folder
 from jaxscale.environments.uv import run_uv
 
 # One Python for as many releases as possible, so that it is not what differs between them.

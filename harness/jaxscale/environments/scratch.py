@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from jaxscale.environments.machine import cache_folder
+from jaxscale.common.cache import own_folder
 
 # `read` ends when the controller does. The pause lets the ranks stop first.
 _JANITOR = 'read -r _; sleep 1; rm -rf -- "$0"'
@@ -16,7 +16,7 @@ _JANITOR = 'read -r _; sleep 1; rm -rf -- "$0"'
 @contextlib.contextmanager
 def scratch_folder(*, shared: bool = False) -> Iterator[Path]:
     """Other nodes cannot see this one's /tmp, so a `shared` folder lies in the cache, beside the environments."""
-    parent = cache_folder() / "jobs" if shared else None
+    parent = own_folder("jobs") if shared else None
     if parent:
         parent.mkdir(parents=True, exist_ok=True)
     folder = tempfile.mkdtemp(prefix="jaxscale-", dir=parent)

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from jaxscale.common.cache import cache_folder, own_folder
 from jaxscale.common.errors import Uninstallable, UsageError
 from jaxscale.common.privacy import digest
 from jaxscale.common.trees import own_files, stamp
 from jaxscale.environments.lock import building, keep_in_use
-from jaxscale.environments.machine import cache_folder
 from jaxscale.environments.scratch import scratch_folder
+from jaxscale.environments.sources import build_options
 from jaxscale.environments.uv import run_uv
 
 _LARGEST_COPY = 10e6  # bytes; data sets and checkpoints are linked instead
@@ -27,19 +28,27 @@ def wheel_of(project: Path) -> Path:
         if not path.is_relative_to(cache_folder()) and path.relative_to(project).parts[0] not in _LEFT_BY_EARLIER_BUILDS
     )
     state = [(str(path), stamp(path)) for path in files if not path.is_dir()]
-    folder = cache_folder() / "wheels" / digest(str(project), state)
+    folder = own_folder("wheels") / digest(str(project), state)
     keep_in_use(cache_folder())
     if not folder.is_dir():
         with building(folder), scratch_folder(shared=True) as scratch:
             copy = _copy(project, files, scratch / "source")
             try:
-                run_uv("build", "--wheel", "--out-dir", scratch / "built", copy)
+                run_uv("build", "--wheel", *build_options(project), "--out-dir", scratch / "built", copy)
             except Uninstallable as error:
                 raise UsageError(f"--with {project}: the project does not build: {error}") from None
             folder.parent.mkdir(parents=True, exist_ok=True)
             if not folder.is_dir():
                 (scratch / "built").replace(folder)
     return next(folder.glob("*.whl"))
+
+
+def unlink_build_folders(project: Path) -> None:
+    """In a copy of a project. A build would write through a link, into the user's own folder."""
+    for pattern in (*_LEFT_BY_EARLIER_BUILDS, "_build", "_skbuild", "target", ".eggs", "*.egg-info", "*/*.egg-info"):
+        for path in project.glob(pattern):
+            if path.is_symlink() and path.parent.resolve().is_relative_to(project.resolve()):
+                path.unlink()
 
 
 def contents_digest(wheel: Path) -> str:
@@ -51,21 +60,25 @@ def contents_digest(wheel: Path) -> str:
         raise UsageError(f"--with {wheel}: it is damaged, or no wheel") from None
 
 
+def requirements_of(wheel: Path) -> list[str]:
+    return [text for one in metadata.distributions(path=[str(wheel)]) for text in one.requires or ()]
+
+
 def extras_of(wheel: Path) -> list[str]:
     found = metadata.distributions(path=[str(wheel)])
     return [canonicalize_name(name) for one in found for name in one.metadata.get_all("Provides-Extra") or ()]
 
 
 def _copy(project: Path, files: list[Path], parent: Path) -> Path:
-    """Hidden folders such as .git and the project's neighbours are linked, for versions and files like ../README.md."""
+    """Its repository and its neighbours are linked, for versions and files like ../README.md."""
     copy = parent / project.name
     copy.mkdir(parents=True)
     for neighbour in project.parent.glob("*"):
         if neighbour != project:
             (parent / neighbour.name).symlink_to(neighbour)
-    for hidden in project.glob(".*"):
-        if hidden.is_dir():
-            (copy / hidden.name).symlink_to(hidden)
+    for repository in (project / ".git", project / ".hg"):
+        if repository.is_dir():
+            (copy / repository.name).symlink_to(repository)
     for path in files:
         target = copy / path.relative_to(project)
         if path.is_dir() and not path.is_symlink():
@@ -74,4 +87,5 @@ def _copy(project: Path, files: list[Path], parent: Path) -> Path:
             shutil.copy2(path, target)
         else:
             target.symlink_to(path)
+    unlink_build_folders(copy)
     return copy

@@ -30,7 +30,7 @@ def _check_for_compiling(request: Request) -> None:
     DEVICES.refuse_over(max(request.devices, default=1), _MOST_COMPILED_DEVICES)
     if {*request.ranks, *request.nodes} - {1}:
         raise UsageError("--compile-only starts one process; give the devices of all ranks together to --devices")
-    if request.platform != "cpu":
+    if request.wants_an_accelerator:
         raise UsageError(f"--compile-only reads the CPU compiler's plans; leave out --platform {request.platform}")
 
 

@@ -14,6 +14,7 @@ import psutil
 
 from jaxscale import worker
 from jaxscale.bind import THREAD_VARIABLES, cpu_quota
+from jaxscale.common.cache import cache_folder
 from jaxscale.common.errors import UsageError
 from jaxscale.common.secrets import note_words
 from jaxscale.environments import build, catalogue, machine, select
@@ -106,8 +107,8 @@ def _releases() -> Iterator[Check]:
         yield Check(
             False, f"jax {newest.version} needs Python {' or '.join(newest.pythons)}, which will have to be downloaded"
         )
-    free = shutil.disk_usage(machine.cache_folder()).free / 1e9
-    yield Check(free > 2, f"{free:.0f} GB are free for environments in {machine.cache_folder()}")
+    free = shutil.disk_usage(cache_folder()).free / 1e9
+    yield Check(free > 2, f"{free:.0f} GB are free for environments in {cache_folder()}")
 
 
 def _newest_built() -> Environment | None:
@@ -119,8 +120,8 @@ def _launcher(environment: Environment, mpi: str | None, custom: str | None) -> 
     launcher = choose_launcher(environment, several=True, mpi=mpi, custom=custom)
     nodes, probe = int(os.environ.get("SLURM_JOB_NUM_NODES", "1")), Path(worker.__file__).parent / "probes/node.py"
     case = Case(Workload("probe", probe, ""), environment, ranks=max(2, nodes), nodes=nodes, launcher=launcher)
-    machine.cache_folder().mkdir(parents=True, exist_ok=True)
-    with exclusive_use(), tempfile.NamedTemporaryFile(dir=machine.cache_folder()) as fresh:
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    with exclusive_use(), tempfile.NamedTemporaryFile(dir=cache_folder()) as fresh:
         command = command_for(
             case, [str(environment.python), "-c", probe.read_text(), fresh.name, str(probe), os.getcwd()]
         )

@@ -84,7 +84,7 @@ def _found(name: str, request: Request) -> Target:
         return file_subjects(name, Path.cwd(), request.args)
     subjects = built_in_subjects(name, request.args)
     # Plans say nothing about ranks or accelerators.
-    is_about_running = not request.compile_only and (request.platform != "cpu" or request.ranks or request.metrics)
+    is_about_running = not request.compile_only and (request.wants_an_accelerator or request.ranks or request.metrics)
     return [one for one in subjects if not (is_about_running and one.workload.is_compile_only)] or subjects
 
 
@@ -135,7 +135,7 @@ def environments_for(request: Request, subjects: Sequence[Subject]) -> list[Envi
     check_size(subjects, len(request.python) or 1, request)
     if request.python:
         return [user_environment(python) for python in request.python]
-    wants_active = request.platform != "cpu" or not subjects[0].workload.family
+    wants_active = request.wants_an_accelerator or not subjects[0].workload.family
     if request.jax is None and wants_active and not request.extras and (active := active_environment()):
         return [active]
     spec = "latest" if request.jax is None else request.jax

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from jaxscale.common.cache import cache_folder, own_folder
 from jaxscale.common.privacy import digest, scrub
 from jaxscale.common.trees import Stamp, own_files, stamp
-from jaxscale.environments.machine import cache_folder
 from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.launches import Launch
 
@@ -113,7 +113,7 @@ def _variable(name: str) -> str:
 
 
 def _record_of(run_id: str) -> Path:
-    return cache_folder() / "resume" / f"{run_id}.json"  # it holds local paths, so it stays out of the results
+    return own_folder("resume") / f"{run_id}.json"  # it holds local paths, so it stays out of the results
 
 
 def _roots_of(case: Case) -> list[Path]:

@@ -15,6 +15,7 @@ from jaxscale.axes.size import size
 from jaxscale.axes.variant import Variant, variant
 from jaxscale.common.errors import UsageError
 from jaxscale.common.secrets import note_variables
+from jaxscale.environments.existing import default_platform
 from jaxscale.measure.launch.launchers import choose_launcher
 from jaxscale.measure.sides import Sides
 from jaxscale.model.cases import COMPILED_METRICS, Case, Launcher, Setting, Workload
@@ -44,13 +45,9 @@ def plan_for(
 
     plans, left_out = [], {}
     for subject in _without_varied(subjects, request):
-        start = Case(
-            _as_set(subject.workload, request),
-            environments[0],
-            subject.params,
-            setting=setting,
-            platform=request.platform,
-        )
+        workload = _as_set(subject.workload, request)
+        platform = "cpu" if workload.is_compile_only else request.platform or _own_platform(environments, setting)
+        start = Case(workload, environments[0], subject.params, setting=setting, platform=platform)
         if missing := next((axis for axis in varied if not axis.applies_to(start)), None):
             left_out[subject.workload.name] = missing
             continue
@@ -86,6 +83,15 @@ def as_asked(comparison: Comparison, request: Request) -> Comparison:
     metrics = tuple(metric for metric in own if metric in request.metrics) or own
     growth = comparison.fair_exponent if request.growth is None else request.growth
     return replace(comparison, metrics=metrics, threshold=request.threshold, fair_exponent=growth)
+
+
+def _own_platform(environments: Sequence[Environment], setting: Setting) -> str:
+    """The one that a plain run would use."""
+    found = {default_platform(one, setting.env): one.label for one in environments}
+    if len(found) > 1:
+        each = " and ".join(f"{label} on {platform}" for platform, label in found.items())
+        raise UsageError(f"by themselves, these would run {each}; choose one with --platform")
+    return next(iter(found))
 
 
 def _as_set(workload: Workload, request: Request) -> Workload:

@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from jaxscale.common.privacy import digest, public_assignment, public_value, public_variant, scrub
+from jaxscale.common.privacy import digest, public_arguments, public_assignment, public_label, public_setting
 from jaxscale.model.environments import Checkout, Commit, Environment, Recipe, Revision
 from jaxscale.worker.protocol import Driver
 
@@ -25,7 +25,7 @@ def params_label(params: Params) -> str:
 
 
 def public_params(params: Params) -> Params:
-    return tuple((name, public_value(value) if isinstance(value, str) else value) for name, value in params)
+    return tuple((name, public_label(name, value) if isinstance(value, str) else value) for name, value in params)
 
 
 class Workload(Struct, frozen=True):
@@ -60,7 +60,7 @@ class Workload(Struct, frozen=True):
 
     @property
     def public_args(self) -> tuple[str, ...]:
-        return tuple(scrub(arg) for arg in self.argv)
+        return public_arguments(self.argv)
 
 
 class Setting(Struct, frozen=True):
@@ -83,9 +83,9 @@ class Setting(Struct, frozen=True):
     def public_parts(self) -> tuple[str, ...]:
         return (
             *(public_assignment(name, value) for name, value in self.env),
-            *(scrub(flag) for flag in self.xla_flags),
-            *(scrub(f"{name}={value}") for name, value in self.config),
-            *([scrub(shlex.join(self.launcher_args))] if self.launcher_args else []),
+            *(public_setting(flag) for flag in self.xla_flags),
+            *(public_setting(f"{name}={value}") for name, value in self.config),
+            *([public_setting(shlex.join(self.launcher_args))] if self.launcher_args else []),
         )
 
 
@@ -199,13 +199,13 @@ class Case(Struct, frozen=True, dict=True):
             split=workload.split,
             family=workload.family,
             args=workload.public_args,
-            setting=self.setting.public_parts + ((scrub(choice),) if choice else ()),
+            setting=self.setting.public_parts + ((public_setting(choice),) if choice else ()),
             platform=self.platform,
             copy=self.copy,
             is_program=workload.driver == "program",
             recipe=self.environment.recipe,
             is_experiment=self.is_experiment,
-            variants=tuple((name, public_variant(value)) for name, value in self.variants),
+            variants=tuple((name, public_label(name, value)) for name, value in self.variants),
             sizes=self.sizes,
             metrics=workload.metrics,
             pins=self.pins,

@@ -97,7 +97,10 @@ class Request(Struct, frozen=True):
     results: Annotated[
         Path | None, Option("--results DIR", "Where launches are stored: the suite's, or .jaxscale/results.", read.path)
     ] = None
-    platform: Annotated[str, Option("--platform NAME", "cpu, gpu, or with --python tpu.", read.platform)] = "cpu"
+    platform: Annotated[
+        str | None,
+        Option("--platform NAME", "cpu, gpu or tpu: what your own environment has, or else cpu.", read.platform),
+    ] = None
     mpi: Annotated[
         str | None, Option("--mpi NAME", "The site's MPI: mpich, openmpi or an mpiexec's path.", is_reprinted=True)
     ] = None
@@ -140,6 +143,10 @@ class Request(Struct, frozen=True):
     budget_s: Annotated[
         float | None, Option("--budget SECONDS", "Stop after this long, with what is known by then.", read.seconds)
     ] = None
+
+    @property
+    def wants_an_accelerator(self) -> bool:
+        return self.platform not in (None, "cpu")
 
     def reprinted(self) -> list[str]:
         """The words of the options that a command needs to measure one of this request's findings again."""

@@ -13,6 +13,7 @@ from jaxscale.model.findings import Finding
 from jaxscale.model.results import CaseSummary, Result
 from jaxscale.model.verdicts import Verdict
 from jaxscale.publish import wording
+from jaxscale.store.public import public
 
 _MOST_UNFOLDED = 10
 _MOST_ROWS = 150  # two such tables fit in a comment on GitHub, which may have 65,536 characters
@@ -29,6 +30,7 @@ def fenced(text: str) -> str:
 
 
 def summary(result: Result) -> str:
+    result = public(result)
     lines = [f"## jaxscale: {counted(len(result.problems), 'problems')}", "", escaped(wording.conclusion(result)), ""]
     for finding in (*wording.in_reading_order(result.findings), *result.obstacles):
         lines.append(f"- **{wording.title(finding)}**: {escaped(wording.sentence(finding))}")

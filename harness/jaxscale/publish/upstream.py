@@ -1,27 +1,27 @@
 """Write a folder that someone without jaxscale can reproduce a finding from."""
 
 import json
-import re
 import shlex
-import socket
 from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
 
 from jaxscale import bind
+from jaxscale.axes.commands import FILL_IN
 from jaxscale.axes.counts import describe_case
 from jaxscale.common.errors import UsageError
 from jaxscale.common.figures import by_ranks, compiled_figure, seconds
-from jaxscale.common.privacy import is_tuning_variable, scrub
+from jaxscale.common.privacy import STAND_IN, public_arguments, public_assignment, public_text, scrub
 from jaxscale.common.progress import say
-from jaxscale.common.secrets import hide_secrets
 from jaxscale.environments.existing import unpublished_packages
 from jaxscale.judge.summary import summarise
 from jaxscale.model.cases import Case, Workload, public_params
 from jaxscale.model.environments import source_placeholder
 from jaxscale.publish import wording
 from jaxscale.publish.markdown import escaped, fenced
+from jaxscale.publish.source import public_source
+from jaxscale.store.public import public
 from jaxscale.study.explain.difference import hlo_difference
 from jaxscale.study.explain.evidence import Evidence, Side
 from jaxscale.targets.notebook import is_notebook
@@ -75,12 +75,13 @@ def write_report(folder: Path, subjects: Sequence[Evidence], warnings: Sequence[
     names = {case: f"side-{number}" for number, case in enumerate(sides, 1)}
     environments = {side.case.environment for side in sides.values()}
     unpublished = {environment: unpublished_packages(environment) for environment in environments}
+    summaries = {case: summarise(public(list(side.launches))) for case, side in sides.items()}
     files: dict[str, str] = {}
     commands = {}
     for case, side in sides.items():
         files |= _program_files(side)
         environment = side.case.environment
-        commands[case] = _commands(names[case], side, unpublished[environment])
+        commands[case] = STAND_IN.sub(FILL_IN, _commands(names[case], side, unpublished[environment]))
         pins = (
             f"# {name} {version} is not from the index" if name in unpublished[environment] else f"{name}=={version}"
             for name, version in environment.packages
@@ -91,10 +92,10 @@ def write_report(folder: Path, subjects: Sequence[Evidence], warnings: Sequence[
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("jaxscale.publish", "."), trim_blocks=True, lstrip_blocks=True
     )
-    templates.filters.update(text=lambda value: escaped(scrub(str(value))), fenced=fenced, seconds=seconds)
+    templates.filters.update(text=lambda value: escaped(public_text(str(value))), fenced=fenced, seconds=seconds)
     files["report.md"] = templates.get_template("upstream.md.j2").render(
-        findings=[one.finding for one in subjects if one.finding],
-        sides=[(names[case], side, summarise(side.launches), commands[case]) for case, side in sides.items()],
+        findings=public([one.finding for one in subjects if one.finding]),
+        sides=[(names[case], side, summaries[case], commands[case]) for case, side in sides.items()],
         difference=next((hlo_difference(one) for one in subjects if one.finding), ""),
         warnings=warnings,
         newest=newest,
@@ -105,7 +106,7 @@ def write_report(folder: Path, subjects: Sequence[Evidence], warnings: Sequence[
     )
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(hide_secrets(text), encoding="utf-8")
+        (folder / name).write_text(text, encoding="utf-8")
     say(f"wrote {folder / 'report.md'}; read the folder before you send it, since it holds your program")
 
 
@@ -117,7 +118,7 @@ def _program_files(side: Side) -> dict[str, str]:
     if side.case.workload.module or side.case.workload.is_discovered:
         around = (folder / name for folder in path.parents for name in ("__init__.py", "conftest.py"))
         files |= {str(one.relative_to(root)): one for one in around if one.is_relative_to(root) and one.is_file()}
-    texts = {name: _anonymous(file.read_text(encoding="utf-8-sig", errors="replace")) for name, file in files.items()}
+    texts = {name: public_source(file) for name, file in files.items()}
     if any("jaxscale" in text and "bind_rank" in text for text in texts.values()):
         texts["jaxscale.py"] = Path(bind.__file__).read_text()
     driver = _COMPILING_DRIVER if side.case.workload.is_compile_only else _DRIVER
@@ -128,12 +129,6 @@ def _root_of(workload: Workload) -> Path:
     """The folder that the report's stands for."""
     is_in_a_project = (workload.module or workload.is_discovered) and workload.path.is_relative_to(Path.cwd())
     return Path.cwd() if is_in_a_project else workload.path.resolve().parent
-
-
-def _anonymous(code: str) -> str:
-    """The code without the home folder, or the host's name inside a string. The rest must stay, for it to run."""
-    code = re.sub(rf"(?<![\w/]){re.escape(str(Path.home()))}\b", "~", code) if len(Path.home().parts) > 1 else code
-    return re.sub(rf"""(?<=["'@/]){re.escape(socket.gethostname())}(?=["':/])""", "HOST", code)
 
 
 def _program(case: Case) -> list[str]:
@@ -155,7 +150,7 @@ def _commands(name: str, side: Side, unpublished: Sequence[str]) -> str:
     python = ".".join(dict(case.environment.packages)["python"].split(".")[:2])
     variables = {"JAX_PLATFORMS": "cpu"} if case.platform == "cpu" else {}
     variables |= side.context.ambient | {
-        key: scrub(case.filled_in(value)) for key, value in case.setting.env if is_tuning_variable(key)
+        key: public_assignment(key, case.filled_in(value)).partition("=")[2] for key, value in case.setting.env
     }
     if case.platform == "cpu" and case.devices > 1:
         variables["XLA_FLAGS"] = f"{DEVICE_FLAG}={case.devices} {variables.get('XLA_FLAGS', '')}".strip()
@@ -164,7 +159,7 @@ def _commands(name: str, side: Side, unpublished: Sequence[str]) -> str:
         "-n",
         str(case.ranks),
     ]
-    program = [*_program(case), *(scrub(case.filled_in(word)) for word in workload.argv)]
+    program = [*_program(case), *public_arguments([case.filled_in(word) for word in workload.argv])]
     command = shlex.join([*(launcher if case.ranks > 1 else []), f"{name}/env/bin/python", *program])
     return "\n".join(
         (

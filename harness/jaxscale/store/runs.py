@@ -1,5 +1,6 @@
 """The record: one append-only file of JSON lines per run, so that results merge by copying and never conflict."""
 
+import contextlib
 import json
 import os
 import secrets
@@ -11,13 +12,15 @@ from pathlib import Path
 
 import msgspec
 
+from jaxscale.common.cache import private_folder
 from jaxscale.common.errors import UsageError
-from jaxscale.common.progress import warn
+from jaxscale.common.progress import say, warn
 from jaxscale.model.cases import CaseId
 from jaxscale.model.findings import Finding
 from jaxscale.model.launches import Launch
 from jaxscale.model.verdicts import Verdict
 from jaxscale.store import lines
+from jaxscale.store.public import public
 
 _CONFLICT_MARKERS = (b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>")
 
@@ -97,12 +100,25 @@ class Recorder:
         """Store launches that share a context."""
         if launches:
             self.run.launches += launches
-            self._append(lines.launches_line(launches))
+            shown = public(list(launches))
+            self._append(lines.launches_line(shown))
+            if self._results:
+                self._log([one for one, stored in zip(launches, shown, strict=True) if one.failure != stored.failure])
 
     def finish(self, findings: Sequence[Finding], verdicts: Sequence[Verdict]) -> None:
         self.run.findings, self.run.verdicts, self.run.finished = list(findings), list(verdicts), True
         if self.run.launches:
-            self._append(lines.conclusions_line(findings, verdicts))
+            self._append(lines.conclusions_line(*public((findings, verdicts))))
+
+    def _log(self, launches: Sequence[Launch]) -> None:
+        """Keep what the program said, which the results leave out, where only this user can read it."""
+        for case, failure in ((one.case, one.failure) for one in launches if one.failure and one.failed):
+            text = "\n".join((f"== {case.label} on {case.environment}: {failure.detail}", *failure.stacks.values()))
+            with contextlib.suppress(OSError):
+                path = private_folder() / f"{self.run.id}.log"
+                if not path.exists():
+                    say(f"what a failing program says is left out of the results, and kept in {path}")
+                _append_whole(path, f"{text}\n{failure.output}\n".encode(errors="backslashreplace"))
 
     def _append(self, record: lines.Line) -> None:
         if self._results is None:

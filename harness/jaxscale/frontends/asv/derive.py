@@ -51,11 +51,10 @@ def derive(conf: Any, suite: Suite, runs: Sequence[Run] | None = None) -> dict[s
         written.add(_write(conf, suite, release, cases))
     for path in set(results.glob(f"*/*-{NAME}.json")) - written:
         path.unlink(missing_ok=True)
-    for folder in {path.parent for path in results.glob("*/machine.json")}:
-        if [path.name for path in folder.iterdir()] == ["machine.json"]:
-            with contextlib.suppress(OSError):
-                (folder / "machine.json").unlink()
-                folder.rmdir()
+        with contextlib.suppress(OSError):
+            if os.listdir(path.parent) == ["machine.json"]:
+                path.with_name("machine.json").unlink()
+                path.parent.rmdir()
     if measured:
         Benchmarks(conf, suite.benchmarks).save()
     return measured

@@ -9,9 +9,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from jaxscale.common.cache import cache_folder
 from jaxscale.common.errors import UsageError
 from jaxscale.common.privacy import digest
-from jaxscale.environments.machine import cache_folder
 from jaxscale.model.cases import Case, Launcher
 from jaxscale.model.environments import Environment
 

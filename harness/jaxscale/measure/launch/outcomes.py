@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from jaxscale.common.figures import by_ranks, rounded
 from jaxscale.measure.compiled.figures import figures_of
-from jaxscale.measure.launch.redaction import fit_to_store
+from jaxscale.measure.launch.redaction import tidied
 from jaxscale.measure.launch.timings import timed_launch
 from jaxscale.measure.launch.transcript import Rank, Transcript
 from jaxscale.model.cases import Case
@@ -56,7 +56,7 @@ def launches_of(
             launches.append(timed_launch(blank, results))
         elif ending and not ranks[0].listing:
             failed = _placed(_failed(blank, case, index, transcript, ending, launcher_output), case, transcript)
-            failed = fit_to_store(failed, transcript)
+            failed = tidied(failed, transcript)
             launches.append(failed)
             if failed.failure and failed.failure.phase in (Phase.START, Phase.IMPORT):
                 return [replace(failed, case=each.id) for each in cases]

@@ -1,4 +1,4 @@
-"""Make a failure fit to store: without secrets, paths or hosts, and short."""
+"""Make a failure fit to print: without known secrets, paths or hosts, and short. Less still is stored."""
 
 import re
 
@@ -15,7 +15,7 @@ _LONGEST_OUTPUT = 1500
 _OUR_OWN_LINES = re.compile(r'  File "[^"]*/jaxscale/worker/.*\n(    .*\n)*|\nExtension modules:.*')
 
 
-def fit_to_store(launch: Launch, transcript: Transcript) -> Launch:
+def tidied(launch: Launch, transcript: Transcript) -> Launch:
     """Secrets are hidden before any text is shortened, since half of one would no longer be recognised."""
     assert launch.failure
     hosts = {name for hello in transcript.hellos for name in (hello.node, hello.hostname)}

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import hashlib
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import resources
@@ -19,9 +20,11 @@ from jaxscale.environments.machine import hardware
 from jaxscale.publish.page.data import page_data
 from jaxscale.publish.page.records import Machine
 from jaxscale.store.folders import default_folders
+from jaxscale.store.public import public
 from jaxscale.store.runs import Run, read_runs
 
 PAGE_NAME = "report.html"
+_OWN_TITLE = re.compile(rb"<title>jaxscale|\A\Z")
 _ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = (
     "elements", "address", "figures", "tables", "charts", "lines", "pictures", "moves", "stories", "upgrade",
@@ -37,8 +40,10 @@ def write_page(results: Path, page: Path) -> str:
     """Write the page, and return the lines that say where to open it."""
     if results.exists() and not results.is_dir():
         raise UsageError(f"{results} is not a folder of results")
+    if page.is_file() and not _OWN_TITLE.search(page.read_bytes()):
+        raise UsageError(f"{page} is not a page that jaxscale wrote, so it is kept; move it, or choose another file")
     runs = read_runs(results)
-    data = page_data(runs, _own_runs(results, runs))
+    data = page_data(public(runs), _own_runs(results, runs))
     plotly = resources.files("plotly").joinpath("package_data/plotly.min.js").read_text(encoding="utf-8")
     script = "\n".join((_ASSETS / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS)
     templates = jinja2.Environment(loader=jinja2.FileSystemLoader(_ASSETS), autoescape=True)

@@ -1,11 +1,14 @@
 """Save a profile as a trace that Perfetto opens: XLA's events, under a track of the user's own lines."""
 
 import gzip
+import os
+import re
 import time
 from pathlib import Path
 
 import msgspec
 
+from jaxscale.common.cache import is_marked, mark_as_ours
 from jaxscale.common.privacy import digest, scrub
 from jaxscale.study.profile.taking import Profile
 from jaxscale.targets.files import public_path
@@ -13,6 +16,7 @@ from jaxscale.targets.lines import file_name
 
 _MOST_EVENTS = 30_000
 _FILES_KEPT = 20
+_OWN_NAME = re.compile(r"\d{8}T\d{6}-[0-9a-f]{6}\.json\.gz")
 
 
 def save_trace(profile: Profile, results: Path) -> str | None:
@@ -45,11 +49,21 @@ def save_trace(profile: Profile, results: Path) -> str | None:
         {"name": "process_name", "ph": "M", "pid": pid, "args": {"name": name}}
         for pid, name in ((1, "Python"), (2, "XLA"))
     )
-    folder = results.absolute() / "traces"
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / ".gitignore").write_text("*\n")
-    for old in sorted(folder.glob("*.json.gz"))[: 1 - _FILES_KEPT]:
+    folder = _folder_in(results.absolute())
+    for old in sorted(one for one in folder.iterdir() if _OWN_NAME.fullmatch(one.name))[: 1 - _FILES_KEPT]:
         old.unlink(missing_ok=True)
     path = folder / f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{digest(profile.case.id)[:6]}.json.gz"
     path.write_bytes(gzip.compress(msgspec.json.encode({"traceEvents": events}), compresslevel=1))
     return public_path(path) if path.is_relative_to(Path.cwd()) else str(path)
+
+
+def _folder_in(results: Path) -> Path:
+    """The user may have a folder of traces there already."""
+    folder = results / "traces"
+    while os.path.lexists(folder) and not is_marked(folder):
+        folder = folder.with_name(f"jaxscale-{folder.name}")
+    if not folder.exists():
+        folder.mkdir(parents=True)
+        mark_as_ours(folder)
+        (folder / ".gitignore").write_text("*\n")
+    return folder
