@@ -14,7 +14,15 @@ from jaxscale.model.reasons import Reason, Why
 
 # A change that shows in spite of these is real. Every other refusal leaves nothing to estimate.
 BARS_ONLY_SAME = frozenset(
-    (Reason.UNUSED, Reason.NOT_AS_ASKED, Reason.OWN_OUTPUT, Reason.CACHED, Reason.SPINNING, Reason.KEEPS_GROWING)
+    (
+        Reason.UNUSED,
+        Reason.NOT_AS_ASKED,
+        Reason.OWN_OUTPUT,
+        Reason.CACHED,
+        Reason.SPINNING,
+        Reason.KEEPS_GROWING,
+        Reason.LEAVES_CHILDREN,
+    )
 )
 WAITS_FOR_LAUNCHES = frozenset((Reason.NEVER_LAUNCHED, Reason.DID_NOT_RUN, Reason.NEVER_PAIRED))
 
@@ -32,8 +40,13 @@ def admit(
     if validity.does_no_work(baseline, metric) and validity.does_no_work(other, metric):
         return Reason.NO_WORK()
     everyone = [launch for case in comparison.cases for launch in launches.get(case, [])]
+    leaving = [any(launch.leaves_children for launch in side) for side in (baseline, other)]
+    if any(leaving) and not all(leaving):
+        return Reason.ONE_LEAVES_CHILDREN(value=comparison.start if leaving[0] else comparison.end)
     if why := _why_not_as_asked(comparison, everyone):
         return why
+    if all(leaving):
+        return Reason.LEAVES_CHILDREN()
     if own_output and metric in own_output.metrics:
         return Reason.OWN_OUTPUT()
     if metric == "first_call" and validity.uses_compilation_cache(everyone):

@@ -20,6 +20,7 @@ class OwnOutput(NamedTuple):
     wrote: tuple[str, ...]
     first_s: float
     later_s: float | None  # None if the later launches fail
+    is_seen: bool = False  # a launch was seen to rely on the files, whatever that did to its time
 
     @property
     def fails(self) -> bool:
@@ -38,6 +39,12 @@ def own_outputs_in(launches: ByCase) -> dict[str, OwnOutput]:
 
 
 def _own_output(launches: Sequence[Launch]) -> OwnOutput | None:
+    return _shown_by_times(launches) or next(
+        (OwnOutput(one.case, METRICS, one.found, 0.0, 0.0, is_seen=True) for one in launches if one.found), None
+    )
+
+
+def _shown_by_times(launches: Sequence[Launch]) -> OwnOutput | None:
     first, *later = launches
     if first.outcome != "ok" or len(later) < 2:
         return None
@@ -61,10 +68,16 @@ def _own_output(launches: Sequence[Launch]) -> OwnOutput | None:
 
 
 def describe_own_output(found: OwnOutput) -> str:
+    advice = "Start each launch clean with a command of yours, as in --prepare 'rm -rf NAME'"
+    if found.is_seen:
+        return (
+            f"{found.case.workload} finds its own output: it relies on {', '.join(found.wrote)}, which an earlier "
+            f"launch left. {advice}; if that is only input data, `touch` it"
+        )
     later = "failed" if found.later_s is None else f"took {seconds(found.later_s)}"
     first = "ran" if found.later_s is None else f"took {seconds(found.first_s)}"
     wrote = f" and wrote {', '.join(found.wrote)}" if found.wrote else ""
     return (
         f"{found.case.workload} seems to find its own output: its first launch {first}{wrote}, and the later ones "
-        f"{later}. Start each launch clean with a command of yours, as in --prepare 'rm -rf NAME'"
+        f"{later}. {advice}"
     )

@@ -63,6 +63,8 @@ def _about_its_work(launches: Sequence[Launch]) -> Iterator[str]:
             f"{name} does not wait for its result, so its own runner times only the dispatch; jaxscale has waited. "
             "Call jax.block_until_ready on the result inside the benchmark"
         )
+    if overwrote := next((launch.overwrote for launch in launches if launch.overwrote), None):
+        yield f"{name} has written over {', '.join(overwrote)}, as a plain run would; the last launch's output is there"
     if validity.mostly_recompiles(launches):
         how = f"{launches[0].recompiled} again and again" if launches[0].case.is_program else "in every call"
         yield f"{name} compiles {how}; `jaxscale explain` gives the line, and what changes"

@@ -5,7 +5,7 @@ import itertools
 import json
 import os
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,6 +13,8 @@ from msgspec.structs import replace
 from jaxscale.common.cache import cache_folder, own_folder
 from jaxscale.common.privacy import digest, scrub
 from jaxscale.common.trees import Stamp, own_files, stamp
+from jaxscale.measure.files_used import FilesUsed
+from jaxscale.measure.leftovers import Leftovers
 from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.launches import Launch
 
@@ -32,6 +34,7 @@ class Footprint:
         self._is_complete = nearby is not None
         self._inputs = {path: known for path, known in (nearby or {}).items() if known}
         self._read, self._written = set[str](), set[str]()
+        self._leftovers, self._has_left_files = Leftovers(), False
         with contextlib.suppress(OSError, ValueError):  # a resumed run has the record of its earlier part
             earlier = json.loads(_record_of(run_id).read_text())
             self._read, self._written = set(earlier["read"]), set(earlier["written"])
@@ -40,17 +43,37 @@ class Footprint:
     def before_launch(self) -> None:
         self._before, self._began_ns = self._look(), time.time_ns()
 
-    def watches(self, cases: Sequence[Case], launched: Collection[CaseId]) -> bool:
-        """Whether the next launch of these cases is to have its files followed."""
-        return any(case.id not in launched and not case.is_experiment for case in cases)
+    def watches(self, cases: Sequence[Case], launched: Mapping[CaseId, int]) -> bool:
+        """Whether the next launch of these cases is to have its files followed. A second one may find the first's."""
+        most = 2 if self._written or self._has_left_files else 1
+        return any(launched[case.id] < most and not case.is_experiment for case in cases)
 
-    def noted(self, launches: Sequence[Launch], read: set[str], written: set[str]) -> list[Launch]:
+    def changed_unseen(self, used: Sequence[FilesUsed]) -> list[str]:
+        """The files that changed under these launches without passing through Python, as a database's do."""
+        before, after = self._before or {}, self._look() or {}
+        changed = {path for path, known in after.items() if known and known != before.get(path)}
+        read = (path for one in used for path in one.read if os.path.isfile(path) and not self._is_ours(path))
+        changed |= {path for path in read if (known := stamp(path)) and known[1] >= self._began_ns}
+        return sorted(changed.difference(*(one.written for one in used)))
+
+    def noted(self, launches: Sequence[Launch], used: FilesUsed) -> list[Launch]:
         """The launches of one process, with what is known of their files."""
-        wrote = self._after_launch(read, written)
-        return [replace(launch, wrote=wrote) for launch in launches]
+        if not launches or launches[0].case.family:
+            self._after_launch(used.read, used.written)
+            return list(launches)
+        before, case = self._before or {}, launches[0].case
+        found = self._leftovers.found_by(case, used.relied_on)
+        unseen = self.changed_unseen([used])
+        replaced = {path for path in (*used.overwritten, *filter(before.get, unseen)) if os.path.isfile(path)}
+        overwrote = [path for path in replaced if path not in self._leftovers and not self._is_ours(path)]
+        left = self._after_launch(used.read, used.written)
+        self._has_left_files |= bool(left)
+        self._leftovers.add(left, case)
+        names = {"wrote": _public_names(left), "found": _public_names(found), "overwrote": _public_names(overwrote)}
+        return [replace(launch, **names) for launch in launches]
 
-    def _after_launch(self, read: set[str], written: set[str]) -> tuple[str, ...]:
-        """Take note of a launch's files, and return public names for some that it has left behind."""
+    def _after_launch(self, read: set[str], written: set[str]) -> set[str]:
+        """Take note of a launch's files, and return those that it has left behind."""
         written = {path for path in written if not self._is_ours(path)}
         self._written |= written
         self._read |= {name for name in read if name.startswith("$")}
@@ -61,10 +84,8 @@ class Footprint:
                 self._inputs.setdefault(path, known if known[1] < self._began_ns else (0, 0))
         self._save()
         before, after = self._before or {}, self._look() or {}
-        left = {Path(path) for path in written if os.path.exists(path)}
-        left |= {Path(path) for path, known in after.items() if path not in before or known != before[path]}
-        outermost = sorted(path for path in left if left.isdisjoint(path.parents))
-        return tuple(map(_public_name, outermost[:_NAMES_KEPT]))
+        changed = {path for path, known in after.items() if path not in before or known != before[path]}
+        return changed | set(filter(os.path.exists, written))
 
     def forget(self) -> None:
         if self._path:
@@ -125,5 +146,9 @@ def _roots_of(case: Case) -> list[Path]:
     return [Path.cwd(), *(path for path in paths if not path.is_relative_to(Path.cwd()))]
 
 
-def _public_name(path: Path) -> str:
-    return scrub(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
+def _public_names(names: Iterable[str]) -> tuple[str, ...]:
+    """A few of them. A folder stands for what it holds."""
+    paths = set(map(Path, names))
+    outermost = sorted(path for path in paths if paths.isdisjoint(path.parents))[:_NAMES_KEPT]
+    here = Path.cwd()
+    return tuple(scrub(str(path.relative_to(here) if path.is_relative_to(here) else path)) for path in outermost)

@@ -1,6 +1,7 @@
 """Launch cases in rounds until the judge needs no more, storing each launch as it ends."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -34,7 +35,7 @@ class Sweeper:
         self._machine = machine
         self.recorder, self._footprint, self.meter = recorder, footprint, meter or Meter()
         self._first_round = -_ROUNDS_PER_STAGE
-        self._launched = {one.case for one in recorder.run.launches}
+        self._launched = Counter(one.case for one in recorder.run.launches)
         self.is_fine = False  # time each pair for longer, to tell a small change
         self._loop_calls: dict[CaseId, int | None] = {}
         self._interleaving = Interleaving(machine.why_not_interleaved)

@@ -135,6 +135,8 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     is_trivial: bool = False  # the call returns before it could have started any work
     wrote: tuple[str, ...] = ()  # some of the files that it wrote; known for a case's first launch only
     found: tuple[str, ...] = ()  # some of the files that it used, and that another launch had left
+    overwrote: tuple[str, ...] = ()  # some of those that it wrote, and that were there before the run
+    leaves_children: bool = False  # a program's, which ran on after it until they were ended
     loop: Loop | None = None
     bursts: tuple[float, ...] = ()  # the time per call in each burst, where the sides of its party took turns
     answer: Answer | None = None

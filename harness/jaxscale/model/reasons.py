@@ -30,6 +30,11 @@ class Reason(StrEnum):
     OTHER_HARDWARE = "other-hardware", "not-measured", "the two ran on different hardware"
     OTHER_TIMING = "other-timing", "not-measured", "the two were timed under different rules"
     OTHER_SETTINGS = "other-settings", "not-measured", "the two inherited different settings from the shell"
+    ONE_LEAVES_CHILDREN = (
+        "one-leaves-children",
+        "not-measured",
+        "only {value} leaves a process running, whose end is unknown",
+    )
     NO_WORK = "no-work", "not-measured", "it does no work worth timing"
 
     # The figures may show a change, but cannot show that there is none.
@@ -42,6 +47,7 @@ class Reason(StrEnum):
         "inconclusive",
         "the baseline's BLAS threads already spin for want of cores, which would hide a slowdown",
     )
+    LEAVES_CHILDREN = "leaves-children", "inconclusive", "both leave a process running, whose work is not counted"
     KEEPS_GROWING = "keeps-growing", "inconclusive", "it grows with every call, and the baseline's does not"
 
     # An estimator lacks a figure.

@@ -84,6 +84,7 @@ class Study:
     def ask_all(self, effort: Effort = AS_NEEDED) -> None:
         """Ask every comparison of the plan at once."""
         self.plan = self._past_broken_baselines(self.plan)
+        self.plan = self._without_harmful_extras(self.plan)
         self.ask(self.plan, effort)
 
     def ask(self, plan: Plan, effort: Effort = AS_NEEDED, cut: CutRule | None = None) -> None:
@@ -162,6 +163,17 @@ class Study:
                 break
             plan = replace(plan, comparisons=tuple(moved.get(one, one) for one in plan.comparisons))
         return plan
+
+    def _without_harmful_extras(self, plan: Plan) -> Plan:
+        """A size that nobody typed must not leave its output in the user's files, so a typed one goes first."""
+        ladders = [one for one in plan.comparisons if not one.other.family and not one.other.is_compile_only]
+        ladders = [one for one in ladders if one.ladder and not one.ladder[0].is_asked]
+        self.sample([case for case in plan.cases if case.id in {one.baseline for one in ladders}], 1, lambda *_: None)
+        writing = [one for one in ladders if any(launch.wrote for launch in self.known[one.baseline])]
+        extras = {one.ladder[0].case for one in writing}
+        comparisons = (replace(one, ladder=one.ladder[1:]) if one in writing else one for one in plan.comparisons)
+        cases = tuple(case for case in plan.cases if case.id not in extras)
+        return replace(plan, cases=cases, comparisons=tuple(comparisons))
 
     def _store(self, result: Result) -> None:
         """End the stored run with its conclusions, in the form that may be published."""

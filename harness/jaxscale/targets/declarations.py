@@ -13,8 +13,8 @@ from jaxscale.axes import COUNTS, DEVICES, RANKS
 from jaxscale.common.errors import UsageError
 from jaxscale.model.cases import Params
 from jaxscale.targets import source
+from jaxscale.worker.protocol import MOST_PARAMETER_SETS
 
-MOST_PARAMETER_SETS = 1000
 LONGEST_PARAMETER = 10_000
 _LONGEST_RANGE = 1_000_000
 

@@ -1,6 +1,7 @@
 """A notebook's code cells as plain Python, line for line."""
 
 import ast
+import contextlib
 import functools
 import json
 import re
@@ -11,6 +12,7 @@ import msgspec
 
 from jaxscale.common.errors import UsageError
 from jaxscale.common.progress import warn
+from jaxscale.environments.on_demand import make_importable
 
 LARGEST_NOTEBOOK_MB = 256
 # These run their code once here. `%timeit` would repeat it for a fixed time, and so hide any change.
@@ -63,8 +65,6 @@ def _cells(path: Path, changed_ns: int) -> list[tuple[int, str]]:
 
 
 def _as_python(text: str, left_out: list[str]) -> str:
-    from IPython.core.inputtransformer2 import TransformerManager  # slow to import
-
     blank = text[: len(text) - len(text.lstrip("\n"))]
     if header := re.match(r"\s*%%(\w+)(.*)\n?", text):
         name, rest, body = header[1], header[2].strip(), text[header.end() :]
@@ -75,8 +75,19 @@ def _as_python(text: str, left_out: list[str]) -> str:
             mode = "a" if words[0] in ("-a", "--append") else "w"
             return f"with open({words[-1]!r}, {mode!r}, encoding='utf-8') as _file: _file.write({body!r})"
         return _left_out(f"%%{name}", left_out)
-    lines = TransformerManager().transform_cell(text).split("\n")
+    lines = _without_syntax_of_ipython(text).split("\n")
     return blank + "\n".join(_line_as_python(line, left_out) for line in lines)
+
+
+def _without_syntax_of_ipython(text: str) -> str:
+    """IPython is large and few people need it, so it is installed only for a cell that is not plain Python."""
+    with contextlib.suppress(SyntaxError, ValueError):
+        ast.parse(text)
+        return text.strip("\n") + "\n"
+    make_importable("IPython", "ipython>=8.12,<10")
+    from IPython.core.inputtransformer2 import TransformerManager
+
+    return str(TransformerManager().transform_cell(text))
 
 
 def _line_as_python(line: str, left_out: list[str]) -> str:

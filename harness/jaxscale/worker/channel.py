@@ -6,20 +6,26 @@ import json
 import os
 
 from jaxscale.worker.phases import Phase
-from jaxscale.worker.protocol import Entered, Event, Job, Profiling, Project
+from jaxscale.worker.protocol import Entered, Event, Job, Profiling, Project, Restart
 
 _RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID")
 
 
 class Channel:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, restart: Restart | None = None) -> None:
         self.folder = folder
         with open(os.path.join(folder, "job.json")) as file:
             job = Job(*json.load(file))
         self.job = job._replace(
             project=job.project and Project(*job.project), profiling=job.profiling and Profiling(*job.profiling)
         )
-        self.rank, self._events = self._claim_rank()
+        self.ping, self.earlier_s = -1, 0.0  # the pipe that answers the keeper, and the run time before a restart
+        if restart:
+            self.rank, self.ping, self.earlier_s = restart.rank, restart.ping, restart.spent_s
+            self.job = self.job._replace(argv=restart.argv)
+            self._events = os.open(os.path.join(folder, f"{self.rank}.events"), os.O_WRONLY | os.O_APPEND)
+        else:
+            self.rank, self._events = self._claim_rank()
         self.stack_path = os.path.join(folder, f"{self.rank}.stack")
         self.inherited_variables = dict(os.environ)
         self.case = 0

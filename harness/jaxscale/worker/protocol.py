@@ -8,11 +8,14 @@ from jaxscale.worker.phases import Phase
 
 Driver = Literal["call", "program", "pytest", "asv"]
 Raised = Literal["unsupported", "error", "silent-exit", "wrong-result"]
+FileUse = Literal["look", "read", "write", "overwrite"]
 # Where a rank that takes turns rests: before it builds a case, before a burst of timed calls, and before it exits.
 Stage = Literal["build", "burst", "exit"]
 # What it is then told: to make a burst, to go on to its next rest, or to finish without resting again.
 BURST, GO_ON, ALONE = b"b", b"g", b"a"
+MOST_PARAMETER_SETS = 1000  # of one workload
 ON_AN_ACCELERATOR = "one call on the accelerators"
+BESIDE_A_THREAD = "MPI, while a thread of its own waits for something else"
 IN_A_FORK = "JAX, in a child that was forked after JAX had started"
 
 
@@ -74,6 +77,15 @@ class Job(NamedTuple):
     waits_on_accelerators: bool  # several of them, which may wait for each other for ever
     visible_gpus: dict[str, str]  # the controller's own variables for that
     slurm_cpus: dict[str, int]  # how many Slurm counts on each node of the allocation
+
+
+class Restart(NamedTuple):
+    """What a worker hands on when its program starts itself again."""
+
+    rank: int
+    ping: int
+    argv: list[str]
+    spent_s: float
 
 
 class Hello(NamedTuple):
@@ -277,6 +289,7 @@ class Exit(NamedTuple):
     host_busy_s: float
     wall_s: float
     samples: list[Sample]
+    outlived_s: float | None  # for how long a program's children ran on; None if they had to be ended
 
 
 Event = Union[

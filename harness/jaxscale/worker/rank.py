@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import faulthandler
 import importlib
+import json
 import os
 import signal
 import sys
@@ -13,7 +14,7 @@ from types import FrameType
 from jaxscale.worker import project
 from jaxscale.worker.channel import Channel
 from jaxscale.worker.probes.files import track_files
-from jaxscale.worker.protocol import Job, Unseen
+from jaxscale.worker.protocol import Job, Restart, Unseen
 from jaxscale.worker.supervision import keeper, native
 from jaxscale.worker.supervision.waiting import DUMP_SIGNAL, PING_SIGNAL
 
@@ -42,7 +43,16 @@ def run_rank(folder: str) -> None:
         os.dup2(output_write, stream)
     for descriptor in (output_read, output_write, ping_read):
         os.close(descriptor)
-    _answer_the_keeper(channel, ping_write)
+    channel.ping = ping_write
+    _work(channel)
+
+
+def resume_rank(folder: str, restart: str) -> None:
+    _work(Channel(folder, Restart(*json.loads(restart))))
+
+
+def _work(channel: Channel) -> None:
+    _answer_the_keeper(channel, channel.ping)
     job = channel.job
     if not job.module and not os.path.exists(job.path):
         channel.send(Unseen(job.path))

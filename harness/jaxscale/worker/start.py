@@ -39,7 +39,11 @@ if __name__ == "__main__":
     load_package()
     from jaxscale.worker.settings import restart_with_them
 
-    restart_with_them(sys.argv[1])
-    from jaxscale.worker.rank import run_rank
+    if len(sys.argv) == 2:
+        restart_with_them(sys.argv[1])
+    from jaxscale.worker.rank import resume_rank, run_rank
 
-    run_rank(sys.argv[1])
+    if len(sys.argv) == 2:
+        run_rank(sys.argv[1])
+    else:
+        resume_rank(sys.argv[1], sys.argv[2])

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from jaxscale.common.figures import by_ranks, rounded
 from jaxscale.measure.compiled.figures import figures_of
 from jaxscale.measure.launch.redaction import tidied
-from jaxscale.measure.launch.timings import timed_launch
+from jaxscale.measure.launch.timings import timed_launch, with_its_ending
 from jaxscale.measure.launch.transcript import Rank, Transcript
 from jaxscale.model.cases import Case
 from jaxscale.model.launches import Context, Failure, Launch, Outcome
@@ -34,6 +34,7 @@ class Ending(msgspec.Struct, frozen=True):
 
     reason: Literal["exited", "hang", "timeout", "cut"]
     at: float
+    limit_s: float = 0.0  # for one call on accelerators
 
 
 def launches_of(
@@ -53,7 +54,8 @@ def launches_of(
         if index in ranks[0].lowered:
             launches.append(replace(blank, compiled=figures_of(case, ranks[0].lowered[index])))
         elif len(results) == len(ranks) and ended_well and not aborted:
-            launches.append(timed_launch(blank, results))
+            launch = timed_launch(blank, results)
+            launches.append(with_its_ending(launch, transcript.exits) if case.id.is_program else launch)
         elif ending and not ranks[0].listing:
             failed = _placed(_failed(blank, case, index, transcript, ending, launcher_output), case, transcript)
             failed = tidied(failed, transcript)
@@ -159,7 +161,7 @@ def _stopped(blank: Launch, case: Case, index: int, ranks: list[Rank], ending: E
             ]
         detail = f"{', '.join(named)}, in {rank.phase}"
         if any(each.stuck_inside == ON_AN_ACCELERATOR for each in unfinished):
-            detail += f" (if one call may take over {case.workload.collective_limit_s:g} s, raise --hang-after)"
+            detail += f" (if one call may take over {ending.limit_s:g} s, raise --hang-after)"
         if any(each.stuck_inside == "MPI" for each in unfinished):
             detail += f" (if one MPI call may take over {case.workload.hang_after_s:g} s, raise --hang-after)"
     else:

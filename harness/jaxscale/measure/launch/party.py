@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from jaxscale.common.interrupts import holding_interruptions
 from jaxscale.environments import machine
+from jaxscale.measure.footprint import Footprint
 from jaxscale.measure.launch import job
 from jaxscale.measure.launch.member import PartyMember
 from jaxscale.measure.launch.supervise import Orders, job_folder
@@ -54,7 +55,7 @@ def launch_together(
                 member.ask_to_stop()
             for member in members:
                 member.stop()
-            token, clash = 1 + secrets.randbelow(10**6), _overwritten_file(members)
+            token, clash = 1 + secrets.randbelow(10**6), _overwritten_file(members, orders.footprint)
             for member in members:
                 launches = member.launches([other.transcript for other in members if other is not member], token)
                 trusted = next((at for at, one in enumerate(launches) if _is_doubtful(one)), len(launches))
@@ -63,11 +64,13 @@ def launch_together(
     return PartyReport(f"both sides write {clash} and read it" if clash else party.obstacle, held_back)
 
 
-def _overwritten_file(members: Sequence[PartyMember]) -> str | None:
-    """A file through which one side may have timed the other's data."""
+def _overwritten_file(members: Sequence[PartyMember], footprint: Footprint | None) -> str | None:
+    """A file through which one side may have timed the other's data. What native code writes, it may also read."""
     used = [member.transcript.files() for member in members]
-    writers = Counter(path for _, written in used for path in written if os.path.isfile(path))
-    return next((os.path.basename(path) for read, _ in used for path in sorted(read) if writers[path] > 1), None)
+    writers = Counter(path for one in used for path in one.written if os.path.isfile(path))
+    shared = [path for one in used for path in sorted(one.read) if writers[path] > 1]
+    shared += footprint.changed_unseen(used) if footprint and not members[0].cases[0].workload.family else []
+    return os.path.basename(shared[0]) if shared else None
 
 
 def is_error_in_set_up(launch: Launch) -> bool:

@@ -2,11 +2,13 @@
 
 import contextlib
 import json
+import math
 import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import IO
 
 import psutil
 from msgspec import Struct
@@ -20,6 +22,7 @@ from jaxscale.measure.launch import hosts, job
 from jaxscale.measure.launch.context import context_of
 from jaxscale.measure.launch.launchers import stays_on_this_host
 from jaxscale.measure.launch.outcomes import Ending, launches_of, was_aborted
+from jaxscale.measure.launch.piped import PIPED
 from jaxscale.measure.launch.refusals import refuse_bad_input
 from jaxscale.measure.launch.transcript import Transcript
 from jaxscale.model.cases import Case, CaseId
@@ -32,6 +35,8 @@ from jaxscale.worker.supervision.native import signal_when_parent_dies
 _EXIT_GRACE_S = 3.0
 _FAR_GRACE_S = 8.0
 _LONGEST_GRACE_S = 60.0
+_LEAST_ON_ACCELERATORS_S = 120.0
+_CUTS_TO_A_HANG = 4
 
 
 class Orders(Struct, frozen=True):
@@ -61,16 +66,20 @@ def launch(cases: Sequence[Case], keep: Callable[[list[Launch]], None], orders: 
         supervised = Supervised(cases, folder, orders)
         if orders.footprint:
             orders.footprint.before_launch()
-        with holding_interruptions():
-            try:
-                supervised.start()
-                while not supervised.poll():
-                    time.sleep(supervised.poll_interval_s)
-                supervised.stop_and_check_hosts()
-            finally:
-                supervised.stop()
-                keep(supervised.launches())
-    return supervised.transcript
+        ended: list[Launch] = []
+        try:
+            with PIPED.for_a_launch(cases[0]) as stdin, holding_interruptions():
+                try:
+                    supervised.start(stdin)
+                    while not supervised.poll():
+                        time.sleep(supervised.poll_interval_s)
+                    supervised.stop_and_check_hosts()
+                finally:
+                    supervised.stop()
+                    ended = supervised.launches()
+        finally:
+            keep([] if PIPED.has_just_arrived else ended)
+    return launch(cases, keep, orders) if PIPED.has_just_arrived else supervised.transcript
 
 
 @contextlib.contextmanager
@@ -110,13 +119,13 @@ class Supervised:
         self._process: subprocess.Popen[bytes] | None = None
         self._cuts: dict[CaseId, Cut | None] = {}
 
-    def start(self) -> None:
+    def start(self, stdin: IO[bytes] | None = None) -> None:
         self.transcript, self._started = Transcript(self._folder, self.cases[0].ranks), time.time()
         with open(self._folder / "launcher.log", "wb") as log:
             self._process = subprocess.Popen(
                 job.command(self.cases[0], self._folder),
                 env=job.variables(self.cases[0]),
-                stdin=subprocess.DEVNULL,
+                stdin=stdin or subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 start_new_session=True,  # Ctrl-C is ours to handle, in order
@@ -141,9 +150,9 @@ class Supervised:
         )
         if gone or lingers or all(rank.exit for rank in ranks) or any(rank.died or rank.refusal for rank in ranks):
             self.ending = Ending("exited", now)
-        elif transcript.is_hung(case.workload.hang_after_s, case.workload.collective_limit_s):
+        elif transcript.is_hung(case.workload.hang_after_s, limit_s := self._limit_on_accelerators(case)):
             hosts.check_links(transcript)
-            self.ending = Ending("hang", now)
+            self.ending = Ending("hang", now, limit_s)
         elif now - transcript.case_began[transcript.current_case] > case.workload.timeout_s:
             hosts.check_links(transcript)
             self.ending = Ending("timeout", now)
@@ -151,7 +160,15 @@ class Supervised:
             self.ending = Ending("cut", now)
         else:
             self._orders.tick(case, Phase.COMPILING if ranks[0].is_compiling else ranks[0].phase)
+        if self.ending and self.ending.reason != "exited":
+            transcript.ignore_further_failures()
         return self.ending
+
+    def _limit_on_accelerators(self, case: Case) -> float:
+        """A long call cannot be told from a deadlock there, unless the baseline shows how long it should take."""
+        cut = self._cuts.get(case.id)
+        known_s = max(_LEAST_ON_ACCELERATORS_S, _CUTS_TO_A_HANG * cut.first_call_s) if cut else math.inf
+        return case.workload.collective_limit_s or known_s
 
     def _is_past_its_cut(self, case: CaseId, now: float) -> bool:
         timed = [rank for rank in self.transcript.ranks if rank.phase.is_timed]
@@ -209,7 +226,7 @@ class Supervised:
         if not self.transcript.hellos:
             return []
         ended = launches_of(self.cases, self.transcript, self.context(company, party), self.ending, output)
-        return self._orders.footprint.noted(ended, *self.transcript.files()) if self._orders.footprint else ended
+        return self._orders.footprint.noted(ended, self.transcript.files()) if self._orders.footprint else ended
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

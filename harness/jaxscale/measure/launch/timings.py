@@ -1,5 +1,6 @@
 """Turn the ranks' timings of one case into its record."""
 
+import re
 from statistics import fmean, median
 
 import msgspec
@@ -7,8 +8,10 @@ from msgspec.structs import replace
 
 from jaxscale.common.figures import rounded
 from jaxscale.judge.loops import average_call, loop_of, means_of
-from jaxscale.model.launches import Answer, Launch
-from jaxscale.worker.protocol import Timings
+from jaxscale.model.launches import Answer, Array, Launch
+from jaxscale.worker.protocol import Exit, Timings
+
+_NON_FINITE = re.compile(r"(?<![\w./])(nan|NaN|inf)(?![\w/]|\.\w)")
 
 
 def timed_launch(blank: Launch, by_rank: list[Timings]) -> Launch:
@@ -48,4 +51,18 @@ def timed_launch(blank: Launch, by_rank: list[Timings]) -> Launch:
         unit=by_rank[0].unit,
         keeps_set_up=by_rank[0].keeps_set_up,
         never_waits=any(one.never_waits for one in by_rank),
+    )
+
+
+def with_its_ending(launch: Launch, exits: list[Exit]) -> Launch:
+    """A program's record, with the time for which its children ran on, and whether it printed a NaN at its end."""
+    assert launch.run_s and launch.first_call_s
+    outlived_s = max((one.outlived_s or 0.0 for one in exits), default=0.0)
+    prints_nan = any(_NON_FINITE.search(one.output) for one in exits)
+    return replace(
+        launch,
+        run_s=rounded(launch.run_s + outlived_s),
+        first_call_s=rounded(launch.first_call_s + outlived_s),
+        leaves_children=any(one.outlived_s is None for one in exits),
+        answer=Answer((), (Array((), "printed", 0.0, int(prints_nan), 0.0, ()),)),
     )

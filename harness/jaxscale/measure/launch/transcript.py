@@ -11,12 +11,14 @@ from typing import get_args
 
 import msgspec
 
+from jaxscale.measure.files_used import FilesUsed
 from jaxscale.worker import protocol
 from jaxscale.worker.phases import Phase
 from jaxscale.worker.supervision.keeper import LOOK_EVERY_S
 
 _EVENTS = {kind.__name__: kind for kind in get_args(protocol.Event)}
 _RANKS_TO_A_CORE = 4
+_PATIENCE_WITH_A_THREAD = 30  # it may be fetching what the ranks wait for, or be only a heartbeat
 _LONGEST_BETWEEN_POLLS_S = 2.0
 
 
@@ -33,6 +35,7 @@ class Rank:
     stuck_inside: str | None = None
     waits_for_peers: bool = False
     is_compiling: bool = False
+    is_being_stopped: bool = False
     resting: protocol.Resting | None = None
     hello: protocol.Hello | None = None
     ready: protocol.Ready | None = None
@@ -55,6 +58,10 @@ class Rank:
 
     def hear(self, event: protocol.Event) -> None:
         self.heard = time.monotonic()
+        if self.is_being_stopped and isinstance(event, protocol.Problem):
+            return
+        if self.is_being_stopped and isinstance(event, protocol.Exit):
+            event = event._replace(status=None)
         match event:
             case protocol.Alive():
                 return
@@ -139,6 +146,11 @@ class Transcript:
                     rank.hear(msgspec.convert(fields, _EVENTS[kind], str_keys=True))
                 self.case_began.setdefault(rank.case, time.monotonic())
 
+    def ignore_further_failures(self) -> None:
+        """The launch is about to be stopped, and the first rank to go makes the others fail."""
+        for rank in self.ranks:
+            rank.is_being_stopped = True
+
     def resume_after(self, rested_s: float) -> None:
         """The ranks get their turn. The time for which they rested does not count as theirs."""
         self._discount(rested_s)
@@ -156,15 +168,14 @@ class Transcript:
         for rank in self.ranks:
             rank.phase_began += seconds
 
-    def files(self) -> tuple[set[str], set[str]]:
-        """The paths that the ranks have read and written, if the job had them tracked."""
-        read, written = set[str](), set[str]()
+    def files(self) -> FilesUsed:
+        """If the job had them tracked."""
+        uses = []
         for log in self._folder.glob("*.files"):
             for line in log.read_bytes().splitlines():
                 with contextlib.suppress(ValueError):
-                    path, writes = json.loads(line)
-                    (written if writes else read).add(path)
-        return read, written
+                    uses.append(tuple(json.loads(line)))
+        return FilesUsed.of(uses)
 
     @property
     def hellos(self) -> list[protocol.Hello]:
@@ -181,6 +192,7 @@ class Transcript:
     def is_hung(self, after_s: float, on_accelerators_s: float) -> bool:
         # Nothing can wake a fork that waits for threads which it does not have.
         limits = {protocol.IN_A_FORK: after_s / 2, protocol.ON_AN_ACCELERATOR: on_accelerators_s}
+        limits[protocol.BESIDE_A_THREAD] = after_s * _PATIENCE_WITH_A_THREAD
         crowded_s = 0.0
         if hellos := self.hellos:
             # Ranks that queue for cores take that much longer over one MPI call, and their keepers look less often.

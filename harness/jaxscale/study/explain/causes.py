@@ -5,12 +5,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxscale.common.figures import by_ranks, size_in_bytes
+from jaxscale.judge.loops import grows
 from jaxscale.judge.pairs import ran, typical
+from jaxscale.judge.validity import mostly_recompiles
 from jaxscale.study.explain import compiled, compiling, crowding, remedies
-from jaxscale.study.explain.evidence import Evidence, Sign
+from jaxscale.study.explain.evidence import Evidence, Side, Sign
 from jaxscale.study.explain.remedies import Remedy
 from jaxscale.study.profile.taking import repeats_the_call
 from jaxscale.targets.lines import place_at
+from jaxscale.worker.probes.recording import Leak
 
 
 class Suspect(NamedTuple):
@@ -49,9 +52,9 @@ def deadlock(evidence: Evidence) -> Sign | None:
 
 def leak(evidence: Evidence) -> Sign | None:
     side, finding = evidence.side, evidence.finding
-    if (finding and finding.metric != "memory") or not (
-        leaks := [one for rank in side.profile.ranks for one in rank.recording.leaks]
-    ):
+    if finding and finding.metric != "memory":
+        return None
+    if not (leaks := [one for rank in side.profile.ranks for one in rank.recording.leaks if _is_real(one, side)]):
         return None
     worst = max(leaks, key=lambda one: one.bytes_a_step * one.steps)
     what = f"arrays of {worst.what} stay alive" if worst.what else "it is not in JAX's arrays"
@@ -64,6 +67,17 @@ def leak(evidence: Evidence) -> Sign | None:
         "list, a cache or a closure that keeps what this line makes",
         place,
     )
+
+
+def _is_real(leak: Leak, side: Side) -> bool:
+    """The profiler takes memory too, and so does compiled code. Unprofiled launches must show the same growth."""
+    if leak.what:
+        return True
+    if mostly_recompiles(side.launches) or any(one.recompiles and not one.case.is_program for one in side.launches):
+        return False
+    if side.case.id.is_program:
+        return (typical(side.launches, "memory") or 0) >= leak.least_peak
+    return grows(side.launches, "memory") or not any(one.loop for one in side.launches)
 
 
 def _was_watched_for_leaks(evidence: Evidence) -> bool:

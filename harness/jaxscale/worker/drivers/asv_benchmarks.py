@@ -20,10 +20,10 @@ from jaxscale.worker.channel import Channel
 from jaxscale.worker.drivers import parameters
 from jaxscale.worker.drivers.cases import Cases
 from jaxscale.worker.drivers.timed_call import TimedCall
-from jaxscale.worker.faults import Skipped
+from jaxscale.worker.faults import BadInput, Skipped
 from jaxscale.worker.probes import answers
 from jaxscale.worker.project import is_benchmark_folder, module_name
-from jaxscale.worker.protocol import Listed, Listing
+from jaxscale.worker.protocol import MOST_PARAMETER_SETS, Listed, Listing
 
 _KINDS = {"TimeBenchmark": "time", "PeakMemBenchmark": "peakmem", "TrackBenchmark": "track"}
 _DESCRIBING = ("name", "params", "param_names", "unit", "type", "code", "pretty_name")
@@ -35,8 +35,8 @@ def drive(channel: Channel) -> None:
     with cases.importing():
         _load_asv_runner(job.asv_runner)
         found = [] if job.files_to_list else list(_discover(job.path))
-    if job.files_to_list:
-        channel.send(Listing([one for file in job.files_to_list for one in _listed(file)]))
+        if job.files_to_list:
+            channel.send(Listing([one for file in job.files_to_list for one in _listed(file)]))
     caches: dict[str | None, tuple[str, bytes]] = {}
     for index, (name, params) in enumerate(zip([] if job.files_to_list else job.entries, job.params)):
         with cases.case(index):
@@ -63,6 +63,8 @@ def _load_asv_runner(folder: str) -> None:
 def _listed(file: str) -> list[Listed]:
     try:
         return [listed for listed, _, _ in _discover(file)]
+    except BadInput:
+        raise
     except Exception as error:
         return [Listed(file, "", {}, alias=f"{type(error).__name__}: {error}")]
 
@@ -74,6 +76,8 @@ def _discover(file: str) -> Iterator[tuple[Listed, Any, tuple[Any, ...]]]:
     for benchmark in disc_benchmarks(module):
         name = benchmark.name.removeprefix(f"{module.partition('.')[2]}.")
         described = {key: getattr(benchmark, key) for key in _DESCRIBING}
+        if (count := math.prod(map(len, benchmark._params))) > MOST_PARAMETER_SETS:
+            raise BadInput(f"{name}: its params make {count:,} cases, over the limit of {MOST_PARAMETER_SETS:,}")
         positions = list(itertools.product(*(range(len(each)) for each in benchmark._params)))
         values = list(itertools.product(*benchmark._params))
         sets = [

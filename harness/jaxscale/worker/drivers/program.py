@@ -13,32 +13,44 @@ from typing import Any
 
 from jaxscale.worker import faults
 from jaxscale.worker.channel import Channel
+from jaxscale.worker.drivers import endings
 from jaxscale.worker.drivers.loading import run_as_main
+from jaxscale.worker.drivers.pending import Pending
 from jaxscale.worker.phases import Phase
 from jaxscale.worker.probes import usage
 from jaxscale.worker.probes.hooks import Hooks
 from jaxscale.worker.probes.profile import SAMPLED
 from jaxscale.worker.protocol import Timings
 
+_NOTABLE_WAIT_S = 0.005
+
 
 def drive(channel: Channel) -> None:
-    hooks, cpu, began, pid = Hooks(channel), usage.CpuClock(), time.perf_counter(), os.getpid()
+    hooks, cpu, began, pid = Hooks(channel), usage.CpuClock(), time.perf_counter() - channel.earlier_s, os.getpid()
 
     def finish() -> None:
         if os.getpid() != pid:
             return
         _finalise_globals()
-        _wait_for_dispatched_work()
+        _wait_for_live_arrays()
+        ended, spent, used = time.perf_counter(), hooks.stop_counting(), cpu.per_call(1)
+        compiles, cache_hits, (name, times) = (
+            hooks.compiles,
+            hooks.cache_hits,
+            (hooks.compiled.most_common(1) or [("", 1)])[0],
+        )
+        memory = max(usage.heap_peak() + usage.held_by_children(), usage.peak_of_ended_children())
         if hooks.profiler:
             hooks.profiler.finish()
-        total, spent, used = time.perf_counter() - began, hooks.stop_counting(), cpu.per_call(1)
+        elif compiles and usage.local_devices() and Pending().seconds_left() > _NOTABLE_WAIT_S:
+            ended, used = time.perf_counter(), cpu.per_call(1)  # it dropped a result that was still being computed
+        total = ended - began
         try:
             faults.require_platform(channel.job)
         except Exception as error:
             faults.report(channel, error)
             return
         on_device = usage.device_peak(channel.job.platform)
-        name, times = (hooks.compiled.most_common(1) or [("", 1)])[0]
         channel.send(usage.surroundings(hooks.own_xla_flags))
         channel.send(
             Timings(
@@ -47,16 +59,22 @@ def drive(channel: Channel) -> None:
                 first_call_s=total - spent.import_s,
                 overhead=spent,
                 cpu=used,
-                memory=usage.heap_peak() if on_device is None else on_device,
-                compiles=hooks.compiles,
-                cache_hits=hooks.cache_hits,
+                memory=memory if on_device is None else on_device,
+                compiles=compiles,
+                cache_hits=cache_hits,
                 recompiles=times - 1,
                 recompiled=name if times > 1 else "",
             )
         )
         channel.enter(Phase.EXIT)
 
+    def spent_s() -> float:
+        return time.perf_counter() - began - sum(hooks.stop_counting())
+
     _after_the_programs_exit_handlers(finish)
+    endings.finish_before_a_quick_exit(channel, finish)
+    endings.fail_with_any_thread(channel)
+    endings.follow_a_restart(channel, spent_s)
     hooks.start_counting()
     channel.enter(Phase.RUN)
     if hooks.profiler:
@@ -66,9 +84,7 @@ def drive(channel: Channel) -> None:
     except BaseException as error:
         if os.getpid() != pid or (isinstance(error, SystemExit) and error.code in (None, 0)):
             raise
-        faults.report(channel, error)
-        sys.stdout.flush()
-        os._exit(1)  # a normal exit would wait in MPI_Finalize for ranks that wait for this one
+        endings.fail(channel, error)
 
 
 def _after_the_programs_exit_handlers(finish: Callable[[], None]) -> None:
@@ -96,7 +112,7 @@ def _finalise_globals() -> None:
             del names[name]
 
 
-def _wait_for_dispatched_work() -> None:
+def _wait_for_live_arrays() -> None:
     if usage.local_devices():
         for array in sys.modules["jax"].live_arrays():
             with contextlib.suppress(RuntimeError):  # donated, or failed in a way that the program has seen

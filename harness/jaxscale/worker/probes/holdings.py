@@ -6,7 +6,6 @@ import sys
 import time
 from collections import Counter, defaultdict
 
-from jaxscale.worker.limits import number_after, read_text
 from jaxscale.worker.probes import frames, usage
 from jaxscale.worker.probes.frames import Spot
 from jaxscale.worker.probes.recording import Activity, Holding, Leak
@@ -25,10 +24,6 @@ def live_arrays() -> Arrays:
     return found
 
 
-def _resident() -> int:
-    return 1024 * number_after("RssAnon", read_text("/proc/self/status"))
-
-
 def described(arrays: list[tuple[str, int]]) -> str:
     return Counter(kind for kind, _ in arrays).most_common(1)[0][0]
 
@@ -37,16 +32,17 @@ class Holdings:
     """Told by the sampler, over the whole life of the process."""
 
     def __init__(self) -> None:
-        self._resident = self._peak = _resident()
+        self._resident = self._peak = usage.resident_bytes()
         self._rises: list[tuple[int, int, float]] = []  # not yet given back: the activity, the bytes and the time
         self._rises_at_peak: list[tuple[int, int, float]] = []
         self._arrays_at_peak: Arrays = {}
         self._counts: list[tuple[float, dict[Spot | None, int]]] = []
         self._is_rising = False
+        self._before_tracing = 0
 
     def see_resident(self, activity: int, is_same_visit: bool) -> None:
         self._is_rising &= is_same_visit
-        now = _resident()
+        now = usage.resident_bytes()
         if abs(change := now - self._resident) < _LEAST_RISE:
             return
         self._resident = now
@@ -70,6 +66,7 @@ class Holdings:
             size, alike = size - risen, []
 
     def see_arrays(self) -> None:
+        self._before_tracing = self._before_tracing or self._resident
         if arrays := live_arrays():
             self._counts.append((time.perf_counter(), {spot: len(each) for spot, each in arrays.items()}))
             self._arrays_at_peak = max(arrays, self._arrays_at_peak, key=_total)
@@ -104,7 +101,7 @@ class Holdings:
                 max(when for _, when in rises) - min(when for _, when in rises),
             )
             if len(rises) >= _LEAST_STEPS and span_s >= least_s and size >= _LEAST_LEAK_OF_THE_HOST:
-                found.append(Leak(spot, "", size // len(rises), len(rises)))
+                found.append(Leak(spot, "", size // len(rises), len(rises), self._before_tracing + size // 2))
         return found
 
     def _times_of_growth(self, spot: Spot | None) -> list[float]:

@@ -58,6 +58,7 @@ class Leak(NamedTuple):
     what: str
     bytes_a_step: int
     steps: int
+    least_peak: int = 0  # what the process must reach without the profiler, if memory outside arrays really leaks
 
 
 class Recording(NamedTuple):

@@ -25,6 +25,8 @@ LOOK_EVERY_S = 0.5
 _QUIET_BEFORE_LOOKING_S = 1.0
 _OUTPUT_KEPT = 4000
 _BEAT_EVERY_S = 2.0
+_LEAST_WAIT_FOR_CHILDREN_S = 5.0
+_HELPERS_END_WITHIN_S = 0.05  # such as multiprocessing's, which wait for their parent to go
 
 
 class Keeper:
@@ -52,6 +54,8 @@ class Keeper:
         kills, busy, began = host.memory_kills(), host.busy_seconds(cpus), time.monotonic()
         try:
             status = self._watch(wake)
+            is_a_whole_run = status == 0 and self._channel.job.driver == "program"
+            outlived_s = self._wait_for_children(time.monotonic() - began) if is_a_whole_run else 0.0
         finally:
             _end_descendants(self._beat)
         while select.select([self._output], [], [], 0)[0] and self._read_output():
@@ -67,6 +71,7 @@ class Keeper:
             host_busy_s=host.busy_seconds(cpus) - busy,
             wall_s=time.monotonic() - began,
             samples=self._samples,
+            outlived_s=outlived_s,
         )
         self._channel.send(last_word)
         # A launcher kills every rank as soon as one leaves, before the others have said where they were.
@@ -107,6 +112,21 @@ class Keeper:
                     os.read(wake, 4096)
                 elif not self._read_output():
                     sources.remove(source)
+
+    def _wait_for_children(self, ran_s: float) -> float | None:
+        """For how long those that a program left behind ran on, or None if they do not end, like a server."""
+        began = time.monotonic()
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                if os.waitpid(-1, os.WNOHANG)[0]:
+                    continue
+                if time.monotonic() - began > max(_LEAST_WAIT_FOR_CHILDREN_S, ran_s) or self._must_stop():
+                    return None
+                self._beat()
+                if not select.select([self._output], [], [], 0)[0] or not self._read_output():
+                    time.sleep(0.005)
+        outlived_s = time.monotonic() - began
+        return outlived_s if outlived_s > _HELPERS_END_WITHIN_S else 0.0
 
     def _must_stop(self) -> bool:
         return self._terminated or self._channel.told_to_stop() or not os.path.exists(self._controller)

@@ -110,6 +110,17 @@ def descendants_of(pid: int) -> list[int]:
     return [one for child in living for one in (child, *descendants_of(child))]
 
 
+def touched_since_last_asked(pid: int) -> int:
+    """The bytes of writable memory that the process has used. A library's pages count other processes' use too."""
+    spans = re.findall(r"^\w+-\w+ .w.*?^Referenced: +(\d+)", read_text(f"/proc/{pid}/smaps"), re.M | re.S)
+    try:
+        with open(f"/proc/{pid}/clear_refs", "w") as file:
+            file.write("1")
+    except OSError:
+        return 0
+    return 1024 * sum(map(int, spans))
+
+
 def handles(pid: int, number: int) -> bool:
     """Whether the signal is safe to send: after an exec, or while Python shuts down, it would kill."""
     caught = re.search(r"SigCgt:\s+(\w+)", read_text(f"/proc/{pid}/status"))

@@ -8,12 +8,14 @@ import signal
 import time
 
 from jaxscale.worker.limits import read_text
-from jaxscale.worker.protocol import IN_A_FORK, ON_AN_ACCELERATOR
+from jaxscale.worker.probes.frames import is_own
+from jaxscale.worker.protocol import BESIDE_A_THREAD, IN_A_FORK, ON_AN_ACCELERATOR
 from jaxscale.worker.supervision import native, stacks
 
 DUMP_SIGNAL = signal.SIGRTMIN + 5
 PING_SIGNAL = signal.SIGRTMIN + 6
 _BUSY_SHARE = 0.03  # of a core; heartbeat threads stay well below
+_BYTES_OF_PROGRESS = 32e6  # between two looks; a rank that only polls touches a few pages
 
 
 class Observer:
@@ -30,12 +32,18 @@ class Observer:
         busy = self._busy_threads()
         stays = (self._has_peers or self._on_accelerators) and self._stays_in_native_code()
         if stays and self._has_peers and self._only_in_mpi(busy):
-            return "MPI"
+            if native.touched_since_last_asked(self._pid) > _BYTES_OF_PROGRESS:
+                return None  # a large collective, which moves its data
+            return BESIDE_A_THREAD if self._has_a_thread_of_its_own() else "MPI"
         if stays and self._on_accelerators and self._is_in_a_call_of_jax():
             return ON_AN_ACCELERATOR
         if busy:
             return None
         return "JAX" if self._waits_for_jax() else IN_A_FORK if self._has_a_stuck_fork() else None
+
+    def _has_a_thread_of_its_own(self) -> bool:
+        threads = stacks.parse(self.dump_stacks()).values()
+        return any(is_own(frame.file) for frames in threads if not stacks.is_main(frames) for frame in frames)
 
     def _is_in_a_call_of_jax(self) -> bool:
         """A wait for a device may spin, so processor time says nothing there."""
