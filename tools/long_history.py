@@ -34,7 +34,7 @@ def time_history(copies: int, chromium: str) -> None:
             lambda: read_runs(folder),
             lambda: write_page(folder, folder / "page.html"),
             lambda: (tab.goto((folder / "page.html").as_uri(), wait_until="commit"), tab.wait_for_selector(".answer")),
-            lambda: tab.wait_for_selector(".chart .point"),
+            lambda: tab.wait_for_selector(".chart circle", state="attached"),
         ):
             step()
             marks.append(time.monotonic())

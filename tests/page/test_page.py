@@ -54,8 +54,11 @@ def history():
     store([record(case_id(on, HOSTILE), n, seconds, hardware=RUNNER) for n in range(7) for on, seconds in later])
 
 
-def traces(page, chart=0):
-    return page.locator(".js-plotly-plot").nth(chart).evaluate("box => box.data")
+def drawn(page, shapes, field):
+    """One field of the data behind some shapes of the first chart that has them."""
+    found = page.locator(".chart", has=page.locator(shapes)).first.locator(shapes)
+    found.first.wait_for(state="attached")
+    return found.evaluate_all("(shapes, field) => shapes.map((shape) => d3.select(shape).datum()[field])", field)
 
 
 def tab(page, name):
@@ -73,7 +76,8 @@ def test_the_first_screen_has_the_chart_the_machine_and_the_answer(page):
         page.get_by_text("on 1970-01-01 on Test CPU, 2 cores"),
     ):
         expect(one).to_be_in_viewport(ratio=1)
-    assert {"regression", "failure", "joint"} <= {trace.get("name") for trace in traces(page)}
+    for mark in (".marks .regression", ".marks .failure", ".joints circle"):
+        expect(page.locator(mark).first).to_be_in_viewport()
     assert all(url.startswith("file:") for url in requests)
 
 
@@ -86,14 +90,13 @@ def test_a_blow_up_is_one_story_whose_cure_goes_wherever_it_does(page):
     ranks.get_by_role("link", name="app.py:build").click()
     expect(page.locator("h1")).to_have_text("app.py:build at 2 ranks")
     expect(page.locator(".findings > li").first).to_contain_text("its threads spin")
-    (fair,) = (trace for trace in traces(page) if trace.get("name") == "fair share")
-    assert (fair["x"], fair["y"]) == ([1, 2, 3], pytest.approx([0.103, 0.103, 0.1545]))
+    assert drawn(page, ".fair circle", "value") == pytest.approx([0.103, 0.103, 0.1545])
 
     page.locator(".findings").get_by_role("link", name=re.compile("ranks")).click()
     page.reload()
     expect(page.get_by_role("region", name="the cases").locator("tbody tr")).to_have_count(2)
-    expect(page.get_by_role("img", name="The profile, line by line").locator(".bars .point")).to_have_count(2)
-    expect(page.get_by_role("img", name="What each rank was doing").locator(".bars .point")).to_have_count(3)
+    expect(page.get_by_role("img", name="The profile, line by line").locator(".bars rect")).to_have_count(2)
+    expect(page.get_by_role("img", name="What each rank was doing").locator(".bars rect")).to_have_count(3)
     assert page.locator("main img, .chart a").count() == 0
 
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
@@ -105,13 +108,11 @@ def test_a_blow_up_is_one_story_whose_cure_goes_wherever_it_does(page):
 def test_a_point_shows_its_value_and_leads_to_its_finding(page):
     store(timed(case_id("0.5.0"), 0.01) + timed(case_id("0.6.0"), 0.1), command="asv")
     open_report(page)
-    first, last = (page.locator(".chart .point").nth(at).bounding_box() for at in (0, -1))
-    page.mouse.move(first["x"] + first["width"] / 2, first["y"] + first["height"] / 2)
-    expect(page.locator(".hovertext")).to_contain_text("jax 0.5.0: 10 ms")
-    page.mouse.move(last["x"] + last["width"] / 2, last["y"] + last["height"] / 2)
-    expect(page.locator(".hovertext")).to_contain_text("10x slower")
-    page.mouse.down()
-    page.mouse.up()
+    page.locator(".chart circle").first.hover()
+    expect(page.locator(".tip")).to_contain_text("jax 0.5.0: 10 ms")
+    page.locator(".marks path").hover()
+    expect(page.locator(".tip")).to_contain_text("10x slower")
+    page.locator(".marks path").click()
     expect(page.locator("h1")).to_contain_text("app.py:build on jax 0.6.0: 10x slower")
 
 
@@ -134,8 +135,8 @@ def test_every_cell_of_the_grid_leads_to_its_case(page):
     expect(page.get_by_role("heading", name="Hang on jax 0.5.0, in 2 of 2 launches")).to_be_visible()
     expect(page.locator("pre").first).to_have_text(HOSTILE)
     expect(page.get_by_text("rank 1 · signal SIGSEGV")).to_be_visible()
-    (line,) = (trace for trace in traces(page) if trace["mode"] == "lines")
-    assert [value is None for value in line["y"]] == [False, *[True] * 7, False, False]
+    assert drawn(page, ".single circle", "at") == [0, 9, 10]
+    assert page.locator(".lines.single path").get_attribute("d").count("M") == 2
     assert page.locator("main img").count() == 0
 
 
@@ -196,7 +197,7 @@ def test_on_a_phone_in_the_dark_and_by_keyboard(page):
     page.emulate_media(color_scheme="dark")
     open_report(page)
     expect(page.locator("body")).to_have_css("background-color", "rgb(18, 22, 27)")
-    expect(page.locator(".chart .ytick text").first).to_have_css("fill", "rgb(160, 170, 181)")
+    expect(page.locator(".axis.left text").first).to_have_css("fill", "rgb(160, 170, 181)")
     for view in VIEWS:
         tab(page, view).press("Enter")
         expect(page.locator("a[aria-current]")).to_have_text(view)
@@ -215,7 +216,7 @@ def test_long_names_leave_room_for_the_figures_on_a_phone(page):
 def test_small_times_have_ticks_and_a_gain_is_no_fraction(page):
     store(timed(case_id("0.5.0"), 0.004) + timed(case_id("0.6.0"), 0.00003), command="asv")
     open_report(page)
-    expect(page.locator(".chart .ytick")).to_contain_text(["100 µs", "1 ms"])
+    expect(page.locator(".axis.left text")).to_contain_text(["100 µs", "1 ms"])
     tab(page, "Compare").click()
     expect(page.get_by_role("cell", name="133x faster")).to_be_visible()
 
@@ -239,7 +240,7 @@ def test_commits_versions_and_variants_appear_like_releases(page, axis, fields, 
     store(launches, [axis.between(cases[0], case) for case in cases[1:]])
     first, second, third = columns.split()
     open_report(page)
-    expect(page.locator(".chart .xtick text")).to_have_text([first, second, third])
+    expect(page.locator(".axis.bottom text")).to_have_text([first, second, third])
     expect(page.get_by_label("From")).to_have_value(second)
     page.get_by_label("From").select_option(first)
     expect(page.locator(".answer")).to_have_text("With care: 1 case got slower, by up to 5.0x.")
@@ -253,8 +254,7 @@ def test_a_size_is_charted_against_linear_growth(page):
     store([one for n, case in sized.items() for one in timed(case, n * n * 1e-6)])
     open_report(page, "#view=grid")
     page.get_by_role("link", name="41 ms").click()
-    (fair,) = (trace for trace in traces(page) if trace.get("name") == "linear growth")
-    assert (fair["x"], fair["y"]) == ([100, 200, 400], pytest.approx([0.0103, 0.0206, 0.0412]))
+    assert drawn(page, ".fair circle", "value") == pytest.approx([0.0103, 0.0206, 0.0412])
 
 
 @pytest.mark.parametrize("in_git", [True, False])
@@ -294,7 +294,7 @@ def test_the_stored_history_shows_every_view(page):
     page.get_by_role("link", name="atlas.fft on 0.11.2: replicated").click()
     expect(page.get_by_role("link", name="splits from 0.12.0")).to_be_visible()
     expect(page.get_by_role("cell", name=re.compile("all-gather")).last).to_be_visible()
-    expect(page.locator(".chart .main-svg").first).to_be_visible()
+    expect(page.locator(".chart .dots.single").first).to_be_visible()
 
 
 def test_the_larger_change_leads_its_story(page):

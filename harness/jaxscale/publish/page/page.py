@@ -44,15 +44,15 @@ def write_page(results: Path, page: Path) -> str:
         raise UsageError(f"{page} is not a page that jaxscale wrote, so it is kept; move it, or choose another file")
     runs = read_runs(results)
     data = page_data(public(runs), _own_runs(results, runs))
-    plotly = resources.files("plotly").joinpath("package_data/plotly.min.js").read_text(encoding="utf-8")
+    d3 = resources.files("xstatic.pkg.d3").joinpath("data/d3.js").read_text(encoding="utf-8")
     script = "\n".join((_ASSETS / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS)
     templates = jinja2.Environment(loader=jinja2.FileSystemLoader(_ASSETS), autoescape=True)
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     html = templates.get_template("page.html").render(
         data=msgspec.to_builtins(data, str_keys=True),
-        plotly=plotly,
+        d3=d3,
         script=script,
-        hashes=[base64.b64encode(hashlib.sha256(one.encode()).digest()).decode() for one in (plotly, script)],
+        hashes=[base64.b64encode(hashlib.sha256(one.encode()).digest()).decode() for one in (d3, script)],
         has_asv_site=page.with_name("index.json").exists(),
     )
     page.parent.mkdir(parents=True, exist_ok=True)

@@ -40,16 +40,13 @@ function atlasView() {
 }
 
 function planChart(title, metric, track, points, fair = []) {
-  return section(title, chart(title, 270, (width) => {
-    const [x, y] = [points.map((point) => xOf(track, point.at)), points.map((point) => point.value || null)];
-    const traces = [
-      {
-        x, y, mode: "lines+markers", line: { color: colour("link") }, marker: { size: 5 }, customdata: points.map((point) => point.address),
-        hovertext: points.map((point) => hover(`${track.values[point.at]}: ${point.value ? amount(point.value, metric) : "none"}`, point.note)),
-      },
-      { x, y: fair, mode: "lines", line: { color: colour("text"), width: 1.2, dash: "dash" }, hovertext: fair.map((one) => `an even share: ${amount(one, metric)}`) },
-    ];
-    return { traces, layout: { yaxis: amountAxis([...y, ...fair], metric, 8), xaxis: trackAxis(track, points[0].at, points.at(-1).at, width) } };
+  const spots = points.map((point) => ({ ...point, tells: [`${track.values[point.at]}: ${point.value ? amount(point.value, metric) : "none"}`, point.note] }));
+  const shares = fair.map((value, at) => ({ at, value, tells: [`an even share: ${amount(value, metric)}`] }));
+  return section(title, chart(title, 270, (svg, width) => {
+    const x = trackScale(svg, width, 270, track, [points[0].at, points.at(-1).at]);
+    const y = amountScale(svg, width, [MARGIN.top, 270 - MARGIN.bottom], [...spots, ...shares].map(({ value }) => value), metric, 8);
+    drawLines(svg, "fair", [shares], x, y);
+    drawLines(svg, "single", [spots], x, y);
   }), fair.length > 0 && soft("Dashed: an even share."));
 }
 

@@ -1,68 +1,68 @@
-// What every chart shares: its box, its axes, and Plotly, which draws it once the box is on the page.
+// What every chart shares: its box, its axes, and what a point tells when the pointer is on it. D3 draws them.
 
-const waitingCharts = [];
-const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue("--" + name).trim();
-// Plotly reads its labels as markup.
-const plain = (text) => text.replace(/[&<>]/g, (one) => `&#${one.charCodeAt(0)};`);
-const hover = (...lines) => lines.filter(Boolean).map((line) =>
-  line.match(/.{1,54}(?:[ ,]|$)|.{54}/g).map(plain).join("<br>")).join("<br>");
+const MARGIN = { left: 56, right: 24, top: 8, bottom: 30 };
+const colour = (name) => `var(--${name})`;
+const keys = (entries) => soft(entries.map(([name, text]) => html("span", { class: "key", style: `color: ${colour(name)}` }, text)));
 
-// `figure` gets the box's width, and gives Plotly's traces and layout. A point's `customdata` is the address it leads to.
-function chart(label, height, figure) {
-  const box = html("div", { class: "chart", role: "img", "aria-label": label, style: `height: ${height}px` });
-  waitingCharts.push(() => {
-    if (!box.isConnected) return;
-    const { traces, layout } = figure(box.clientWidth);
-    const usual = {
-      paper_bgcolor: "transparent", plot_bgcolor: "transparent", showlegend: false, dragmode: false, hovermode: "closest",
-      font: { family: "system-ui, sans-serif", size: 12, color: colour("soft") },
-      hoverlabel: { bgcolor: colour("panel"), bordercolor: colour("rule"), font: { color: colour("text") }, align: "left" },
-      legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
-      margin: { l: 56, r: 10, t: 8, b: 30 },
-    };
-    Plotly.newPlot(box, traces.map((trace) => ({ hoverinfo: "text", ...trace })), { ...usual, ...layout }, { displayModeBar: false, responsive: true });
-    box.on("plotly_click", ({ points: [{ customdata }] }) => customdata && (location.hash = customdata));
+// `draw` gets the empty drawing and its width, once the box is on the page and whenever its width changes.
+function chart(label, height, draw) {
+  const tip = html("div", { class: "tip" });
+  const box = html("div", { class: "chart", role: "img", "aria-label": label, style: `height: ${height}px` }, tip);
+  const svg = d3.select(box).append("svg").attr({ width: "100%", height });
+  // A shape's datum may have lines that it `tells`, and an `address` that it leads to.
+  const pointed = () => (d3.event.target === svg.node() ? null : d3.select(d3.event.target).datum());
+  svg.on("mousemove", () => {
+    const [x, y] = d3.mouse(box);
+    tip.textContent = pointed()?.tells?.filter(Boolean).join("\n") ?? "";
+    d3.select(tip).style({ left: `${Math.max(0, Math.min(x + 12, box.clientWidth - tip.offsetWidth))}px`, top: `${y + 14}px` });
   });
+  svg.on("mouseleave", () => (tip.textContent = ""));
+  svg.on("click", () => pointed()?.address && (location.hash = pointed().address));
+  new ResizeObserver(() => box.isConnected && draw(svg.text(""), box.clientWidth)).observe(box);
   return box;
 }
 
-// Plotly takes longer to load than all the rest, so it waits until a view has a chart, and the text has been painted.
-function drawCharts() {
-  if (!waitingCharts.length) return;
-  if (window.Plotly) return waitingCharts.splice(0).forEach((drawOne) => drawOne());
-  requestAnimationFrame(() => setTimeout(() => {
-    if (!window.Plotly) document.head.append(html("script", {}, document.getElementById("plotly").textContent));
-    drawCharts();
-  }));
+const shapes = (svg, shape, style, data) => svg.append("g").attr("class", style).selectAll(shape).data(data).enter().append(shape);
+
+function drawAxis(svg, side, [x, y], axis) {
+  svg.append("g").attr({ class: "axis " + side, transform: `translate(${x},${y})` }).call(axis.orient(side).outerTickSize(0));
 }
 
-const plainAxis = () => ({ gridcolor: colour("rule"), linecolor: colour("rule"), zeroline: false, fixedrange: true, automargin: true });
-
-// A log axis with at most so many ticks, each with its unit, and room above for the marks of failures.
-function amountAxis(values, metric, mostTicks) {
-  const logs = values.filter(Boolean).map(Math.log10);
-  if (!logs.length) return { ...plainAxis(), type: "log", range: [0, 1], showticklabels: false, showgrid: false };
-  const [least, most] = [logs.reduce((a, b) => Math.min(a, b)), logs.reduce((a, b) => Math.max(a, b))];
+// A log scale with at most so many ticks, each with its unit, and room above for the marks of failures.
+function amountScale(svg, width, [top, bottom], values, metric, mostTicks) {
+  const scale = d3.scale.log().range([bottom, top]);
+  const [least, most] = d3.extent(values.filter(Boolean), Math.log10);
+  if (least == null) return scale;
   const padding = Math.max(0.12 * (most - least), 0.4 - (most - least) / 2);
-  const [low, high] = [least - padding, most + 1.6 * padding];
-  const ticksOf = (steps, every) => {
-    const ticks = [];
-    for (let power = Math.floor(low / every) * every; power <= high; power += every) ticks.push(...steps.map((step) => step * 10 ** power));
-    return ticks.filter((tick) => Math.log10(tick) >= low && Math.log10(tick) <= high);
-  };
-  const choices = [[[1, 2, 5], 1], [[1, 3], 1], [[1], 1], [[1], 2], [[1], 3]].map((choice) => ticksOf(...choice));
-  const ticks = choices.find((one) => one.length <= mostTicks) ?? choices.at(-1);
-  return { ...plainAxis(), type: "log", range: [low, high], tickvals: ticks, ticktext: ticks.map((tick) => amount(tick, metric)) };
+  const all = scale.domain([10 ** (least - padding), 10 ** (most + 1.6 * padding)]).ticks();
+  const choices = [/^[125]/, /^[13]/, /^1/, /^1e.\d*[02468]$/, /^1e.[0369]$/].map((digits) => all.filter((tick) => digits.test(tick.toExponential(0))));
+  const ticks = choices.find((choice) => choice.length <= mostTicks) ?? choices.at(-1);
+  const axis = d3.svg.axis().scale(scale).tickValues(ticks).tickFormat((tick) => amount(tick, metric));
+  drawAxis(svg, "left", [MARGIN.left, 0], axis.innerTickSize(MARGIN.left + MARGIN.right - width));
+  return scale;
 }
 
-const xOf = (track, at) => track.numbers?.[at] ?? at;
-
-// As many of the values as there is room for, and always the newest.
-function trackAxis(track, first, last, width) {
+// From the index of a value to its place. As many are labelled as there is room for, and always the newest.
+function trackScale(svg, width, height, track, [first, last]) {
+  const valueAt = (at) => track.numbers?.[at] ?? at;
+  const scale = (track.numbers ? d3.scale.log() : d3.scale.linear()).domain([first, last].map(valueAt));
+  scale.range([MARGIN.left + 12, width - MARGIN.right - 12]);
   const every = Math.ceil((last - first + 1) / Math.max(2, Math.floor(width / 75)));
-  const places = track.values.map((_, at) => at).filter((at) => at >= first && at <= last && (last - at) % every === 0);
-  const ticks = { tickvals: places.map((at) => xOf(track, at)), ticktext: places.map((at) => plain(track.values[at])) };
-  const margin = Math.max(0.5, (last - first) / 60);
-  const scale = track.numbers ? { type: "log" } : { range: [first - margin, last + margin] };
-  return { ...plainAxis(), ...ticks, ...scale, showgrid: false, showline: true, ticks: "outside", tickcolor: colour("rule") };
+  const labelled = d3.range(last, first - 1, -every).reverse();
+  const axis = d3.svg.axis().scale(scale).tickValues(labelled.map(valueAt)).tickFormat((_, index) => track.values[labelled[index]]);
+  drawAxis(svg, "bottom", [0, height - MARGIN.bottom], axis);
+  return (at) => scale(valueAt(at));
 }
+
+// Each line is a list of spots, and breaks at one without a `value`. Long lines have dots only where they break.
+function drawLines(svg, style, lines, x, y) {
+  const path = d3.svg.line().x(({ at }) => x(at)).y(({ value }) => y(value)).defined(({ value }) => value);
+  const areShort = lines.every((line) => line.length <= 12);
+  const dots = lines.flatMap((line) => line.map((spot, index) =>
+    ({ ...spot, isShown: areShort || !(line[index - 1]?.value || line[index + 1]?.value) })));
+  shapes(svg, "path", "lines " + style, lines).attr("d", path);
+  drawDots(svg, "dots " + style, dots, x, y).classed("unseen", ({ isShown }) => !isShown);
+}
+
+const drawDots = (svg, style, spots, x, y) =>
+  shapes(svg, "circle", style, spots.filter(({ value }) => value)).attr({ cx: ({ at }) => x(at), cy: ({ value }) => y(value) });

@@ -1,49 +1,48 @@
 // The pictures of an explanation: the differential profile, and the ranks' timelines.
 
-function profileChart(places) {
-  const inBytes = places[0].after_s == null;
-  const [metric, unit] = inBytes ? ["memory", "bytes"] : ["run", "s"];
-  const sides = [["before", "line"], ["after", "worse-mark"]].filter(([side]) => places.some((one) => one[`${side}_${unit}`] != null));
-  const box = chart("The profile, line by line", 70 + 44 * places.length, (width) => {
-    const most = Math.max(...places.flatMap((one) => sides.map(([side]) => one[`${side}_${unit}`] ?? 0)));
-    const step = [0.2, 0.5, 1, 2, 5].map((one) => one * 10 ** Math.floor(Math.log10(most))).find((one) => most / one <= width / 160);
-    const ticks = Array.from({ length: Math.floor(most / (step ?? most)) + 1 }, (_, index) => index * (step ?? most));
-    const traces = sides.map(([side, name]) => {
-      const x = places.map((one) => one[`${side}_${unit}`] ?? 0);
-      return {
-        type: "bar", orientation: "h", name: side === "before" ? "baseline" : "this case", x, y: places.map((_, index) => index),
-        marker: { color: colour(name) }, text: x.map((one) => amount(one, metric)), textposition: "outside", cliponaxis: false,
-        hovertext: places.map((one, index) => hover(`${one.file}:${one.line} in ${one.function}: ${one.op}`, amount(x[index], metric))),
-      };
+// Each row has a label above its bars. A bar has `start` and `end` along the axis, and a `lane` within its row.
+function barChart(label, metric, rows, lanes) {
+  const rowHeight = 22 + 12 * lanes;
+  const bars = rows.flatMap((row, index) => row.bars.map((bar) => ({ ...bar, top: index * rowHeight + 18 + 12 * bar.lane })));
+  return chart(label, rows.length * rowHeight + MARGIN.bottom, (svg, width) => {
+    const x = d3.scale.linear().domain([0, d3.max(bars, ({ end }) => end)]).range([8, width - MARGIN.right]);
+    const axis = d3.svg.axis().scale(x).ticks(width / 140).tickFormat((tick) => (tick ? amount(tick, metric) : "0"));
+    drawAxis(svg, "bottom", [0, rows.length * rowHeight], axis);
+    shapes(svg, "text", "labels", rows).attr({ x: x(0), y: (_, index) => index * rowHeight + 14 }).text((row) => row.label);
+    shapes(svg, "rect", "bars", bars).attr({
+      x: ({ start }) => x(start), width: ({ start, end }) => x(end) - x(start), y: ({ top }) => top, height: 11, fill: (bar) => colour(bar.colour),
     });
-    const labels = places.map((one) => `${plain(one.file.split("/").at(-1))}:${one.line}<br>${plain(one.op.slice(0, 28))}`);
-    const layout = {
-      showlegend: true, margin: { l: 10, r: 50, t: 28, b: 24 },
-      xaxis: { ...plainAxis(), tickvals: ticks, ticktext: ticks.map((tick) => (tick ? amount(tick, metric) : "0")) },
-      yaxis: { ...plainAxis(), showgrid: false, autorange: "reversed", tickvals: labels.map((_, index) => index), ticktext: labels, ticksuffix: " " },
-    };
-    return { traces, layout };
   });
-  return section(sides.length > 1 ? "Where it changed" : "Where it goes", box);
+}
+
+function profileChart(places) {
+  const [metric, unit] = places[0].after_s == null ? ["memory", "bytes"] : ["run", "s"];
+  const sides = [["before", "line", "■ baseline"], ["after", "worse-mark", "■ this case"]]
+    .filter(([side]) => places.some((place) => place[`${side}_${unit}`] != null));
+  const rows = places.map((place) => {
+    const amounts = sides.map(([side]) => place[`${side}_${unit}`] ?? 0);
+    const change = amounts.map((value) => amount(value, metric)).join(" → ");
+    const tells = [`${place.file}:${place.line} in ${place.function}: ${place.op}`, change];
+    return {
+      label: `${place.file.split("/").at(-1)}:${place.line} ${place.op.slice(0, 28)}: ${change}`,
+      bars: amounts.map((end, lane) => ({ start: 0, end, lane, colour: sides[lane][1], tells })),
+    };
+  });
+  return section(sides.length > 1 ? "Where it changed" : "Where it goes",
+    keys(sides.map((side) => side.slice(1))), barChart("The profile, line by line", metric, rows, sides.length));
 }
 
 const DOING = { JAX: "link", BLAS: "worse-mark", MPI: "blowup-mark", compiling: "better-mark", Python: "line" };
 
 function timelineChart(spans) {
-  const ranks = [...new Set(spans.map((span) => span.rank))];
-  const box = chart("What each rank was doing", 80 + 30 * ranks.length, () => ({
-    traces: Object.entries(Object.groupBy(spans, (span) => span.doing)).map(([doing, each]) => ({
-      type: "bar", orientation: "h", name: doing, marker: { color: colour(DOING[doing]) },
-      base: each.map((span) => span.start_s), x: each.map((span) => span.end_s - span.start_s), y: each.map((span) => `rank ${span.rank} `),
-      hovertext: each.map((span) => `rank ${span.rank}: ${doing} for ${amount(span.end_s - span.start_s, "run")}`),
-    })),
-    layout: {
-      showlegend: true, barmode: "overlay", margin: { l: 10, r: 10, t: 28, b: 24 },
-      xaxis: { ...plainAxis(), ticksuffix: " s" },
-      yaxis: { ...plainAxis(), showgrid: false, categoryorder: "array", categoryarray: ranks.map((rank) => `rank ${rank} `).reverse() },
-    },
+  const rows = [...Map.groupBy(spans, (span) => span.rank)].map(([rank, own]) => ({
+    label: `rank ${rank}`,
+    bars: own.map(({ start_s: start, end_s: end, doing }) =>
+      ({ start, end, lane: 0, colour: DOING[doing], tells: [`rank ${rank}: ${doing} for ${amount(end - start, "run")}`] })),
   }));
-  return section("What each rank was doing", box, soft("The library that each rank was in, over one profiled launch."));
+  return section("What each rank was doing",
+    keys([...new Set(spans.map((span) => span.doing))].map((doing) => [DOING[doing], "■ " + doing])),
+    barChart("What each rank was doing", "run", rows, 1), soft("The library that each rank was in, over one profiled launch."));
 }
 
 function explanationBlock({ sentence, details, places, timeline }, title) {

@@ -29,7 +29,6 @@ function machineChooser(machine) {
 
 function draw() {
   notices.clear();
-  for (const box of main.querySelectorAll(".js-plotly-plot")) Plotly.purge(box);
   const machineName = machines.length ? chosen("machine", machines.map((one) => one.name)) : null;
   const machine = machines.find((one) => one.name === machineName);
   const name = chosen("view", [...VIEWS.keys()], machine || !atlas.primitives.length ? "findings" : "atlas");
@@ -45,7 +44,6 @@ function draw() {
     contents,
   ]);
   document.title = main.querySelector("h1").textContent + " · jaxscale";
-  drawCharts();
   for (const box of main.querySelectorAll("[data-newest-last]")) box.scrollLeft = box.scrollWidth;
 }
 
@@ -83,5 +81,4 @@ function show(event) {
 
 history.scrollRestoration = "manual";
 addEventListener("hashchange", show);
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
 show();
