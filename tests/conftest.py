@@ -1,5 +1,6 @@
 import os
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,8 @@ settings.load_profile("seeded")
 for name in list(os.environ):
     if is_tuning_variable(name) or name.startswith("SLURM_") or name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
         del os.environ[name]
+if worker := os.environ.get("PYTEST_XDIST_WORKER"):  # they would else take turns
+    os.environ["JAXSCALE_LOCK"] = f"{tempfile.gettempdir()}/jaxscale-tests-{worker}.lock"
 
 
 @pytest.fixture(autouse=True)

@@ -17,7 +17,7 @@ from jaxscale.judge.findings import finding_of, findings_for
 from jaxscale.judge.summary import by_case
 from jaxscale.judge.verdicts import verdicts_for
 from jaxscale.measure.grouping import groups_of
-from jaxscale.measure.launch.supervise import launch
+from jaxscale.measure.launch.supervise import Orders, launch
 from jaxscale.model.cases import CaseId
 from jaxscale.model.environments import Addition, Recipe
 from jaxscale.model.launches import Context, Failure, Hardware, Launch, Placement
@@ -74,7 +74,7 @@ def command(line, status=0, bin=BIN, env=None, prefix=(), **options):
     program, *args = shlex.split(line)
     variables = os.environ | (env or {})
     done = subprocess.run(
-        [*prefix, bin / program, *args], capture_output=True, text=True, env=variables, input="", **options
+        [*prefix, bin / program, *args], capture_output=True, text=True, env=variables, **{"input": ""} | options
     )
     assert status is None or done.returncode == status, done.stdout + done.stderr
     return done
@@ -93,10 +93,10 @@ def refusal(line, **options):
     return done.stderr.splitlines()[-1]
 
 
-def launch_once(target, jax=NEW, timeout_s=60, **request):
+def launch_once(target, jax=NEW, timeout_s=60, loop_calls=0, **request):
     cases, launches = resolve(Request(target=target and str(target), jax=jax, timeout_s=timeout_s, **request)).cases, []
     for group in groups_of(cases, by_case([]), 0):
-        launch(group, launches.extend)
+        launch(group, launches.extend, Orders(loop_calls={case.id: loop_calls for case in group}))
     launches.sort(key=lambda one: [case.id for case in cases].index(one.case))
     return launches[0] if len(cases) == 1 else launches
 

@@ -3,9 +3,9 @@
 import itertools
 
 import jaxscale
+from jaxscale.ledger.archive import archives_of
 from jaxscale.ledger.plans import sharding_histories
-from jaxscale.ledger.series import best_series
-from jaxscale.model.launches import COMPILER
+from jaxscale.ledger.series import PLANS
 from jaxscale.store.runs import read_runs
 from jaxscale.targets.suite import built_in_subjects
 
@@ -20,7 +20,7 @@ _CHECKED = [
 
 def table() -> None:
     """Each operation's verdict at 256 devices, from the release on which it begins, out of the stored results."""
-    for row, stretches in sharding_histories(best_series(read_runs(ROOT / "results"))[COMPILER.name]).items():
+    for row, stretches in sharding_histories(archives_of(read_runs(ROOT / "results"))[PLANS].series).items():
         alike = itertools.groupby(stretches, key=lambda one: one.state)
         print(
             f"| `{row.workload}` | {'; '.join(f'{state} from {next(each).environments[0]}' for state, each in alike)} |"

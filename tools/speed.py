@@ -65,7 +65,7 @@ def asv_and_the_page() -> None:
             (folder / "benchmarks/example.py").write_text(_FAMILY)
             took, _ = timed(f"asv run {','.join(TWINS)}", folder, bin)
             lines = page_data(read_runs(folder / "results")).machines[0].tracks[0].lines
-        marks = Counter(line.points[1].moves[0]["run"].state for line in lines)
+        marks = Counter(move.state for line in lines for move in line.points[1].step if move.metric == "run")
         print(f"asv run, {name}: {took:.0f} s; the page marks {dict(marks)}", flush=True)
 
 

@@ -123,11 +123,11 @@ def test_results_of_other_hardware_merge_by_copying(suite):
     assert len(json.loads(Path(".asv/html/index.json").read_text())["machines"]) == 2
 
 
-def test_compare_names_a_machine_that_has_more_cases(suite):
+def test_compare_takes_the_cases_that_this_machine_lacks_from_another(suite):
     launches = copy_to_other_hardware()
-    assert "--machine" not in command(f"asv compare {OLD} {NEW}").stderr
     launches.write_text(launches.read_text().replace("crashes", "undeclared"))
-    assert "this machine has 1 of these cases; --machine other" in command(f"asv compare {OLD} {NEW}").stderr
+    done = command(f"asv compare {OLD} {NEW}")
+    assert (" and other" in done.stderr, "crashes" in done.stdout) == (True, True)
 
 
 def test_releases_do_not_match_by_prefix(suite):

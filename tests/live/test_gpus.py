@@ -1,12 +1,14 @@
 """What can be shown of GPU support without a GPU."""
 
 import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from jaxscale.common.errors import Uninstallable
 from jaxscale.environments import build, cuda, select
-from jaxscale.frontends.planning import resolve
+from jaxscale.frontends.planning import resolve, target_of
+from jaxscale.measure.planning import plan_for
 from jaxscale.model.request import Request
 from jaxscale.study.explain.evidence import Evidence, Side
 from jaxscale.study.explain.remedies import switches
@@ -73,3 +75,12 @@ def test_a_call_that_never_ends_is_a_hang_with_its_stack(new):
 @pytest.mark.parametrize("step", ["(x @ x).block_until_ready()", "time.sleep(9)"])
 def test_calls_that_return_and_a_sleep_are_no_hang(step, new):
     assert on_two_accelerators(f"x = jnp.ones((1500, 1500))\nwhile True:\n {step}", new).outcome == "timeout"
+
+
+def test_an_environment_with_an_accelerator_is_measured_on_it(new):
+    fake = Path(write("python", "#!/bin/sh\necho gpu")).absolute()
+    fake.chmod(0o755)
+    own = replace(new, python=fake, recipe=None, packages=(("jax-cuda12-plugin", NEW),))
+    subjects = target_of(Request(write("app.py", "pass")))
+    asked = (Request(), Request(platform="cpu"))
+    assert [plan_for(subjects, [own], request).cases[0].platform for request in asked] == ["gpu", "cpu"]

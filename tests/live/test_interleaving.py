@@ -123,3 +123,15 @@ def test_an_error_that_comes_once_is_not_blamed_on_the_other_side():
     write("app.py", f"import glob, os, time\ndef build(side):\n {count}\n return time.sleep, (0.002,)")
     result = jaxscale.run("app.py:build", jax=NEW, vary={"side": [1, 2]}, metric="run")
     assert ([case.failures for case in result.cases], result.status) == ([0, 1], 1)
+
+
+def test_sides_that_share_a_database_do_not_time_each_others_data():
+    code = """
+        import sqlite3, time
+        def build(rows):
+            with sqlite3.connect("data.db") as db:
+                db.executescript(f"drop table if exists t; create table t as select {rows}")
+            return (lambda: time.sleep(db.execute("select * from t").fetchone()[0] / 1000)), ()
+    """
+    result = measured(f"jaxscale run {write('app.py', code)}:build --jax {NEW} --vary rows=1,20 --metric run", 1)
+    assert result["findings"][0]["ratio"] > 5

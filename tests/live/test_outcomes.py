@@ -1,6 +1,9 @@
 """Every way to fail, planted in real processes."""
 
 import pytest
+from jaxscale.measure.launch.transcript import Rank
+from jaxscale.worker.phases import Phase
+from jaxscale.worker.protocol import Problem
 
 from support import EXAMPLES, NEW, OLD, launch_once, measured, write
 
@@ -165,3 +168,35 @@ def test_a_missing_api_is_unsupported():
 def test_a_flag_that_the_release_rejects_is_unsupported():
     write("app.py", "import jax\njax.numpy.ones(3) + 1")
     assert launch_once("app.py", env=("XLA_FLAGS=--xla_no_such_flag=1",)).outcome == "unsupported"
+
+
+def test_ranks_that_wait_for_a_thread_of_theirs_are_not_hung():
+    code = """
+        import threading, time
+        from mpi4py import MPI
+        world = MPI.COMM_WORLD
+        if world.rank == 0:
+            threading.Thread(target=lambda: (time.sleep(5), world.send("data", dest=1))).start()
+        else:
+            world.recv(source=0)
+        world.Barrier()
+    """
+    assert launch_once(write("app.py", code), ranks=(2,), hang_after_s=1).outcome == "ok"
+
+
+@pytest.mark.long
+def test_one_long_collective_that_moves_data_is_no_hang():
+    code = """
+        import numpy
+        from mpi4py import MPI
+        data = numpy.ones(20_000_000)
+        again_and_again = MPI.DOUBLE.Create_hvector(300, data.size, 0).Commit()
+        MPI.COMM_WORLD.Bcast([data, 1, again_and_again])
+    """
+    assert launch_once(write("app.py", code), ranks=(2,), hang_after_s=1, timeout_s=8).outcome in ("ok", "timeout")
+
+
+def test_what_a_rank_raises_as_it_is_stopped_is_no_outcome():
+    rank = Rank(0, is_being_stopped=True)
+    rank.hear(Problem(0.0, 0, Phase.RUN, "error", "Connection closed by peer", "", {}))
+    assert rank.problems == {}

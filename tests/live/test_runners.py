@@ -252,3 +252,14 @@ def test_asv_files_in_subfolders_with_a_main_block_or_a_test_helper_are_found():
     write("benchmarks/linalg/qr.py", f"{code}if __name__ == '__main__':\n    time_a()")
     write("benchmarks/optimise.py", f"{code}def test_function(x):\n    'A benchmark of optimisers.'")
     assert [file.driver for file in files_in(Path("benchmarks").absolute())] == ["asv", "asv"]
+
+
+def test_too_many_asv_cases_are_refused_at_once():
+    write("bench_many.py", "class T:\n params = [list(range(100))] * 3\n def time_x(self, a, b, c): pass")
+    assert "1,000,000 cases, over the limit" in refusal(f"jaxscale run bench_many.py --jax {NEW}")
+
+
+def test_a_halved_rate_is_a_regression():
+    write("bench_rate.py", "import os\ndef track_rate(): return float(os.environ['R'])\ntrack_rate.unit = 'samples/s'")
+    result = measured(f"jaxscale run bench_rate.py --jax {NEW} --vary r=1000,500 --env R={{r}}", 1)
+    assert [(one["kind"], one["ratio"]) for one in result["findings"]] == [("regression", 0.5)]

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from jaxscale.study.explain.causes import leak
 from jaxscale.study.profile.ranks import RankProfile
 from jaxscale.study.profile.spans import Event, spans_of
 from jaxscale.worker.probes.recording import Activity, Stretch
@@ -258,3 +259,9 @@ def test_a_timeline_shows_which_rank_works_and_which_waits():
     for span in diagnosis["timeline"]:
         spent[span["rank"], span["doing"]] += span["end_s"] - span["start_s"]
     assert {key for key, _ in spent.most_common(2)} == {(0, "MPI"), (1, "Python")}
+
+
+@pytest.mark.long
+def test_the_profilers_own_memory_is_no_leak():
+    write("app.py", "import jax.numpy as jnp\nx = jnp.ones(1000)\nfor _ in range(60_000):\n x = x * 0.5 + 1.0")
+    assert leak(evidence_for("app.py")) is None

@@ -1,6 +1,7 @@
 """The table of options: the command line, Python's keywords and printed commands agree."""
 
 import inspect
+import math
 import shlex
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import jaxscale
 import pytest
 from jaxscale.frontends.cli import run_command
+from jaxscale.model.literals import literal, spelled
 from jaxscale.model.request import OPTIONS, Request
 from msgspec.structs import replace
 
@@ -90,3 +92,8 @@ def test_an_unknown_keyword_is_named():
 def test_a_bad_value_in_python_is_a_usage_error(keywords):
     with pytest.raises(jaxscale.UsageError, match=f"--{next(iter(keywords))}"):
         jaxscale.run("app.py", **keywords)
+
+
+def test_words_for_truth_and_infinity_are_not_strings():
+    assert [literal(word) for word in ("false", "TRUE", "inf", "'false'")] == [False, True, math.inf, "false"]
+    assert [literal(spelled(value)) for value in (math.inf, "false")] == [math.inf, "false"]

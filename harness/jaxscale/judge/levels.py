@@ -2,42 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from jaxscale.judge import thresholds
-from jaxscale.judge.allowance import limits_for
 from jaxscale.judge.pairs import typical
 from jaxscale.model.cases import Metric
-from jaxscale.model.comparisons import Comparison
 from jaxscale.model.findings import Finding
 from jaxscale.model.launches import Launch
-from jaxscale.model.verdicts import Verdict
-
-
-class Level(NamedTuple):
-    """One metric at one release, over the first release of its line. The ratio of two levels compares any two."""
-
-    by_steps: float = 1.0  # the product of the confirmed changes so far
-    by_pairs: float = 1.0  # the product of every ratio so far, which also holds changes too small to confirm
-    doubts: int = 0  # how many steps so far have no confirmed verdict
-    gaps: int = 0  # how many of those have no ratio, or only a bound
-    low: float = 0.0  # the ratios to this release that count as a change
-    high: float = 0.0
-
-    def after(self, step: Verdict) -> "Level":
-        if step.follows_run:
-            return self
-        ratio, is_confirmed = step.ratio or 1.0, step.is_decided and step.alternated
-        by_steps = self.by_steps * ratio if is_confirmed and step.state == "changed" else self.by_steps
-        is_a_gap = step.ratio is None or step.at_least
-        return Level(
-            by_steps, self.by_pairs * ratio, self.doubts + (is_a_gap or not is_confirmed), self.gaps + is_a_gap
-        )
-
-    def with_limits(self, comparison: Comparison, metric: Metric, launches: Sequence[Launch]) -> "Level":
-        """`launches` are this release's, and have a value for the metric."""
-        low, high = limits_for(comparison, metric, launches, launches[0].context).unchanged
-        return self._replace(low=low, high=high)
 
 
 def accounts_for(step: Finding, change: Finding) -> bool:

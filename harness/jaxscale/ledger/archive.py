@@ -1,4 +1,4 @@
-"""One machine's stored runs, and the verdict that stands on any comparison between their cases."""
+"""One source's stored runs, and the verdict that stands on any comparison between their cases."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,9 +7,10 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from jaxscale.judge.allowance import judged_metrics, policy_for
+from jaxscale.judge.pairs import typical
 from jaxscale.judge.summary import by_case
 from jaxscale.judge.verdicts import verdicts_for
-from jaxscale.ledger.series import Series, as_measured, best_series, machine_of
+from jaxscale.ledger.series import Series, Source, as_measured, by_source, worth
 from jaxscale.model.cases import CaseId, Metric
 from jaxscale.model.comparisons import Comparison
 from jaxscale.model.findings import Finding
@@ -24,8 +25,8 @@ _Conclusion = TypeVar("_Conclusion", Finding, Verdict)
 class Archive:
     """`series` holds the launches that stand for each case, and `reported` the runs' findings, oldest first."""
 
-    def __init__(self, runs: Sequence[Run], series: Series) -> None:
-        self.series = series
+    def __init__(self, runs: Sequence[Run] = ()) -> None:
+        self.series: Series = {}
         self.reported: list[Finding] = []
         self._launches: dict[CaseId, dict[int, list[Launch]]] = defaultdict(dict)
         self._stored: dict[Sides, dict[int, list[Verdict]]] = defaultdict(lambda: defaultdict(list))
@@ -33,8 +34,10 @@ class Archive:
         for index, run in enumerate(runs):
             renamed = {}
             for case, launches in by_case(run.launches).items():
-                renamed[case] = as_measured(launches[0])
-                self._launches[renamed[case]][index] = launches
+                name = renamed[case] = as_measured(launches[0])
+                self._launches[name][index] = launches
+                if case.is_history and worth(launches) >= worth(self.series.get(name, launches)):
+                    self.series[name] = launches
             self.reported += (_renamed(finding, renamed) for finding in run.findings)
             for verdict in (_renamed(verdict, renamed) for verdict in run.verdicts):
                 self._stored[verdict.baseline, verdict.case][index].append(verdict)
@@ -42,6 +45,9 @@ class Archive:
     def judged_in_runs(self) -> Iterator[Verdict]:
         """One verdict of every comparison that some run has made."""
         return (by_run[max(by_run)][0] for by_run in self._stored.values())
+
+    def ran_together(self, first: CaseId, second: CaseId) -> bool:
+        return not self._launches.get(first, {}).keys().isdisjoint(self._launches.get(second, ()))
 
     def verdicts(self, comparison: Comparison) -> list[Verdict]:
         """For each metric, the newest verdict that decides it, or else the best evidence there is."""
@@ -58,7 +64,7 @@ class Archive:
         threshold = policy_for(comparison).threshold
         for index in sorted(baseline.keys() & other.keys(), reverse=True):
             stored = {
-                one.metric: one
+                one.metric: _with_figures(one, baseline[index])
                 for one in self._stored.get(comparison.sides, {}).get(index, [])
                 if _answers(one, comparison.threshold, threshold)
             }
@@ -72,15 +78,23 @@ class Archive:
             yield from verdicts_for([comparison], defaultdict(list, shown), alternated=False)
 
 
-def archives_of(runs: Sequence[Run]) -> dict[str, Archive]:
-    by_machine = defaultdict(list)
+def archives_of(runs: Sequence[Run]) -> dict[Source, Archive]:
+    """Those with the most cases come first."""
+    parts = defaultdict(list)
     for run in runs:
-        for compiled in (False, True):
-            if own := [one for one in run.launches if one.case.is_compile_only == compiled]:
-                findings = [one for one in run.findings if one.case.is_compile_only == compiled]
-                verdicts = [one for one in run.verdicts if one.case.is_compile_only == compiled]
-                by_machine[machine_of(own)].append(Run(run.id, run.command, own, findings, verdicts, run.finished))
-    return {name: Archive(by_machine[name], series) for name, series in best_series(runs).items()}
+        for source, launches in by_source(run.launches).items():
+            cases = {launch.case for launch in launches}
+            findings = [finding for finding in run.findings if finding.case in cases]
+            verdicts = [verdict for verdict in run.verdicts if verdict.case in cases]
+            parts[source].append(Run(run.id, run.command, launches, findings, verdicts))
+    archives = [(source, archive) for source, own in parts.items() if (archive := Archive(own)).series]
+    return dict(sorted(archives, key=lambda item: -len(item[1].series)))
+
+
+def _with_figures(stored: Verdict, baseline: Sequence[Launch]) -> Verdict:
+    """The oldest results hold a ratio without its two figures."""
+    before = stored.ratio and stored.before is None and typical(baseline, stored.metric)
+    return replace(stored, before=before, after=before * stored.ratio) if before and stored.ratio else stored
 
 
 def _answers(stored: Verdict, asked: float | None, in_force: float) -> bool:

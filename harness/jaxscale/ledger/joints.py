@@ -19,7 +19,7 @@ from jaxscale.model.findings import Finding
 from jaxscale.model.launches import Launch
 from jaxscale.model.verdicts import Verdict
 
-_FIELDS: dict[Metric, str] = {"run": "run_s", "first_call": "first_call_s", "memory": "memory", "value": "tracked"}
+FIELDS: dict[Metric, str] = {"run": "run_s", "first_call": "first_call_s", "memory": "memory", "value": "tracked"}
 
 
 class History:
@@ -27,8 +27,7 @@ class History:
 
     def __init__(self, own: Archive, others: Sequence[Archive] = ()) -> None:
         self.series: Series = dict(own.series)
-        self._own, self._others = own, others
-        self._outcomes: dict[Comparison, list[Finding]] = {}
+        self.own, self._others = own, others
         self.joints: dict[CaseId, Archive] = {}
         neighbours = [(archive, pair) for archive in others for pair in _neighbouring_releases(archive.series)]
         self._continue_lines(neighbours)
@@ -37,24 +36,24 @@ class History:
     @property
     def reported(self) -> list[Finding]:
         """The runs' findings, oldest first."""
-        archives = (self._own, *self._others)
-        return [one for each in archives for one in each.reported if self._home(one.baseline, one.case) is each]
+        archives = (self.own, *self._others)
+        return [one for each in archives for one in each.reported if self.home(one.baseline, one.case) is each]
 
     def judged_in_runs(self) -> Iterator[Verdict]:
-        archives = (self._own, *self._others)
-        return (one for each in archives for one in each.judged_in_runs() if self._home(one.baseline, one.case) is each)
+        archives = (self.own, *self._others)
+        return (one for each in archives for one in each.judged_in_runs() if self.home(one.baseline, one.case) is each)
 
     def verdicts(self, comparison: Comparison) -> list[Verdict]:
-        return self._home(*comparison.sides).verdicts(comparison)
+        return self.home(*comparison.sides).verdicts(comparison)
 
     def outcomes(self, comparison: Comparison) -> list[Finding]:
-        if comparison not in self._outcomes:
-            self._outcomes[comparison] = _outcomes_in(self._home(*comparison.sides), comparison)
-        return self._outcomes[comparison]
+        """A failure, a recovery or a changed answer: on one machine, where one has both cases."""
+        home = self.home(*comparison.sides)
+        return _outcomes_in(home if all(side in home.series for side in comparison.sides) else self, comparison)
 
-    def _home(self, baseline: CaseId | None, case: CaseId) -> Archive:
-        """The machine whose word on two cases counts."""
-        home = self.joints.get(case, self._own)
+    def home(self, baseline: CaseId | None, case: CaseId) -> Archive:
+        """The archive whose verdict on two cases counts."""
+        home = self.joints.get(case, self.own)
         if baseline in self.joints and baseline not in home.series and case in self.joints[baseline].series:
             return self.joints[baseline]
         return home
@@ -102,7 +101,7 @@ def _upgrade(one: CaseId, other: CaseId) -> Comparison:
     return JAX.between(earlier, later)
 
 
-def _outcomes_in(archive: Archive, comparison: Comparison) -> list[Finding]:
+def _outcomes_in(archive: Archive | History, comparison: Comparison) -> list[Finding]:
     sides = {side: archive.series.get(side, []) for side in comparison.sides}
     return outcome_findings(comparison, defaultdict(list, sides))
 
@@ -111,6 +110,6 @@ def _scaled(launch: Launch, factors: dict[Metric, float]) -> Launch:
     """A figure without a factor is dropped, since it cannot stand beside this history's."""
     figures: dict[str, Any] = {
         field: value * factors[metric] if metric in factors and (value := launch.value(metric)) else None
-        for metric, field in _FIELDS.items()
+        for metric, field in FIELDS.items()
     }
-    return replace(launch, **figures)
+    return replace(launch, cpu_s=None, **figures)

@@ -1,30 +1,31 @@
-"""Choose, from all stored runs, the launches that stand for each case."""
+"""Which stored launches belong together, and which of them stand for a case."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from jaxscale.judge.summary import by_case, is_final
+from jaxscale.judge.summary import is_final
 from jaxscale.judge.thresholds import LAUNCHES_IN_A_HISTORY, LAUNCHES_SIDE_BY_SIDE
 from jaxscale.model.cases import CaseId
-from jaxscale.model.launches import Launch
-from jaxscale.store.runs import Run
+from jaxscale.model.launches import COMPILER, TIMING, Hardware, Launch
 
 Series = dict[CaseId, list[Launch]]  # for each case, its launches from one run
 
 
-def best_series(runs: Iterable[Run]) -> dict[str, Series]:
-    """By hardware and case, the newest of the fullest runs, so that a quick look never replaces a measurement."""
-    best: dict[str, Series] = defaultdict(dict)
-    for run in runs:
-        for launches in by_case(run.launches).values():
-            case = as_measured(launches[0])
-            if case.is_history:
-                chosen = best[machine_of(launches)]
-                if case not in chosen or _worth(launches) >= _worth(chosen[case]):
-                    chosen[case] = launches
-    return dict(best)
+class Source(NamedTuple):
+    """A kind of machine and a rule for timing calls. Figures from two sources are never compared."""
+
+    hardware: Hardware
+    timing: int
+
+    @property
+    def rule(self) -> str:
+        return "average" if self.timing == TIMING else "median"
+
+
+PLANS = Source(COMPILER, TIMING)
 
 
 def as_measured(launch: Launch) -> CaseId:
@@ -33,13 +34,21 @@ def as_measured(launch: Launch) -> CaseId:
     return replace(launch.case, setting=(*inherited, *launch.case.setting)) if inherited else launch.case
 
 
-def machine_of(launches: Sequence[Launch]) -> str:
-    """The name of the machine that some launches ran on."""
+def by_source(launches: Iterable[Launch]) -> dict[Source, list[Launch]]:
+    """Split one run's launches into those whose figures may be compared with each other."""
+    alike = defaultdict(list)
+    for launch in launches:
+        timing = TIMING if launch.case.is_compile_only else launch.context.timing
+        alike[launch.machine.cpu, launch.machine.cores, launch.machine.memory_gb, timing].append(launch)
     # A launch that fails early never learns which accelerator it had.
-    return max((launch.machine for launch in launches), key=lambda one: one.accelerator).name
+    return {
+        Source(max((launch.machine for launch in each), key=lambda machine: machine.accelerator), timing): each
+        for (*_, timing), each in alike.items()
+    }
 
 
-def _worth(launches: Sequence[Launch]) -> int:
+def worth(launches: Sequence[Launch]) -> int:
+    """How fully one run measured a case, so that a quick look never replaces a measurement."""
     # A timeout may only show that the limit was set short.
     conclusive = is_final(launches) and launches[-1].outcome != "timeout"
     is_side_by_side = len(launches) >= LAUNCHES_SIDE_BY_SIDE and any(launch.bursts for launch in launches)

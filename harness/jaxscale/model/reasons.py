@@ -85,6 +85,13 @@ class Reason(StrEnum):
         "it lies in a loop whose trips are not known, so it is only a lower bound",
     )
 
+    # No run has measured the two together.
+    NO_STEP = "no-step", "inconclusive", "no step lies between them, but no run has compared the two"
+    OPEN_STEP = "open-step", "inconclusive", "a step between them has no verdict"
+    UNEXPLAINED = "unexplained", "inconclusive", "no confirmed step accounts for it"
+    UNDONE = "undone", "inconclusive", "their figures do not show the confirmed steps between them"
+    ONE_FIGURE = "one-figure", "not-measured", "only one of the two has this figure"
+
     # What kind of change it is.
     ONE_BUFFER = "one-buffer", "changed", "XLA gives no total on this release, so these are the largest buffers"
     NO_SPEEDUP = "no-speedup", "changed", "splitting the work could have made it {ideal}x faster"

@@ -1,6 +1,6 @@
-"""`asv compare`, answered by the one judge."""
+"""`asv compare`, answered by the ledger."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -8,62 +8,74 @@ from msgspec.structs import replace
 
 from jaxscale.axes import JAX
 from jaxscale.common.errors import UsageError
+from jaxscale.common.figures import counted
 from jaxscale.common.progress import one_line, say, show, warn
 from jaxscale.environments import machine
-from jaxscale.frontends.asv.derive import derive
+from jaxscale.frontends.asv.derive import derive, releases_in
 from jaxscale.frontends.asv.options import own_interpreters, threshold_from
 from jaxscale.frontends.asv.repo import Releases
 from jaxscale.frontends.asv.suite import Suite
 from jaxscale.frontends.asv.table import Judged, show_table
-from jaxscale.judge.findings import outcome_findings, timing_findings
-from jaxscale.ledger.archive import archives_of
-from jaxscale.ledger.series import Series, as_measured
-from jaxscale.model.comparisons import Comparison
-from jaxscale.model.launches import COMPILER
-from jaxscale.model.results import Result
+from jaxscale.judge.conclusion import conclude
+from jaxscale.ledger.ledger import Ledger, ledgers_of
+from jaxscale.ledger.series import PLANS, Series, as_measured
+from jaxscale.model.cases import CaseId
+from jaxscale.model.comparisons import Comparison, Plan
 from jaxscale.publish import wording
 from jaxscale.store.runs import read_runs
 
 
 def compare(conf: Any, args: Any, suite: Suite) -> None:
     require_releases(args, "compare")
-    runs = read_runs(Path(conf.results_dir))
-    stored, threshold = derive(conf, suite, runs), threshold_from(args)
+    ledgers = ledgers_of(read_runs(Path(conf.results_dir)))
+    derive(conf, suite, ledgers)
     releases = [Releases("", "").get_hash_from_name(name) for name in (args.revision1, args.revision2)]
-    having_both = [name for name in stored if stored[name].keys() >= set(releases)]
-    # Plans hold on every machine, so they join whichever is shown.
-    timed = [name for name in having_both if name != COMPILER.name and args.machine in (None, name)]
-    if not timed and not (COMPILER.name in having_both and args.machine in (None, COMPILER.name)):
+    having_both = {}
+    for ledger in ledgers:
+        stored = releases_in(ledger.series, conf, suite)
+        # Plans hold on every machine, so they join whichever is shown.
+        if stored.keys() >= set(releases) and (ledger.source == PLANS or args.machine in (None, ledger.name)):
+            having_both[ledger] = _matched(*(stored[release] for release in releases))
+    if not any(args.machine in (None, ledger.name) for ledger in having_both):
         where = f"{args.machine} has no" if args.machine else "no machine has"
         raise UsageError(f"{where} results for {' and '.join(releases)}; asv run {','.join(releases)}")
-    if not timed and not args.machine:
+    if not args.machine and all(ledger.source == PLANS for ledger in having_both):
         warn(f"no machine has times for both, so only plans are compared; asv run {','.join(releases)}")
-    cases_of = {name: min(len(stored[name][release]) for release in releases) for name in timed}
-    timed = by_preference(cases_of)
-    names = [*timed[:1], *{COMPILER.name}.intersection(having_both)]
-    say(f"results from {' and '.join(names)}")
-    if timed and (fullest := max(timed, key=cases_of.__getitem__)) != timed[0]:
-        warn(f"this machine has {cases_of[timed[0]]} of these cases; --machine {fullest} has {cases_of[fullest]}")
-    archives = archives_of(runs)
-    archive_of = {
-        replace(one, threshold=threshold): archives[name]
-        for name in names
-        for one in _matched(*(stored[name][release] for release in releases))
+    ledger_of = _chosen(having_both)
+    counts = Counter(ledger.name for ledger in ledger_of.values())
+    say(f"results from {' and '.join(f'{name} ({count})' for name, count in counts.items())}")
+    launches = defaultdict(list, {side: ledger_of[one].series.get(side, []) for one in ledger_of for side in one.sides})
+    changes = {
+        one: ledger.verdict(*one.sides, threshold_from(args))
+        for one, ledger in ledger_of.items()
+        if all(launches[side] for side in one.sides)
     }
-    comparisons = list(archive_of)
-    launches = defaultdict(list, {case: each for name in names for case, each in archives[name].series.items()})
-    both = [one for one in comparisons if all(launches[side] for side in one.sides)]
-    verdicts = [verdict for one in both for verdict in archive_of[one].verdicts(one)]
-    outcomes = [finding for one in both for finding in outcome_findings(one, launches)]
-    for finding in filter(lambda one: one.is_about_the_answer, outcomes):
+    result = conclude(Plan((), tuple(changes)), launches, judged={one: changes[one].verdicts for one in changes})
+    for finding in filter(lambda one: one.is_about_the_answer, result.findings):
         show(one_line(f"{wording.title(finding)}  {wording.sentence(finding)}"))
-    show_table(suite, suite.benchmarks, Judged(comparisons, launches, verdicts), releases, args)
-    result = Result(cases=(), findings=(*outcomes, *timing_findings(verdicts)), verdicts=tuple(verdicts))
-    if any(one.state == "changed" and not one.alternated for one in verdicts):
-        show(f"these were measured in separate runs; `asv run {','.join(releases)}` rules out drift")
+    show_table(suite, suite.benchmarks, Judged(list(ledger_of), launches, result.verdicts), releases, args)
+    if carried := sum(change.is_carried for change in changes.values()):
+        show(
+            f"the figures of {counted(carried, 'cases')} were carried across machines, through a release that both ran"
+        )
+    if any(one.state == "changed" and not one.alternated for one in result.verdicts):
+        show(f"some were measured in separate runs; `asv run {','.join(releases)}` rules out drift")
     for state, text in wording.open_questions(result):
         show(one_line(f"{state}  {text}"))
     show(wording.conclusion(result))
+
+
+def _chosen(having_both: dict[Ledger, list[Comparison]]) -> dict[Comparison, Ledger]:
+    """Each row comes from one machine: the first by preference that has it on both releases."""
+    by_name = {ledger.name: ledger for ledger in having_both}
+    rows: dict[CaseId, tuple[Comparison, Ledger]] = {}
+    for needs in (all, any):
+        for name in by_preference({ledger.name: len(each) for ledger, each in having_both.items()}):
+            ledger = by_name[name]
+            for one in having_both[ledger]:
+                if needs(side in ledger.series for side in one.sides):
+                    rows.setdefault(replace(_row_of(one.other), setting=()), (one, ledger))
+    return dict(rows.values())
 
 
 def by_preference(cases_of_machine: dict[str, int]) -> list[str]:
@@ -71,12 +83,13 @@ def by_preference(cases_of_machine: dict[str, int]) -> list[str]:
     return sorted(cases_of_machine, key=lambda name: (name != machine.hardware().name, -cases_of_machine[name], name))
 
 
+def _row_of(case: CaseId) -> CaseId:
+    return replace(case.in_environment_of(None), version="")
+
+
 def _matched(before: Series, after: Series) -> list[Comparison]:
     """Each case of either release against its counterpart, which may never have been launched."""
-    old, new = (
-        {replace(case.in_environment_of(None), version=""): as_measured(each[0]) for case, each in side.items()}
-        for side in (before, after)
-    )
+    old, new = ({_row_of(case): as_measured(each[0]) for case, each in side.items()} for side in (before, after))
     first, second = next(iter(before)), next(iter(after))
     return [
         JAX.between(old.get(row) or row.in_environment_of(first), new.get(row) or row.in_environment_of(second))

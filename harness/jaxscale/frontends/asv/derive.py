@@ -17,10 +17,11 @@ from jaxscale.common.privacy import digest, tuning_variables
 from jaxscale.frontends.asv.environment import NAME, PYTHON, extras_of
 from jaxscale.frontends.asv.repo import Releases
 from jaxscale.frontends.asv.suite import Suite, is_empty
-from jaxscale.ledger.series import Series, best_series
+from jaxscale.ledger.ledger import Ledger, ledgers_of
+from jaxscale.ledger.series import Series
 from jaxscale.model.cases import CaseId
-from jaxscale.model.launches import Hardware, Launch
-from jaxscale.store.runs import Run, read_runs
+from jaxscale.model.launches import Hardware
+from jaxscale.store.runs import read_runs
 
 
 def asv_machine(hardware: Hardware) -> Any:
@@ -37,18 +38,15 @@ def asv_machine(hardware: Hardware) -> Any:
     return machine
 
 
-def derive(conf: Any, suite: Suite, runs: Sequence[Run] | None = None) -> dict[str, dict[str, Series]]:
+def derive(conf: Any, suite: Suite, ledgers: Sequence[Ledger] | None = None) -> dict[str, dict[str, Series]]:
     """Bring asv's files up to date, and return the launches behind them, by machine and release."""
-    results, with_extras = Path(conf.results_dir), bool(extras_of(conf))
-    measured: dict[str, dict[str, Series]] = {}
-    for machine, series in best_series(read_runs(results) if runs is None else runs).items():
-        own = [each for each in series.values() if _belongs_to(suite, each[0].case, with_extras)]
-        if own:
-            measured[machine] = _by_release(own)
-    written = set()
-    for release, cases in (item for by_release in measured.values() for item in by_release.items()):
-        Releases.stored[release] = next(iter(cases.values()))[0].context.released
-        written.add(_write(conf, suite, release, cases))
+    results, measured, written = Path(conf.results_dir), {}, set()
+    for ledger in ledgers_of(read_runs(results)) if ledgers is None else ledgers:
+        if by_release := releases_in(ledger.own.series, conf, suite):
+            measured[ledger.name] = by_release
+        for release, cases in by_release.items():
+            Releases.stored[release] = next(iter(cases.values()))[0].context.released
+            written.add(_write(conf, suite, ledger, release, cases))
     for path in set(results.glob(f"*/*-{NAME}.json")) - written:
         path.unlink(missing_ok=True)
         with contextlib.suppress(OSError):
@@ -65,8 +63,9 @@ def _belongs_to(suite: Suite, case: CaseId, with_extras: bool) -> bool:
     return in_suite and case.recipe is not None and bool(case.recipe.additions) == with_extras and not case.setting
 
 
-def _by_release(series: Sequence[list[Launch]]) -> dict[str, Series]:
+def releases_in(every: Series, conf: Any, suite: Suite) -> dict[str, Series]:
     """asv keeps one result for a release. It gets those made with this shell's settings, or else the commonest."""
+    series = [each for each in every.values() if _belongs_to(suite, each[0].case, bool(extras_of(conf)))]
     ambients = [launches[0].context.ambient for launches in series]
     choices = {repr(one): one for one in ambients}.values()
     by_release: dict[str, Series] = {}
@@ -79,10 +78,11 @@ def _by_release(series: Sequence[list[Launch]]) -> dict[str, Series]:
     return by_release
 
 
-def _write(conf: Any, suite: Suite, release: str, cases: Series) -> Path:
+def _write(conf: Any, suite: Suite, ledger: Ledger, release: str, cases: Series) -> Path:
     """`cases` are in the order in which they were measured."""
     latest = next(reversed(cases.values()))[0]
-    context, machine = latest.context, asv_machine(latest.machine)
+    context, machine = latest.context, asv_machine(ledger.source.hardware)
+    machine.machine = ledger.name
     machine.save(conf.results_dir)
     date = Releases("", "").get_date(release)
     imported = {name: version for launches in cases.values() for name, version in launches[0].context.packages.items()}

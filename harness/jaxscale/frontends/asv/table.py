@@ -1,7 +1,9 @@
 """asv's table of two releases, marked by the judge's verdicts instead of asv's own statistics."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 from asv.commands.compare import unroll_result
@@ -14,6 +16,7 @@ from jaxscale.common.figures import rounded
 from jaxscale.common.progress import one_line, show
 from jaxscale.frontends.asv.suite import Benchmark, Suite
 from jaxscale.judge.findings import outcome_findings
+from jaxscale.judge.pairs import typical
 from jaxscale.judge.summary import ByCase
 from jaxscale.model.cases import CaseId
 from jaxscale.model.comparisons import Comparison
@@ -27,6 +30,8 @@ _TITLES = {
     "+!": "Benchmarks that have got worse:",
     "x": "Benchmarks that are not comparable:",
 }
+_FOLDED = {" ": "unchanged", "?": "inconclusive", "x": "incomparable"}
+_LONG_TABLE = 60
 _LEGEND = "+ worse, - better, ! fails now, * runs again, ? inconclusive, x not comparable"
 
 
@@ -53,6 +58,9 @@ class _Row(NamedTuple):
     after: str
     ratio: float | None
     name: str
+    is_timed: bool  # it shows the steady time
+    is_a_plan: bool
+    is_suspect: bool
 
 
 def show_table(
@@ -61,6 +69,7 @@ def show_table(
     """`args` has asv's options `only_changed`, `sort` and `split`."""
     rows = [row for benchmark in benchmarks for row in _rows(suite, benchmark, judged)]
     rows = sorted((row for row in rows if row.mark in "+-!?" or not args.only_changed), key=lambda row: row.name)
+    rows, folded = (rows, []) if args.verbose else _folded(rows)
     if args.sort == "ratio":
         rows.sort(key=lambda row: -(row.ratio or math.inf))
     headers = ("Change", f"Before [{releases[0]}]", f"After [{releases[1]}]", "Ratio", "Benchmark (Parameter)")
@@ -70,6 +79,16 @@ def show_table(
             show(heading + tabulate(cells, headers, tablefmt="github", disable_numparse=True))
     if rows:
         show(f"\n{_LEGEND}")
+    for (is_a_plan, mark), count in sorted(Counter((row.is_a_plan, row.mark) for row in folded).items()):
+        show(f"not shown: {count} {_FOLDED[mark]} rows{' of plans' if is_a_plan else ''}; --verbose lists them")
+
+
+def _folded(rows: list[_Row]) -> tuple[list[_Row], list[_Row]]:
+    """The rows to show, and those that a long table only counts: never a change, a sign of one, or a steady time."""
+    if len(rows) <= _LONG_TABLE:
+        return rows, []
+    tells = [row.mark not in _FOLDED or row.is_suspect or row.is_timed for row in rows]
+    return list(compress(rows, tells)), list(compress(rows, (not telling for telling in tells)))
 
 
 def _cells(row: _Row) -> tuple[str, ...]:
@@ -94,8 +113,14 @@ def _rows(suite: Suite, benchmark: Benchmark, judged: Judged) -> Iterator[_Row]:
         verdict = verdicts.get(comparison.other) if comparison else None
         kinds = {one.kind for one in outcome_findings(comparison, judged.launches)} if comparison else set()
         ratio = new.number / old.number if old.number and new.number else None
-        if verdict and verdict.ratio:
-            ratio = 1 / verdict.ratio if getattr(method, "is_rate", False) else verdict.ratio
+        if verdict and verdict.ratio and verdict.before and old.number and new.number:
+            # The ratio comes from pairs, so the two medians would not give it.
+            power, median = (
+                -1 if getattr(method, "is_rate", False) else 1,
+                typical(judged.launches[verdict.baseline], verdict.metric),
+            )
+            ratio, figure = verdict.ratio**power, old.number * (verdict.before / (median or verdict.before)) ** power
+            old, new = (_Value(one, human_value(rounded(one), benchmark["unit"])) for one in (figure, figure * ratio))
         counts_failures = benchmark["name"].endswith(".track_failure_rate")
         if "failure" in kinds and (counts_failures or new.number is None):
             mark = "+" if counts_failures else "!"
@@ -103,7 +128,9 @@ def _rows(suite: Suite, benchmark: Benchmark, judged: Judged) -> Iterator[_Row]:
             mark = "-" if counts_failures else "*"
         else:
             mark = _mark(verdict)
-        yield _Row(mark, old.text, new.text, ratio, name)
+        is_timed = getattr(method, "metric", None) == "run" and not getattr(method, "is_rate", False)
+        is_suspect = bool(verdict and verdict.suspect)
+        yield _Row(mark, old.text, new.text, ratio, name, is_timed, family.compile_only, is_suspect)
 
 
 def _mark(verdict: Verdict | None) -> str:

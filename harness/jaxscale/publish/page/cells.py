@@ -8,9 +8,10 @@ from jaxscale.axes.counts import describe_case
 from jaxscale.common.figures import counted, rounded
 from jaxscale.common.privacy import digest_of_text
 from jaxscale.common.progress import one_line, printable_lines
+from jaxscale.judge.pairs import typical
 from jaxscale.judge.summary import summarise
-from jaxscale.ledger.joints import History
-from jaxscale.ledger.table import Table, row_of
+from jaxscale.ledger.ledger import Ledger
+from jaxscale.ledger.table import row_of
 from jaxscale.model.cases import CaseId
 from jaxscale.model.launches import Failure, Hardware, Launch
 from jaxscale.publish.page.records import Cell, Row
@@ -19,13 +20,13 @@ from jaxscale.publish.page.records import Cell, Row
 class Cells:
     """`index` gives the place of a case's cell in `cells`."""
 
-    def __init__(self, history: History, table: Table, own: Collection[CaseId]) -> None:
+    def __init__(self, ledger: Ledger, own: Collection[CaseId]) -> None:
         rows: dict[CaseId, int] = {}
-        self.index = {case: number for number, case in enumerate(table.launches)}
+        self.index = {case: number for number, case in enumerate(ledger.table.launches)}
         self.cells = []
-        for case, launches in table.launches.items():
+        for case, launches in ledger.table.launches.items():
             cell = _cell(rows.setdefault(row_of(case), len(rows)), case, launches)
-            cell.joint = describe_hardware(launches[0].machine) if case in history.joints else None
+            cell.joint = describe_hardware(launches[0].machine) if case in ledger.joints else None
             cell.own = case in own
             self.cells.append(cell)
         self.rows = [Row(key_of(row), title_of(row), group_of(row)) for row in rows]
@@ -61,10 +62,9 @@ def describe_hardware(hardware: Hardware) -> str:
 
 
 def _cell(row: int, case: CaseId, launches: Sequence[Launch]) -> Cell:
-    values = {
-        metric: [rounded(value, 3) for launch in launches if (value := launch.value(metric))] for metric in case.metrics
-    }
-    cell = Cell(row, case.environment, "ok", len(launches), {metric: each for metric, each in values.items() if each})
+    figures = {metric: rounded(figure, 3) for metric in case.metrics if (figure := typical(launches, metric))}
+    values = {name: [rounded(value, 3) for launch in launches if (value := launch.value(name))] for name in figures}
+    cell = Cell(row, case.environment, "ok", len(launches), values, figures)
     if any(launch.outcome != "ok" for launch in launches):
         summary = summarise(launches)
         cell.outcome, cell.failures = summary.outcome, summary.failures

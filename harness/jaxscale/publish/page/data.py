@@ -1,18 +1,16 @@
 """Gather everything that the page shows: a history for each machine, and the atlas."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 
-from jaxscale.judge.thresholds import POLICIES
 from jaxscale.ledger.announcements import announce
-from jaxscale.ledger.archive import Archive, archives_of
-from jaxscale.ledger.joints import History
+from jaxscale.ledger.archive import Archive
+from jaxscale.ledger.ledger import Ledger, ledgers_of
 from jaxscale.ledger.plans import environments_in
-from jaxscale.ledger.series import Series, as_measured
+from jaxscale.ledger.series import PLANS, Series, Source, as_measured, by_source
 from jaxscale.ledger.stories import stories_of
-from jaxscale.ledger.table import Table
 from jaxscale.model.cases import CaseId
-from jaxscale.model.launches import COMPILER
 from jaxscale.publish.page.atlas import atlas_of
 from jaxscale.publish.page.cells import Cells, describe_hardware
 from jaxscale.publish.page.method import method
@@ -25,22 +23,23 @@ from jaxscale.store.runs import Run
 
 def page_data(runs: Sequence[Run], own_runs: Collection[str] = ()) -> Page:
     """`own_runs` are the ids of those that the reader has measured."""
-    archives = archives_of(runs)
-    plans = archives.pop(COMPILER.name, Archive([], {}))
-    names = sorted(archives, key=lambda name: -len(archives[name].series))
-    own = {(one.machine.cpu, as_measured(one)) for run in runs if run.id in own_runs for one in run.launches}
+    own: dict[Source, set[CaseId]] = defaultdict(set)
+    for run in (run for run in runs if run.id in own_runs):
+        for source, launches in by_source(run.launches).items():
+            own[source].update(map(as_measured, launches))
     machines = []
-    for name in names:
-        series = archives[name].series
-        others = [archives[one] for one in names[1:]] if name == names[0] else []
-        own_cases = {case for case, each in series.items() if (each[0].machine.cpu, case) in own}
-        machines.append(_machine(name, History(archives[name], others), series, own_cases))
-    return Page(machines, atlas_of(plans, {case for _, case in own}), method(), POLICIES["change"].threshold)
+    plans = Archive()
+    for ledger in ledgers_of(runs):
+        if ledger.source == PLANS:
+            plans = ledger.own
+            continue
+        machines.append(_machine(ledger, own[ledger.source]))
+    return Page(machines, atlas_of(plans, own[PLANS]), method())
 
 
-def _machine(name: str, history: History, measured_here: Series, own: set[CaseId]) -> Machine:
-    table = Table(history.series, [(one.baseline, one.case) for one in history.judged_in_runs()])
-    stories, cells = stories_of(announce(history, table), table), Cells(history, table, own)
+def _machine(ledger: Ledger, own: set[CaseId]) -> Machine:
+    table, hardware = ledger.table, ledger.source.hardware
+    stories, cells = stories_of(announce(ledger, table), table), Cells(ledger, own)
     for index, story in enumerate(stories):
         cells.mark({member.finding.case for member in story.members}, index)
     examples = {case.environment: case for case in table.launches}
@@ -48,19 +47,19 @@ def _machine(name: str, history: History, measured_here: Series, own: set[CaseId
     for case, launches in table.launches.items():
         if not case.pins:
             packages[case.environment] |= next((one.context.packages for one in launches if one.context.packages), {})
-    hardware = max((each[0].machine for each in measured_here.values()), key=lambda one: one.accelerator)
+    worded = [told(story, table, cells) for story in stories]
     return Machine(
-        name=name,
-        title=f"{describe_hardware(hardware)}, {hardware.memory_gb} GB",
+        name=ledger.name,
+        title=f"{describe_hardware(hardware)}, {hardware.memory_gb} GB, timed by the {ledger.source.rule} call",
         measured=_dates(table.launches),
-        own="none" if not own else "all" if own >= measured_here.keys() else "some",
+        own="none" if not own else "all" if own >= ledger.own.series.keys() else "some",
         titles={one: examples[one].environment_title for one in environments_in(table.launches)},
         packages=packages,
         rows=cells.rows,
         cells=cells.cells,
-        tracks=tracks_of(history, table, cells),
-        stories=[told(story, table, cells) for story in stories],
-        ranks=rank_answers(history, table, stories, cells),
+        tracks=tracks_of(ledger, cells, worded),
+        stories=worded,
+        ranks=rank_answers(ledger, table, stories, cells),
     )
 
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from jaxscale.judge.levels import Level
+from jaxscale.ledger.ledger import Fate
 from jaxscale.ledger.stories import Status
 from jaxscale.model.cases import Metric
 from jaxscale.model.comparisons import Question
@@ -12,7 +12,8 @@ from jaxscale.model.launches import Failure, Outcome
 from jaxscale.model.places import Place, Span
 
 Details = list[tuple[str, str]]  # labelled lines
-MoveState = Literal["worse", "better", "same", "maybe-worse", "maybe-better", "open"]
+MoveState = Literal["worse", "better", "same", "maybe-worse", "maybe-better", "no-step", "open"]
+Tone = Literal["good", "care", "bad", "unknown"]
 
 
 class Row(Struct):
@@ -31,6 +32,7 @@ class Cell(Struct, omit_defaults=True):
     outcome: Outcome
     launches: int
     values: dict[Metric, list[float]]
+    figures: dict[Metric, float]  # their medians
     failures: int = 0
     failure: Failure | None = None
     stories: list[int] = []
@@ -38,12 +40,31 @@ class Cell(Struct, omit_defaults=True):
     own: bool = False
 
 
-class Move(Struct, array_like=True, omit_defaults=True):
+class Move(Struct, frozen=True, array_like=True, omit_defaults=True):
     """A verdict on one metric between two cells."""
 
+    metric: Metric
     state: MoveState
-    ratio: float | None
+    figures: tuple[float, float] | None = None  # of its ratio, unless they are the cells' own
     reason: str | None = None
+
+
+class Crossing(Struct, frozen=True, array_like=True):
+    """What going from one value to another does to one line."""
+
+    fate: Fate
+    is_carried: bool
+    moves: tuple[Move, ...]
+
+
+class Upgrade(Struct, array_like=True):
+    """The answer for going from one value of a track to another."""
+
+    tone: Tone
+    answer: str
+    tally: str
+    reasons: list[int]  # stories, the largest first
+    crossings: dict[int, int]  # for the index of each line that has both values, that of its crossing
 
 
 class Point(Struct, omit_defaults=True):
@@ -52,9 +73,7 @@ class Point(Struct, omit_defaults=True):
     at: int  # the index of its value in the track
     cell: int
     fair: float | None = None  # the time that would be fair, over that of the line's first timed point
-    moves: dict[int, dict[Metric, Move]] = {}  # by the value that it is compared with
-    levels: dict[Metric, Level] = {}
-    answer: int = 0  # the same for points that compute the same thing
+    step: tuple[Move, ...] = ()  # what has changed, or may have, since the last point with times
 
 
 class Line(Struct):
@@ -73,6 +92,8 @@ class Track(Struct):
     numbers: list[float] | None  # of the values, if they are counts or sizes
     lines: list[Line]
     usual_pairs: dict[str, tuple[int, int]]  # by the environment of its lines, which is empty if they have none
+    upgrades: dict[str, Upgrade] = {}  # by that environment and the indices of two values, joined by spaces
+    crossings: list[Crossing] = []  # each once, since most pairs share theirs
 
 
 class Explanation(Struct, omit_defaults=True):
@@ -169,4 +190,3 @@ class Page(Struct):
     machines: list[Machine]  # the longest history first
     atlas: Atlas
     method: list[str]
-    threshold: float  # of a change, for the answer's wording

@@ -1,7 +1,7 @@
 "use strict";
 // Every string reaches the page as a text node or an attribute, never as markup.
 
-const { machines, atlas, method, threshold } = JSON.parse(document.getElementById("data").textContent);
+const { machines, atlas, method } = JSON.parse(document.getElementById("data").textContent);
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {

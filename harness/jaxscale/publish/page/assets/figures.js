@@ -1,10 +1,6 @@
 // Numbers and outcomes in words.
 
-function median(values = []) {
-  const sorted = [...values].sort((a, b) => a - b);
-  return sorted.length ? (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2 : null;
-}
-const short = (value) => String(value >= 10 ? Math.round(value) : Number(value.toPrecision(2)));
+const short = (value) => String(value >= 100 ? Math.round(value) : Number(value.toPrecision(3)));
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
 
@@ -37,7 +33,7 @@ const OUTCOMES = {
   "silent-exit": "○ silent exit", unsupported: "n/a",
 };
 
-const levelOf = (cell, metric) => (cell.failures ? null : median(cell.values[metric]));
+const levelOf = (cell, metric) => (cell.failures ? null : cell.figures[metric] ?? null);
 
 function cellText(cell, metric) {
   const level = levelOf(cell, metric);

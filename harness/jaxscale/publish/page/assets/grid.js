@@ -8,17 +8,14 @@ function caseCell(machine, cell, metric, step) {
     .find((member) => machine.cells[member.cell] === cell && member.metric === metric);
   const marks = [step && moveMark(step), blowUp && "◆", cell.joint && "○"].filter(Boolean).join(" ");
   const level = levelOf(cell, metric);
-  const style = level == null ? cell.outcome : MOVE_STYLES[step?.[0]] ?? (blowUp && "blowup");
-  const title = cell.failure?.detail ?? blowUp?.sentence ?? (cell.joint && `measured on ${cell.joint}`) ?? step?.[2];
+  const style = level == null ? cell.outcome : MOVE_STYLES[step?.state] ?? (blowUp && "blowup");
+  const title = cell.failure?.detail ?? blowUp?.sentence ?? (cell.joint && `measured on ${cell.joint}`) ?? step?.reason;
   return td(link(caseAddress(machine, cell, metric), marks && [html("small", {}, marks), " "], cellText(cell, metric)), level, { class: style, title });
 }
 
-// The verdict against the nearest earlier value that it has one for.
-const stepAt = (point, metric) => point.moves?.[Math.max(...Object.keys(point.moves).filter((at) => at < point.at))]?.[metric];
-
 function lineCells(machine, line, places, metric) {
   const points = new Map(line.points.map((point) => [point.at, point]));
-  return places.map((at) => points.get(at)).map((point) => caseCell(machine, machine.cells[point?.cell], metric, point && stepAt(point, metric)));
+  return places.map((at) => points.get(at)).map((point) => caseCell(machine, machine.cells[point?.cell], metric, point && moveOn(metric, point.step)));
 }
 
 const placesOf = (lines) => [...new Set(lines.flatMap((line) => line.points.map((point) => point.at)))].sort((a, b) => a - b);

@@ -69,7 +69,7 @@ function lineChart(machine, track, line, metric) {
   const launches = line.points.flatMap(({ at, cell }) => (machine.cells[cell].values[metric] ?? []).map((value) => ({ at, value })));
   const fairName = track.question === "growth" ? "linear growth" : "fair share";
   const fair = line.points.filter((point) => metric === "run" && point.fair).map((point, _, [first]) => {
-    const value = point.fair * median(machine.cells[first.cell].values.run);
+    const value = point.fair * machine.cells[first.cell].figures.run;
     return { at: point.at, value, tells: [`${fairName}: ${amount(value, metric)}`] };
   });
   const box = chart(title, 270, (svg, width) => {

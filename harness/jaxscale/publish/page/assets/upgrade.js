@@ -1,66 +1,5 @@
 // "Can I upgrade from X to Y?": the card on the first screen, and the two side by side.
 
-const SLOWDOWNS = {
-  run: [(cases) => `${cases} got slower`, "slower"],
-  first_call: [(cases) => `the first call got slower in ${cases}`, "with a slower first call"],
-  memory: [(cases) => `peak memory grew in ${cases}`, "using more memory"],
-  value: [(cases) => `a tracked value rose in ${cases}`, "with a higher tracked value"],
-};
-
-const movesIn = (crossing, state, metric) =>
-  Object.entries(crossing.moves).filter(([own, move]) => move[0] === state && (metric ?? own) === own).map(([, move]) => move);
-
-// The tone and the sentence. "Yes" takes a verdict of same or better on every metric of every case that both have.
-function upgradeAnswer(all) {
-  const having = (state, metric) => all.filter((crossing) => movesIn(crossing, state, metric).length);
-  const cases = (some) => counted(some.length, "case");
-  const upTo = (state, metric) => `by up to ${times(Math.max(...all.flatMap((one) => movesIn(one, state, metric).map((move) => move[1]))))}`;
-  const reason = (state) => all.flatMap((one) => movesIn(one, state))[0][2];
-  const [lost, wrong] = [all.filter((one) => one.isLost), all.filter((one) => one.changesAnswer)];
-  if (!all.length) return ["unknown", "No case was measured on both, with the same settings."];
-  if (lost.length) return ["bad", `Not without checking: ${cases(lost)} stopped working.`];
-  if (wrong.length) return ["bad", `Not without checking: the answer changed in ${cases(wrong)}.`];
-  for (const [metric, [words]] of Object.entries(SLOWDOWNS))
-    if (having("worse", metric).length) return ["care", `With care: ${words(cases(having("worse", metric)))}, ${upTo("worse", metric)}.`];
-  if (having("maybe-worse").length)
-    return ["care", `Check first: ${cases(having("maybe-worse"))} may be slower, ${upTo("maybe-worse")} (${reason("maybe-worse")}).`];
-  if (withoutVerdict(all).length) {
-    const why = reason(having("open").length ? "open" : "maybe-better");
-    return ["unknown", `Not known: no slowdown was shown, but there is no verdict on ${cases(withoutVerdict(all))} (${why}).`];
-  }
-  if (all.some((one) => one.isIndirect)) return ["unknown", "Probably: the steps between them leave no case slower or broken, but no run has compared the two."];
-  return ["good", `Yes, as far as these cases show: none breaks, or takes ${threshold}x as long.`];
-}
-
-const withoutVerdict = (all) => all.filter((one) => ["open", "maybe-worse", "maybe-better"].some((state) => movesIn(one, state).length));
-
-function upgradeTally(all) {
-  const count = (state, metric) => all.filter((crossing) => movesIn(crossing, state, metric).length).length;
-  const counts = [
-    [all.filter((one) => one.isLost).length, "no longer working"], [all.filter((one) => one.changesAnswer).length, "with another answer"],
-    ...Object.entries(SLOWDOWNS).map(([metric, [, words]]) => [count("worse", metric), words]),
-    [count("better", "run"), "faster"], [all.filter((one) => one.isGained).length, "no longer failing"],
-    [withoutVerdict(all).length, "with a metric in doubt"],
-  ];
-  return `Of ${counted(all.length, "case")}: ${counts.filter(([number]) => number).map((one) => one.join(" ")).join(", ") || "no change"}.`;
-}
-
-// The stories behind what is lost or worse, the largest first. Going backwards, it is the gains that are lost.
-function reasonsFor(machine, all, isBackwards) {
-  const failures = all.filter((one) => one.isLost).flatMap((one) => (one.now.stories ?? []).map((index) => machine.stories[index]));
-  const answers = all.filter((one) => one.changesAnswer).flatMap((one) => one.steps).filter((story) => story.kind === "changed-answer");
-  const worst = (one) => Math.max(0, ...movesIn(one, "worse").map((move) => move[1]));
-  const steps = all.filter(worst).sort((a, b) => worst(b) - worst(a)).map((one) => {
-    const sizeOf = (story) => Math.max(0, ...story.members.filter((member) =>
-      one.line.points.some(({ cell }) => cell === member.cell) && movesIn(one, "worse", member.metric).length).map((member) => member.size));
-    const own = one.steps.filter((story) => story.confirmed && story.kind === (isBackwards ? "improvement" : "regression") && sizeOf(story));
-    // A step that a later one on the way has undone is no reason.
-    const undone = (story) => Boolean(story.mended) && own.some((other) => !other.mended);
-    return own.sort((a, b) => undone(a) - undone(b) || sizeOf(b) - sizeOf(a))[0];
-  });
-  return [...new Set([...failures.filter((story) => story.kind === "failure"), ...answers, ...steps.filter(Boolean)])];
-}
-
 function shardingChanges(from, to) {
   const [before, after] = [from, to].map((name) => atlas.environments.indexOf(name));
   return atlas.primitives.flatMap((primitive) => {
@@ -72,15 +11,20 @@ function shardingChanges(from, to) {
 function upgradeOf(machine, track, lines) {
   const [from, to] = ["from", "to"].map((side, index) => chosen(side, track.values, track.values[track.usual_pairs[lines[0].on ?? ""][index]], track.name));
   const [start, end] = [from, to].map((value) => track.values.indexOf(value));
-  const all = from === to ? [] : crossings(machine, track, lines, start, end);
-  const [tone, answer] = from === to ? ["unknown", `Both sides are ${from}: choose two that differ.`] : upgradeAnswer(all);
+  const unknown = from === to ? `Both sides are ${from}: choose two that differ.` : "No case was measured on both, with the same settings.";
+  const [tone, answer, tally, reasons, crossings] = track.upgrades[`${lines[0].on ?? ""} ${start} ${end}`] ?? ["unknown", unknown, "", [], {}];
+  const all = Object.entries(crossings).map(([index, crossing]) => {
+    const [line, [fate, , moves]] = [track.lines[index], track.crossings[crossing]];
+    const [old, now] = [start, end].map((at) => machine.cells[line.points.find((point) => point.at === at).cell]);
+    return { line, old, now, moves, isLost: fate === "lost", isGained: fate === "gained" };
+  });
   const options = { keeps: { from, to } };
   return {
-    from, to, start, end, all, isOfEnvironments: lines[0].on == null, reasons: reasonsFor(machine, all, start > end),
+    from, to, start, end, all, isOfEnvironments: lines[0].on == null, reasons: reasons.map((index) => machine.stories[index]),
     head: [
       html("p", {}, chooser("From", "from", track.values, from, options), chooser("to", "to", track.values, to, options)),
       html("p", { class: "answer " + tone, "aria-live": "polite" }, answer),
-      all.length > 0 && html("p", {}, upgradeTally(all)),
+      all.length > 0 && html("p", {}, tally),
     ],
   };
 }
@@ -108,13 +52,16 @@ function compareView(machine) {
   const [metric, metricChooser] = metricChoice(machine.cells);
   const [before, after] = [from, to].map((on) => (isOfEnvironments ? machine.packages[on] : {}));
   const differing = Object.keys(before).filter((name) => after[name] && before[name] !== after[name]);
-  const order = (one) => (one.isLost ? Number.MAX_VALUE : one.moves[metric]?.[1] ?? 1);
+  const moveOf = (one) => moveOn(metric, one.moves, one.old, one.now);
+  const order = (one) => (one.isLost ? Number.MAX_VALUE : moveOf(one)?.ratio ?? 1);
   const rows = all.toSorted((a, b) => order(b) - order(a)).map((one) => {
-    const move = one.moves[metric];
+    const move = moveOf(one);
     const text = one.isLost ? "stops working" : one.isGained ? "runs again" : move ? moveText(move, metric) : "–";
+    // The ratio may come from another run than the cells do, so they show its own figures.
+    const sides = [one.old, one.now].map((cell, side) => (move?.ratio ? { ...cell, figures: { [metric]: move.figures[side] } } : cell));
     return [
-      link(caseAddress(machine, one.now), wrapping(one.line.title)), caseCell(machine, one.old, metric), caseCell(machine, one.now, metric),
-      td(link(caseAddress(machine, one.now), text), order(one), { class: one.isLost ? "failure" : MOVE_STYLES[move?.[0]], title: move?.[2] }),
+      link(caseAddress(machine, one.now), wrapping(one.line.title)), ...sides.map((cell) => caseCell(machine, cell, metric)),
+      td(link(caseAddress(machine, one.now), text), order(one), { class: one.isLost ? "failure" : MOVE_STYLES[move?.state], title: move?.reason }),
     ];
   });
   const plans = (isOfEnvironments ? shardingChanges(from, to) : []).map(([primitive, old, now]) =>

@@ -1,0 +1,74 @@
+"""A call costs what it does in the user's own loop."""
+
+import pytest
+from jaxscale.axes.variant import variant
+from jaxscale.judge.answers import changed_answer
+
+from support import NEW, launch_once, measured, write
+
+STALLS = """
+    import itertools, time
+    def build(every=20):
+        count = itertools.count(1)
+        return (lambda: time.sleep(0.005 + (0.01 * every if every and next(count) % every == 0 else 0))), ()
+"""
+LOADER = """
+    import queue, threading, time
+    def build(read_ms):
+        batches = queue.Queue(2)
+        def load():
+            while True:
+                time.sleep(read_ms / 1000)
+                batches.put(1.0)
+        threading.Thread(target=load, daemon=True).start()
+        return (lambda: (batches.get(), time.sleep(0.005))[0]), ()
+"""
+KEEPS_HISTORY = """
+    import time, numpy as np
+    def build(ms):
+        history = []
+        return (lambda: (time.sleep(ms / 1000), history.append(np.ones(250_000, np.float32)))[0]), ()
+"""
+
+
+def verdicts(code, vary, status):
+    result = measured(f"jaxscale run {write('app.py', code)}:build --jax {NEW} --vary {vary}", status)
+    return {one["metric"]: one for one in result["verdicts"]}
+
+
+def test_occasional_slow_calls_count():
+    launch = launch_once(write("app.py", STALLS) + ":build", loop_calls=None)
+    assert 0.015 <= launch.run_s < 0.025
+    assert not launch.loop.is_even
+
+
+def test_ranks_make_the_same_number_of_calls():
+    code = "import time\nfrom mpi4py import MPI\nworld = MPI.COMM_WORLD\n"
+    code += "def build(): return (lambda: (time.sleep(0.002 * world.rank), world.Barrier())[0]), ()"
+    launch = launch_once(write("app.py", code) + ":build", loop_calls=None, ranks=(2,))
+    assert (launch.outcome, launch.loop.calls > 50) == ("ok", True)
+
+
+@pytest.mark.long
+def test_a_loaders_wait_does_not_pass_while_the_other_side_runs():
+    run = verdicts(LOADER, "read_ms=1,25", 1)["run"]
+    assert (run["state"], run["conditions"]["interleaved"], run["after"] > 0.022) == ("changed", False, True)
+
+
+@pytest.mark.long
+def test_a_faster_side_does_not_seem_to_keep_more():
+    assert verdicts(KEEPS_HISTORY, "ms=20,0", 0)["memory"]["state"] == "same"
+
+
+@pytest.mark.parametrize(
+    ("result", "words"),
+    [
+        ("np.float32('nan' if bad and next(count) > 2 else 1)", "in a later call, it has 1 non-finite"),
+        ("types.SimpleNamespace(loss=np.float32('nan' if bad else 1))", "it has 1 non-finite"),
+        ("{1: 1.0, 'loss': 1.0 + bad}", "output ['loss'] differs"),
+    ],
+)
+def test_answers_are_seen_late_and_inside_any_container(result, words):
+    code = f"import itertools, types, numpy as np\ndef build(bad):\n count = itertools.count()\n return lambda: {result}, ()"
+    good, bad = launch_once(write("app.py", code + "\nbuild.params = {'bad': [0, 1]}") + ":build", loop_calls=10)
+    assert changed_answer(variant("bad"), [good], [bad]).startswith(words)
