@@ -19,7 +19,7 @@ from jaxscale.environments.uv import run_uv
 
 ROOT = Path(__file__).parents[1]
 CURRENT = Path(sys.executable).parent
-RELEASED_COMMIT = "9153cc6"
+RELEASED_COMMIT = "c475427"
 KERNELS = ["elementwise", "matmul", "sort", "cumsum", "softmax", "fft", "stencil", "gather", "solve", "scatter"]
 # A release and its patch, on which the kernels take the same time.
 TWINS = ("0.12.0", "0.12.0.1")

@@ -69,6 +69,7 @@ def test_a_faster_side_does_not_seem_to_keep_more():
     ],
 )
 def test_answers_are_seen_late_and_inside_any_container(result, words):
-    code = f"import itertools, types, numpy as np\ndef build(bad):\n count = itertools.count()\n return lambda: {result}, ()"
+    code = "import itertools, types, numpy as np\ndef build(bad):\n count = itertools.count()\n"
+    code += f" return lambda: {result}, ()"
     good, bad = launch_once(write("app.py", code + "\nbuild.params = {'bad': [0, 1]}") + ":build", loop_calls=10)
     assert changed_answer(variant("bad"), [good], [bad]).startswith(words)

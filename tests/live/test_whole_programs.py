@@ -70,7 +70,8 @@ def test_every_launch_gets_the_piped_input():
 
 def test_a_cache_that_the_first_side_leaves_is_refused_again_and_again():
     code = "import os, sys, time\nif not os.path.exists('made'):\n time.sleep(float(sys.argv[1])); open('made', 'w')"
-    line = f"jaxscale run {write('app.py', code + chr(10) + 'time.sleep(0.1)')} --jax {NEW} --vary s=0.01,0.5 OPTIONS -- {{s}}"
+    write("app.py", code + "\ntime.sleep(0.1)")
+    line = f"jaxscale run app.py --jax {NEW} --vary s=0.01,0.5 OPTIONS -- {{s}}"
     for _ in range(2):
         assert "relies on made" in refusal(line.replace("OPTIONS", ""))
     assert measured(line.replace("OPTIONS", "--prepare 'rm -f made'"), 1)["findings"][0]["kind"] == "regression"
