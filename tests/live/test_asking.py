@@ -9,7 +9,7 @@ import jaxscale
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from jaxscale.frontends.operations import bisect, explain
+from jaxscale.frontends.operations import explain
 from jaxscale.frontends.planning import resolve, target_of
 from jaxscale.frontends.spans import resolve_span
 from jaxscale.model.readers import variants
@@ -17,7 +17,9 @@ from jaxscale.model.request import Request
 from jaxscale.publish import terminal
 from jaxscale.publish.columns import lay_out
 from jaxscale.store.runs import read_runs
+from jaxscale.study.bisect.bisection import search
 from jaxscale.study.explain.remedies import variables
+from jaxscale.study.study import studying
 from msgspec.structs import replace
 
 from support import BIN, NEW, RESULTS, command, measured, refusal, write
@@ -58,15 +60,15 @@ def test_threshold(option, state, excludes):
 
 
 @pytest.mark.parametrize("verb", ["run", "explain", "bisect"])
-def test_a_budget_that_runs_out_calls_the_rest_inconclusive(verb):
+def test_a_budget_that_runs_out_before_a_pair_has_measured_nothing(verb):
     write(
         "app.py", "import time, jax\ndef build():\n return time.sleep, (600 if jax.__version__ == '0.4.26' else 0.002,)"
     )
-    done = command(f"jaxscale {verb} app.py:build --jax 0.4.25,0.4.26 --budget 4 --results results")
-    assert "1 inconclusive; a change of any size could have been missed" in done.stdout.splitlines()[-1]
+    done = command(f"jaxscale {verb} app.py:build --jax 0.4.25,0.4.26 --budget 4 --results results", 2)
+    assert "1 not measured" in done.stdout.splitlines()[-1]
     assert "the budget ran out" in done.stderr
     assert "newest good release  0" not in done.stdout
-    assert {one.state for run in read_runs(RESULTS) for one in run.verdicts} <= {"inconclusive"}
+    assert {one.state for run in read_runs(RESULTS) for one in run.verdicts} <= {"not-measured"}
 
 
 def test_a_long_measurement_says_so_after_its_first_launch(monkeypatch, capsys):
@@ -161,7 +163,9 @@ def test_bisect_tells_the_largest_step_first():
     def tell(step):
         told.append((step.to, sum(one.case.environment == "0.4.25" for one in read_runs(RESULTS)[0].launches)))
 
-    bisect(resolve_span(request, target_of(request)), request, tell, blames=False)
+    span = resolve_span(request, target_of(request))
+    with studying("bisect", span.plan, request) as study:
+        search(study, span, tell, blames=False)
     assert [to for to, _ in told] == ["0.4.31", "0.4.26"]
     assert told[0][1] == 1  # the small step has had no more than its first launch
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from jaxscale.frontends.cli import run_command
 
-from support import NEW, ROOT, command, refusal, write
+from support import NEW, OLD, ROOT, command, measured, refusal, write
 
 
 @pytest.fixture
@@ -155,3 +155,25 @@ def test_report_needs_a_folder_of_results(refused):
     write("results/launches/machine/run.jsonl", "")
     assert "no launches/ folder" in refused("jaxscale report --results results/launches")[-1]
     assert not list(Path().rglob("*.html"))
+
+
+def test_a_repeated_option_adds_values():
+    write("app.py", "import time\ntime.sleep(0.02)")
+    cases = measured(f"jaxscale run app.py --jax {NEW} --jax {OLD} --ranks 1 --ranks=2", None)["cases"]
+    assert [(one["ranks"], one["jax"]) for one in cases] == [(1, NEW), (1, OLD), (2, NEW), (2, OLD)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "meant"),
+    [
+        (f"app.py --jax {OLD} {NEW}", f"--jax {OLD},{NEW}"),
+        (f"--jax {OLD}, v{NEW} app.py", f"--jax {OLD},v{NEW}"),
+        ("app.py --ranks 1 2", "--ranks 1,2"),
+        ("app.py --devices=1 2 4", "--devices 1,2"),
+        (f"app.py --python {sys.prefix} {sys.executable}", f"--python {sys.prefix},{sys.executable}"),
+        ("app.py --env A=1 B=2", "--env A=1 --env B=2"),
+    ],
+)
+def test_a_value_after_a_space_does_not_go_to_the_program(arguments, meant):
+    write("app.py", "")
+    assert f"write {meant}" in refusal(f"jaxscale run {arguments}")

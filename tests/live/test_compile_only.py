@@ -89,6 +89,8 @@ def test_only_what_the_user_did_not_replicate_is_a_blow_up(release):
     shardings = {case.params["name"]: case.sharding for case in result.cases if case.devices == 256}
     expected = {"closure": "splits", "half_a_grid": "splits with traffic", "cumsum": "replicated"}
     expected["all_replicated"] = None
+    if release == OLD:  # it gives no figure for the memory, so only a blow-up can be shown
+        expected |= {"closure": None, "half_a_grid": None}
     assert {name: shardings[name] for name in expected} == expected
     (large,) = (one for one in result.cases if one.params["name"] == "larger_than_memory" and one.devices == 256)
     held = 4 * (2**20 * (2**16 + 64) // 256 + 2**16 * 64)

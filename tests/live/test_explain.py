@@ -289,7 +289,7 @@ def test_a_changed_answer_is_named_and_restored():
             return jax.jit(draw), (jax.random.PRNGKey(0),)
         """,
     )
-    findings = measured("jaxscale explain app.py:build --jax 0.4.33,0.5.0 --metric memory")["findings"]
+    findings = measured("jaxscale explain app.py:build --jax 0.4.33,0.5.0 --metric memory", 1)["findings"]
     (finding,) = (one for one in findings if one["kind"] == "changed-answer")
     assert finding["detail"].startswith("output ['noise'] differs by about")
     assert [cure["setting"] for cure in finding["cures"]] == ['jax.config.update("jax_threefry_partitionable", False)']
@@ -321,3 +321,14 @@ def test_plain_sharing_is_said_to_be_just_that():
 )
 def test_own_cures(typed, setting):
     assert parse_remedy(typed).setting == setting
+
+
+@pytest.mark.parametrize("release", [OLD, "0.5.3", NEW])
+def test_different_functions_are_not_one_that_recompiles(release):
+    evidence = {}
+    for naming in ("f'step_{n}'", "'step'"):
+        code = f"import jax\nfor n in range(25):\n f = lambda x: x.sort() + n\n f.__name__ = {naming}\n jax.jit(f)(x)"
+        write("app.py", f"import numpy\nx = numpy.ones(3)\n{code}")
+        evidence[naming] = recompilation(evidence_for("app.py", jax=release))
+    assert evidence["f'step_{n}'"] is None
+    assert evidence["'step'"].words.startswith("step compiles 25 times")

@@ -1,5 +1,7 @@
 """Every way to fail, planted in real processes."""
 
+import subprocess
+
 import pytest
 from jaxscale.measure.launch.transcript import Rank
 from jaxscale.worker.phases import Phase
@@ -185,13 +187,14 @@ def test_ranks_that_wait_for_a_thread_of_theirs_are_not_hung():
 
 
 @pytest.mark.long
-def test_one_long_collective_that_moves_data_is_no_hang():
+def test_one_long_call_that_moves_data_is_no_hang():
     code = """
         import numpy
         from mpi4py import MPI
         data = numpy.ones(20_000_000)
         again_and_again = MPI.DOUBLE.Create_hvector(300, data.size, 0).Commit()
-        MPI.COMM_WORLD.Bcast([data, 1, again_and_again])
+        world, message = MPI.COMM_WORLD, [data, 1, again_and_again]
+        world.Recv(message, 0) if world.rank else world.Send(message, 1)
     """
     assert launch_once(write("app.py", code), ranks=(2,), hang_after_s=1, timeout_s=8).outcome in ("ok", "timeout")
 
@@ -200,3 +203,39 @@ def test_what_a_rank_raises_as_it_is_stopped_is_no_outcome():
     rank = Rank(0, is_being_stopped=True)
     rank.hear(Problem(0.0, 0, Phase.RUN, "error", "Connection closed by peer", "", {}))
     assert rank.problems == {}
+
+
+def test_an_mpi_call_that_waits_for_a_file_is_no_hang():
+    write(
+        "app.py",
+        """
+        import os, subprocess
+        from mpi4py import MPI
+        if MPI.COMM_WORLD.rank == 0:
+            os.mkfifo("slow")
+            subprocess.Popen("sleep 5; echo > slow", shell=True)
+            MPI.File.Open(MPI.COMM_SELF, "ufs:slow", MPI.MODE_RDONLY).Close()
+        MPI.COMM_WORLD.Barrier()
+        """,
+    )
+    assert launch_once("app.py", ranks=(2,), hang_after_s=1).outcome == "ok"
+
+
+def test_hang_after_gives_a_stuck_rank_longer():
+    write("app.py", "from mpi4py import MPI\nMPI.COMM_WORLD.recv()")
+    assert "raise --hang-after" in launch_once("app.py", ranks=(2,), hang_after_s=1).failure.detail
+    assert launch_once("app.py", ranks=(2,), hang_after_s=100, timeout_s=8).outcome == "timeout"
+
+
+def test_an_environment_in_a_folder_named_mpich_does_not_look_hung(new):
+    subprocess.run(["cp", "-a", new.python.parents[1], "mpich"], check=True)
+    write(
+        "app.py",
+        """
+        import numpy
+        from mpi4py import MPI
+        numpy.broadcast_to(numpy.float64(1), (10**7, 10**7)).sum()  # one native call that outlasts the timeout
+        """,
+    )
+    launch = launch_once("app.py", jax=None, python=("mpich",), ranks=(2,), hang_after_s=1, timeout_s=6)
+    assert launch.outcome == "timeout"

@@ -2,7 +2,7 @@
 
 import pytest
 from jaxscale.axes.variant import variant
-from jaxscale.judge.answers import changed_answer
+from jaxscale.judge.answers import changed_answer, difference
 
 from support import NEW, launch_once, measured, write
 
@@ -73,3 +73,34 @@ def test_answers_are_seen_late_and_inside_any_container(result, words):
     code += f" return lambda: {result}, ()"
     good, bad = launch_once(write("app.py", code + "\nbuild.params = {'bad': [0, 1]}") + ":build", loop_calls=10)
     assert changed_answer(variant("bad"), [good], [bad]).startswith(words)
+
+
+@pytest.mark.parametrize("pauses", [[5.2], [1.1, 1.1]])
+def test_a_warm_up_is_never_the_steady_time(pauses):
+    write(
+        "app.py",
+        f"import time\npauses = {pauses}\ndef build():\n return (lambda: time.sleep((pauses or [0.001]).pop())), ()",
+    )
+    launch = launch_once("app.py:build")
+    assert launch.first_call_s >= pauses[0]
+    assert launch.run_s < 0.5
+
+
+def test_many_leaves_are_summarised_and_a_change_among_them_is_seen():
+    write(
+        "app.py",
+        """
+        import numpy as np
+        def build(sign):
+            tree = {str(n): np.full(2, float(n)) for n in range(50_000)} | {"40000": np.full(2, sign * 4e4), "steps": 3}
+            return (lambda: tree), ()
+        build.params = {"sign": [1, -1]}
+        """,
+    )
+    plus, minus = (launch.answer.outputs for launch in launch_once("app.py:build", timeout_s=20))
+    assert (difference(plus, plus, 1), bool(difference(plus, minus, 1))) == (None, True)
+
+
+def test_a_timeout_names_a_check_only_if_there_is_one():
+    code = "import time\nclass Slow:\n def __array__(self, *_, **__): time.sleep(60)\ndef build():\n return Slow, ()"
+    assert launch_once(write("app.py", code) + ":build", timeout_s=5).failure.phase == "the summary of its answer"

@@ -1,13 +1,16 @@
 """Secrets are hidden everywhere, and a user's text stays text."""
 
+import os
+import subprocess
 from pathlib import Path
 
 import pytest
 from jaxscale.common.secrets import is_secret_name
 from jaxscale.frontends.planning import resolve
 from jaxscale.model.request import Request
+from jaxscale.store.runs import read_runs
 
-from support import NEW, command, write
+from support import BIN, NEW, command, measured, write
 
 SECRETS = ("hf_0123456789", "s3cr3t-pw", "wandb0123456789", "launch-0123", "arg-0123456", "dotenv-0123", "cure-01234")
 LEAKS = """
@@ -76,3 +79,25 @@ def test_a_secret_parameter_is_hidden_and_an_ordinary_choice_is_not():
     write("app.py", "def build(**_): pass\nbuild.params = {'api_key': ['sk-abcdef123456'], 'sort_key': ['forward']}")
     (case,) = resolve(Request("app.py:build", jax=NEW)).cases
     assert [value[:7] for _, value in case.id.params] == ["<hidden", "forward"]
+
+
+@pytest.mark.long
+def test_the_printed_command_works_as_pasted(tmp_path_factory):
+    program = write(
+        tmp_path_factory.mktemp("else where") / "app.py",
+        """
+        import os, sys, jax
+        assert (os.environ["BATCH"], os.environ["HF_TOKEN"], sys.argv[1]) == ("6 4", "hf_abcdef", "/data/a\\tb")
+        if jax.__version__ == "0.4.26":
+            os.abort()
+        """,
+    )
+    options = "--env 'BATCH=6 4' --env HF_TOKEN=hf_abcdef --timeout 50 -- '/data/a\tb'"
+    (step,) = measured(f"jaxscale bisect '{program}' --jax 0.4.25..0.4.26 {options}", 1)["findings"]
+    assert "hf_abcdef" not in step["command"]
+    pasted = step["command"].replace("jaxscale explain", f"{BIN}/jaxscale run")
+    done = subprocess.run(
+        ["bash", "-c", pasted], env=os.environ | {"HF_TOKEN": "hf_abcdef"}, capture_output=True, text=True
+    )
+    assert "SIGABRT in run; fine on 0.4.25" in done.stdout
+    assert "--env BATCH=FILL_IN" in read_runs(Path(".jaxscale/results"))[0].findings[0].command

@@ -70,7 +70,7 @@ def test_a_loop_that_copies_its_carry_is_quadratic():
         1,
     )
     (finding,) = result["findings"]
-    assert (finding["kind"], finding["axis"], finding["from"], finding["to"]) == ("blowup", "size", "4e3", "32000")
+    assert (finding["kind"], finding["axis"], finding["from"], finding["to"]) == ("blowup", "size", "4000", "32000")
     assert 1.6 < finding["exponent"] < 2.6
     assert "--size orders=4e3,16000,32000" in finding["command"]
 

@@ -1,5 +1,8 @@
 """The built-in families, on real JAX and MPI."""
 
+import os
+import subprocess
+import sys
 from collections import defaultdict
 
 import pytest
@@ -8,7 +11,7 @@ from jaxscale.frontends.planning import resolve
 from jaxscale.measure.launch.supervise import launch
 from jaxscale.model.request import Request
 
-from support import NEW, OLD, launch_once, measured
+from support import NEW, OLD, launch_once, measured, write
 
 DEADLOCKS = {"callback.large_rows", "segment_sum.unsynchronised_psum"}
 
@@ -85,3 +88,19 @@ def test_the_blow_up_is_reported_and_the_bound_variant_is_not():
     assert (finding["kind"], finding["axis"], finding["metric"], finding["from"]) == ("blowup", "ranks", "run", "1")
     assert finding["interval"][0] < finding["ratio"] < finding["interval"][1]
     assert measured(f"jaxscale run diffrax.stiff_bound {ranks}")["findings"] == []
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one core starts one BLAS thread")
+def test_a_real_blow_up_under_load_is_never_the_same():
+    write(
+        "app.py",
+        "import numpy, scipy.linalg\ndef build():\n return scipy.linalg.lu_factor, (numpy.random.rand(400, 400),)",
+    )
+    two_cpus = {"preexec_fn": lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])}
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"], **two_cpus) as load:
+        try:
+            result = measured(f"jaxscale run app.py:build --ranks 1,3 --jax {NEW}", None, **two_cpus)
+        finally:
+            load.kill()
+    assert result["verdicts"][0]["state"] in ("changed", "inconclusive")
+    assert result["findings"]

@@ -13,7 +13,8 @@ from support import NEW, OLD, command, launch_once, measured, write, write_proje
 
 def test_json_has_the_designed_shape_and_controls(new):
     write(
-        "app.py", "def build(n):\n return (lambda: n), ()\nSIZES = [2**k for k in (1, 2)]\nbuild.params = {'n': SIZES}"
+        "app.py",
+        "def build(n):\n return sum, (range(9000),)\nSIZES = [2**k for k in (1, 2)]\nbuild.params = {'n': SIZES}",
     )
     result = measured(f"jaxscale run app.py:build --jax 'v{NEW}' --devices '1, 1'")
     assert result["schema"] == 1

@@ -10,7 +10,15 @@ import pytest
 from jaxscale.axes.variant import variant
 from jaxscale.judge.answers import changed_answer
 
-from support import BIN, NEW, launch_once, measured, refusal, wait_until, write
+from support import (
+    BIN,
+    NEW,
+    launch_once,
+    measured,
+    refusal,
+    wait_until,
+    write,
+)
 
 
 def launched(code, **request):
@@ -96,3 +104,35 @@ def test_being_stopped_is_no_timeout():
     os.unlink("slow")
     run.send_signal(signal.SIGCONT)
     assert b"timeout" not in run.communicate()[0]
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "atexit.register(work)",
+        "multiprocessing.Process(target=work).start()",
+        "threading.Thread(target=work).start()",
+        "weakref.finalize(time, work)",
+        "class Saver:\n def __del__(self): work()\nsaver = Saver()",
+        "import jax\natexit.register(lambda: (jax.numpy.ones(3), work()))",
+    ],
+)
+def test_work_that_python_finishes_at_exit_is_timed(ending):
+    write("app.py", f"import atexit, multiprocessing, threading, time, weakref\ndef work(): time.sleep(0.6)\n{ending}")
+    assert launch_once("app.py").run_s >= 0.6
+
+
+@pytest.mark.parametrize("set_by", ["the shell", "the program"])
+def test_a_file_of_xla_flags_is_kept(set_by, monkeypatch):
+    flags = Path(write("flags.txt", "--xla_dump_hlo_as_text\n--xla_dump_to=dumped\n")).absolute()
+    own = f"os.environ['XLA_FLAGS'] = '{flags}'\n" if set_by == "the program" else ""
+    write("app.py", f"import os\n{own}import jax\njax.jit(lambda x: x + 1)(1.0)")
+    if not own:
+        monkeypatch.setenv("XLA_FLAGS", str(flags))
+    assert launch_once("app.py", devices=(2,)).context.devices_seen == 2
+    assert list(Path("dumped").glob("*.txt"))
+
+
+def test_a_missing_file_of_xla_flags_is_named():
+    write("app.py", "import jax\njax.devices()")
+    assert "missing.txt" in refusal(f"jaxscale run app.py --jax {NEW} --env XLA_FLAGS=missing.txt")

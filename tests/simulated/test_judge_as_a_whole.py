@@ -148,9 +148,8 @@ def test_every_output_tells_one_story(monkeypatch):
         assert on_terminal in printed(terminal.show, result)
         assert in_markdown in markdown.summary(result)
         assert read_runs(results)[0].verdicts == list(result.verdicts)
-        assert (
-            page_data(read_runs(results)).machines[0].tracks[0].lines[0].points[1].moves[0]["run"].state in on_the_page
-        )
+        (track,) = page_data(read_runs(results)).machines[0].tracks
+        assert track.crossings[track.upgrades[" 0 1"].crossings[0]].moves[0].state in on_the_page
         table = printed(
             comparing.compare, SimpleNamespace(results_dir=str(results), benchmark_dir="benchmarks"), args, suite
         )

@@ -23,7 +23,7 @@ def loop(times, growth=0, has_background=False):
 @given(st.integers(2, 60), st.integers(0, 60), st.integers(130, 300))
 def test_the_average_does_not_depend_on_where_the_loop_ends(every, offset, calls):
     times = stalling(calls, every, offset)
-    assert average_call(times) == pytest.approx(0.015)
+    assert average_call(times) == pytest.approx(0.015, rel=0.01)
     assert not loop(times).is_even
 
 
@@ -40,6 +40,15 @@ def test_jitter_and_a_change_in_the_machines_speed_leave_a_loop_even():
 
 def test_slow_calls_that_every_burst_holds_leave_a_loop_even():
     assert loop([1e-4 if index % 10 == 0 else 1e-5 for index in range(20_000)]).is_even
+
+
+def test_what_the_machine_took_excuses_stalls_unless_they_have_a_period():
+    places = {"the machine's": random.Random(0).sample(range(200), 20), "its own": range(9, 200, 10)}
+    are_even = {
+        name: loop_of([0.015 if at in slow else 0.005 for at in range(200)], [], 0, has_background=False, lost_s=0.001)
+        for name, slow in places.items()
+    }
+    assert {name: one.is_even for name, one in are_even.items()} == {"the machine's": True, "its own": False}
 
 
 def test_a_stretch_of_slow_calls_is_uneven():

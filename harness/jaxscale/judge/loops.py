@@ -5,8 +5,9 @@ shown that its calls are even.
 """
 
 import itertools
+from collections import Counter
 from collections.abc import Sequence
-from statistics import fmean, median
+from statistics import fmean, median, median_low
 
 from jaxscale.judge import thresholds
 from jaxscale.judge.answers import fate_of
@@ -23,13 +24,18 @@ def average_call(times: Sequence[float]) -> float:
     return fmean(times[slow[0] + 1 : slow[-1] + 1] if recurs else times)
 
 
-def loop_of(times: Sequence[float], bursts: Sequence[float], late_growth: int, *, has_background: bool) -> Loop:
+def loop_of(
+    times: Sequence[float], bursts: Sequence[float], late_growth: int, *, has_background: bool, lost_s: float = 0.0
+) -> Loop:
+    """`lost_s` is what the machine took from each call, for other processes or other virtual machines."""
     steady = _after_warm_up(times)
-    chunks = means_of(steady, max(round(thresholds.CHUNK_OF_A_LOOP_S / max(median(steady), 1e-9)), 1))
+    size = max(round(thresholds.CHUNK_OF_A_LOOP_S / max(median(steady), 1e-9)), 1)
+    chunks = means_of(steady, size)
     # The machine's own speed drifts too, so each chunk is held against its neighbours.
-    local = fmean(median(part) for part in _parts(chunks, thresholds.PARTS_OF_A_LOOP) for _ in part)
+    local = fmean(median_low(part) for part in _parts(chunks, thresholds.PARTS_OF_A_LOOP) for _ in part)
+    own_s = fmean(chunks) - (0.0 if _has_a_period(steady, size) else lost_s)
     average, slows_down = average_call(times), _slows_down(chunks)
-    is_even = fmean(chunks) <= thresholds.EVEN_WITHIN * local and all(
+    is_even = own_s / thresholds.EVEN_WITHIN <= local <= fmean(chunks) * thresholds.EVEN_WITHIN and all(
         1 / thresholds.EVEN_WITH_BURSTS < average / other < thresholds.EVEN_WITH_BURSTS
         for other in (median(chunks), median(bursts or chunks))
     )
@@ -81,6 +87,19 @@ def _slowest(times: Sequence[float]) -> list[int]:
     if longest < thresholds.SLOW_CALL * usual:
         return []
     return [index for index, seconds in enumerate(times) if seconds >= (usual + longest) / 2]
+
+
+def _has_a_period(times: Sequence[float], shortest: int) -> bool:
+    """A program's slow calls fall on the same place in each period, and the machine's stalls do not."""
+    usual = median_low(times)
+    slow = [index for index, seconds in enumerate(times) if seconds >= thresholds.EVEN_WITH_BURSTS * usual]
+    gaps = (Counter(later - earlier for earlier, later in itertools.pairwise(each)) for each in (slow, _slowest(times)))
+    return any(
+        fmean(median_low(times[place::period]) for place in range(period)) >= thresholds.EVEN_WITHIN * usual
+        for counted in gaps
+        for period, _ in counted.most_common(thresholds.PERIODS_TO_TRY)
+        if shortest < period <= len(times) / 2
+    )
 
 
 def _after_warm_up(times: Sequence[float]) -> Sequence[float]:

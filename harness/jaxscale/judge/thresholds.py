@@ -98,6 +98,7 @@ EVEN_WITH_BURSTS = 1.35
 CHUNK_OF_A_LOOP_S = 0.001  # slow calls that come more often than this are in every burst as well
 PARTS_OF_A_LOOP = 8
 LEAST_IN_A_PART = 4
+PERIODS_TO_TRY = 4  # the commonest gaps between slow calls
 SLOW_CALL = 2.0  # times the median one
 WARM_UP_SHARE = 0.1  # of a loop
 GROWTH_OF_A_LOOP = 8e6  # bytes in its second half; pools and caches settle below it

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from jaxscale.common.trees import stamp
 from jaxscale.model.cases import CaseId
 
 _MOST_REMEMBERED = 1000
+_COMPILED = re.compile(r"-[0-9a-f]{64}(-cache|-atime)?$|/\.lockfile$|/__pycache__/")  # JAX's cache has its own verdict
 
 
 class Leftovers:
@@ -32,7 +34,8 @@ class Leftovers:
     def add(self, paths: Iterable[str], case: CaseId) -> None:
         """Libraries keep fonts, models and compiled code in the user's cache folder, which spares no work of theirs."""
         shared = platformdirs.user_cache_path()
-        if files := [path for path in paths if os.path.isfile(path) and not Path(path).is_relative_to(shared)]:
+        own = (path for path in paths if not Path(path).is_relative_to(shared) and not _COMPILED.search(path))
+        if files := list(filter(os.path.isfile, own)):
             self._writers |= dict.fromkeys(files, case)
             stamps = {path: known for path in list(self._writers)[-_MOST_REMEMBERED:] if (known := stamp(path))}
             with contextlib.suppress(OSError):

@@ -9,7 +9,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from jaxscale.axes import axis_of
-from jaxscale.axes.commands import with_next_command
+from jaxscale.axes.commands import published_command, with_next_command
 from jaxscale.judge.conclusion import conclude
 from jaxscale.judge.findings import not_yet_cleared
 from jaxscale.judge.schedule import Effort, cut_for, due, likely_rounds
@@ -179,7 +179,7 @@ class Study:
         """End the stored run with its conclusions, in the form that may be published."""
         findings = [one for one in result.findings if one.where or one.package or _is_worth_storing(one)]
         self._sweeper.recorder.finish(
-            [replace(_published(one), command=None, traces=()) for one in findings],
+            [replace(_published(one), command=_stored_command(one), traces=()) for one in findings],
             [_published(one) for one in result.verdicts if _is_worth_storing(one)],
         )
 
@@ -210,3 +210,7 @@ def _published(conclusion: _Conclusion) -> _Conclusion:
     """Without the values as they were typed, which may be paths."""
     axis, baseline = axis_of(conclusion), conclusion.baseline or conclusion.case
     return replace(conclusion, from_=axis.stored(baseline), to=axis.stored(conclusion.case))
+
+
+def _stored_command(finding: Finding) -> str | None:
+    return published_command(finding.command.split()[1], finding) if finding.command else None

@@ -200,6 +200,7 @@ class Timings(NamedTuple):
     keeps_set_up: bool = False
     loop: list[float] | None = None  # the calls of its plain loop
     loop_growth: int = 0  # the bytes that the second half of that loop added
+    loop_stolen_s: float = 0.0  # the seconds of it in which a hypervisor ran something else
     has_background: bool = False  # threads or children of its own were alive between its calls
 
 

@@ -25,7 +25,8 @@ def timed_launch(blank: Launch, by_rank: list[Timings]) -> Launch:
     run_s, loop = median(bursts) if bursts else None, None
     if calls := max((one.loop or [] for one in by_rank), key=sum):
         growth = max(one.loop_growth for one in by_rank)
-        loop = loop_of(calls, bursts, growth, has_background=by_rank[0].has_background)
+        lost_s = core_wait_s + max(one.loop_stolen_s for one in by_rank) / len(calls)
+        loop = loop_of(calls, bursts, growth, has_background=by_rank[0].has_background, lost_s=lost_s)
         run_s = average_call(calls)
     keeps_bursts = by_rank[0].took_turns and (loop is None or loop.is_even)
     most_recompiled = max(by_rank, key=lambda one: one.recompiles)

@@ -13,13 +13,18 @@ _CLEARLY_LONGER = 3.0
 class Pending:
     """A device runs its programs in order, so an empty one ends only after all that were sent before it."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, at_exit: bool = False) -> None:
         import jax
 
         self._jax = jax
-        # The program's mesh, default device and other contexts belong to its own thread.
-        with ThreadPoolExecutor(1) as thread:
-            self._markers = thread.submit(_compiled_markers).result()
+        # The program's mesh, default device and other contexts belong to its own thread. None can start at exit.
+        if at_exit:
+            if set_mesh := getattr(jax, "set_mesh", None) or getattr(jax.sharding, "set_mesh", None):
+                set_mesh(None)
+            self._markers = _compiled_markers()
+        else:
+            with ThreadPoolExecutor(1) as thread:
+                self._markers = thread.submit(_compiled_markers).result()
 
     def seconds_left(self) -> float:
         """Wait, and say for how long. Asking takes longer than the quickest calls do, so that is not counted."""

@@ -42,8 +42,8 @@ def drive(channel: Channel) -> None:
         memory = max(usage.heap_peak() + usage.held_by_children(), usage.peak_of_ended_children())
         if hooks.profiler:
             hooks.profiler.finish()
-        elif compiles and usage.local_devices() and Pending().seconds_left() > _NOTABLE_WAIT_S:
-            ended, used = time.perf_counter(), cpu.per_call(1)  # it dropped a result that was still being computed
+        elif compiles and _waited_for_a_dropped_result():
+            ended, used = time.perf_counter(), cpu.per_call(1)
         total = ended - began
         try:
             faults.require_platform(channel.job)
@@ -117,3 +117,10 @@ def _wait_for_live_arrays() -> None:
         for array in sys.modules["jax"].live_arrays():
             with contextlib.suppress(RuntimeError):  # donated, or failed in a way that the program has seen
                 array.block_until_ready()
+
+
+def _waited_for_a_dropped_result() -> bool:
+    """A program that has ended well must not fail here, whatever options of JAX's it has left set."""
+    with contextlib.suppress(Exception):
+        return bool(usage.local_devices()) and Pending(at_exit=True).seconds_left() > _NOTABLE_WAIT_S
+    return False

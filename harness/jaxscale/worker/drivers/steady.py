@@ -53,11 +53,14 @@ class SteadyCalls:
 
     def _in_a_loop(self, timings: Timings, limit_s: float) -> Timings:
         self._start_counting()
-        loop = PlainLoop(self._channel, self._call_once, limit_s)
+        loop, stolen_s = PlainLoop(self._channel, self._call_once, limit_s), usage.stolen_seconds()
         loop.run(self._channel.job.loop_calls[self._channel.case])
         has_background = bool(peers.slowest(self._channel, usage.has_background()))
         return self._counted(timings)._replace(
-            loop=loop.times, loop_growth=loop.late_growth, has_background=has_background
+            loop=loop.times,
+            loop_growth=loop.late_growth,
+            loop_stolen_s=usage.stolen_seconds() - stolen_s,
+            has_background=has_background,
         )
 
     def _after_a_loop(self, looped: Timings, so_far: Timings) -> Timings:

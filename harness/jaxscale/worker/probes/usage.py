@@ -64,6 +64,13 @@ def _cpu_seconds() -> float:
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
+def stolen_seconds() -> float:
+    """For how long a hypervisor has kept this process's CPUs from running, on average."""
+    names = {f"cpu{cpu}" for cpu in os.sched_getaffinity(0)}
+    rows = [fields for line in read_text("/proc/stat").splitlines() if (fields := line.split())[0] in names]
+    return sum(int(ticks) for fields in rows for ticks in fields[8:9]) / len(names) / os.sysconf("SC_CLK_TCK")
+
+
 def heap_now() -> int:
     """Resident bytes that no file backs, after handing freed ones back to the system."""
     gc.collect()

@@ -1,6 +1,6 @@
 // Numbers and outcomes in words.
 
-const short = (value) => String(value >= 100 ? Math.round(value) : Number(value.toPrecision(3)));
+const short = (value) => String(value >= 10 ? Math.round(value) : Number(value.toPrecision(2)));
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
 
