@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest $(if $(JAXSCALE_TEST_EVERYTHING),,-m "not long")
 # One or two cases of every family, at the counts where its trouble starts.
 PROFILE := -b "Callback.track_.*pmap\(vmap\),host=square.*, [12]\)" \
 	-b "SegmentSum.track_.*(size=2048|all_reduce).*, [12]\)" -b "SegmentSum.*bandwidth\(2\)" \
@@ -15,14 +16,17 @@ setup: .venv/.installed
 .venv/.installed: pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -qq --constraint requirements-dev.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q harness
 	touch $@
 
 bench: setup
 	@$(BIN)/asv run --attribute repeat=3 $(PROFILE)
 	@$(BIN)/asv publish
 
+# Most tests wait for real processes, so three files run at a time. Some tests judge real times, which their
+# neighbours can disturb, so one that fails there gets the machine to itself and is judged by that run.
 test: setup
-	$(BIN)/pytest $(if $(JAXSCALE_TEST_EVERYTHING),,-m "not long")
+	$(PYTEST) --cache-clear -n 3 --dist loadfile || { [ $$? = 1 ] && $(PYTEST) --last-failed; }
 
 lint: setup
 	$(BIN)/ruff check .

@@ -28,7 +28,8 @@ from tools.yardstick.truth import Truth, plain_runs
 def answer_of(program: Program, bin: Path, release: str) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as name:
         write_with_history(program, folder := Path(name, "project"))
-        command = [str(bin / "jaxscale"), "run", *program.arguments(), "--jax", release, "--json"]
+        # The plain runs of other lanes come first, so the load falls on jaxscale and leaves the truth alone.
+        command = ["nice", "-n19", str(bin / "jaxscale"), "run", *program.arguments(), "--jax", release, "--json"]
         variables = os.environ | {"JAXSCALE_LOCK": f"{name}/lock"}  # lanes do not wait for each other
         done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True, input="")
     return json.loads(done.stdout) if done.stdout.startswith("{") else {"said": done.stderr[-500:]}

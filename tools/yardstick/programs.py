@@ -1,10 +1,12 @@
 """Choose a program's traits, its planted change, its form and its axis from a seed, and write its files."""
 
 import json
+import math
+import os
 import random
 import shutil
 import subprocess
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 FORMS = ("function", "function", "script", "pytest", "asv", "notebook")
@@ -62,6 +64,12 @@ class Program:
         devices = 1 + (side if self.axis == "devices" else "mesh" in self.traits)
         return devices, 1 + (side if self.axis == "ranks" else "ranks" in self.traits)
 
+    @property
+    def fair_ratio(self) -> float:
+        """How much slower its second side may be because more workers share this machine's cores."""
+        before, after = (max(math.prod(self.counts(side)) / len(os.sched_getaffinity(0)), 1) for side in (0, 1))
+        return after / before
+
     def value(self, side: int) -> int:
         return SIZES[-side] if self.axis == "size" else side if self.axis == "variant" else 0
 
@@ -92,7 +100,8 @@ def program_of(seed: int) -> Program:
     chosen = tuple(trait for trait in (*TRAITS, "noise") if trait in traits or trait == change)
     usual_share = choose.uniform(0.1, 0.3) if change not in traits or choose.random() < 0.5 else 0.0
     cost_ms, period = choose.uniform(3, 6), choose.choice((4, 5, 10, 20, 40))
-    return Program(seed, form, axis, chosen, change, factor, cost_ms, period, usual_share)
+    program = Program(seed, form, axis, chosen, change, factor, cost_ms, period, usual_share)
+    return replace(program, factor=factor * program.fair_ratio)
 
 
 def write(program: Program, folder: Path, side: int = 0) -> None:

@@ -5,6 +5,7 @@ import math
 import os
 import subprocess
 import tempfile
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, geometric_mean
@@ -16,6 +17,7 @@ Run = dict[str, Any]
 AGREES_WITHIN = 1.15
 _CALLS = 120  # a whole number of periods
 _CALLS_WITH_A_DRIFT = 280
+_ONE_AT_A_TIME = threading.Lock()
 
 
 def plain_runs(program: Program, python: Path, bytecode: Path) -> list[list[Run]]:
@@ -29,9 +31,10 @@ def plain_runs(program: Program, python: Path, bytecode: Path) -> list[list[Run]
             "XLA_FLAGS": f"--xla_force_host_platform_device_count={devices}",
             "JAX_PLATFORMS": "cpu",
             "PYTHONPYCACHEPREFIX": str(bytecode),
+            "PYTHONDONTWRITEBYTECODE": "",
             "VALUE": value,
         }
-        with tempfile.TemporaryDirectory() as folder:
+        with _ONE_AT_A_TIME, tempfile.TemporaryDirectory() as folder:
             write(program, Path(folder), side)
             command = [*launcher, str(python), str(Path(__file__).with_name("plain.py")), value, str(calls)]
             printed = subprocess.check_output(command, cwd=folder, env=os.environ | variables, stderr=subprocess.PIPE)
@@ -59,7 +62,8 @@ class Truth:
         """What must be reported: "time", "memory" or "answer"."""
         before, after = (side[0] for side in self.runs)
         span = SIZES[-1] / SIZES[0]
-        least_ratio = {"size": span**1.6, "devices": 3.0, "ranks": 3.0}.get(self.program.axis, 1.5)
+        blow_up = 3.0 * self.program.fair_ratio
+        least_ratio = {"size": span**1.6, "devices": blow_up, "ranks": blow_up}.get(self.program.axis, 1.5)
         shown = {
             "time": self.ratio() >= least_ratio,
             "memory": after["memory"] - before["memory"] >= 64e6 and self.program.change == "growth",
