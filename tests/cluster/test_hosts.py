@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from jaxscale.common.cache import cache_folder
+from jaxscale.common.cache import own_folder
 from jaxscale.store.runs import read_runs
 
 from support import BIN, NEW, RESULTS, ROOT, command, measured, refusal, require, wait_until, write
@@ -144,7 +144,7 @@ def test_delay_on_the_link_shows_in_the_latency_of_collectives(hosts):
 
 
 def hide_the_jobs(hosts):
-    hosts.do("on", "h2", "mount", "-t", "tmpfs", "none", cache_folder() / "jobs")
+    hosts.do("on", "h2", "mount", "-t", "tmpfs", "none", own_folder("jobs"))
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,8 @@ from jaxscale.environments.uv import run_uv
 
 from support import NEW, ROOT, command, measured, refusal, require, write
 
+pytestmark = pytest.mark.long
+
 SYSTEM_PYTHON = Path("/usr/bin/python3")
 
 
@@ -77,7 +79,6 @@ def test_python_same(unprivileged):
     assert '"jax":"0.7.2"' in next(unprivileged["cwd"].glob("results/launches/*/*")).read_text()
 
 
-@pytest.mark.long
 def test_open_mpi(unprivileged, public):
     require(shutil.which("mpiexec.openmpi"), "Open MPI")
     program = "import os, jaxscale\nfrom mpi4py import MPI\nassert 'Open MPI' in MPI.Get_library_version()\n"
@@ -96,7 +97,6 @@ def test_open_mpi(unprivileged, public):
     assert case["detail"] == "rank 0 was killed by SIGABRT in run"
 
 
-@pytest.mark.long
 def test_site_mpi_in_a_release_environment_and_a_mismatch(new):
     require(shutil.which("mpiexec.openmpi"), "Open MPI")
     write("app.py", "from mpi4py import MPI\nassert 'Open MPI' in MPI.Get_library_version()")

@@ -51,7 +51,7 @@ def test_families_run_across_both_nodes(allocation, target):
 def test_nodes_are_an_axis(allocation):
     write(
         "app.py",
-        "import os\nopen(os.path.expandvars('$SLURM_STEP_NUM_NODES-$SLURMD_NODENAME'), 'w')",
+        "import os, time\ntime.sleep(0.05)\nopen(os.path.expandvars('$SLURM_STEP_NUM_NODES-$SLURMD_NODENAME'), 'w')",
     )
     result = measured(f"jaxscale run app.py --nodes 1,2 --jax {NEW}")
     assert [(case["nodes"], case["ranks"], case["outcome"]) for case in result["cases"]] == [(1, 2, "ok"), (2, 2, "ok")]
@@ -92,7 +92,7 @@ def test_doctor_checks_every_node(allocation):
 
 
 def test_the_sbatch_example(cluster, new):
-    write("app.py", "from mpi4py import MPI")
+    write("app.py", "import time\nfrom mpi4py import MPI\ntime.sleep(0.05)")
     env = cluster | {"PATH": f"{BIN}:{os.environ['PATH']}"}
     subprocess.run(
         ["sbatch", "--wait", "--output=log", EXAMPLES / "scaling.sbatch", "app.py", "--jax", NEW], env=env, check=True

@@ -24,6 +24,8 @@ from msgspec.structs import replace
 
 from support import BIN, NEW, RESULTS, command, measured, refusal, write
 
+pytestmark = pytest.mark.long
+
 SLEEPS = "import time\ndef build(ms, name='a'):\n return time.sleep, (ms / 1000,)\nbuild.params = {'ms': [1, 2, 3]}"
 
 
@@ -114,7 +116,6 @@ def test_a_table_fits_80_columns_and_breaks_no_word(labels, columns):
     assert all(table.count(f" {n}.25 ms 14x") == len(rows) for n in range(columns))
 
 
-@pytest.mark.long
 def test_explain_tries_long_shots_in_halves_and_folds_what_it_rejects(monkeypatch, capsys):
     names = [f"SWITCH_{n}" for n in range(16)]
     long_shots = [replace(variables(f"{name}=1"), is_long_shot=True) for name in names]
@@ -147,7 +148,6 @@ def test_explain_waits_out_a_timeout_once():
     ]
 
 
-@pytest.mark.long
 def test_bisect_tells_the_largest_step_first():
     write(
         "app.py",

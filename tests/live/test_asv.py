@@ -16,6 +16,8 @@ from jaxscale.store.runs import read_runs
 
 from support import NEW, OLD, ROOT, command, refusal, write
 
+pytestmark = pytest.mark.long
+
 WORKLOAD = f"""
     import os, time, jax
     def build(kind):
@@ -155,7 +157,6 @@ def test_releases_in_a_list_alternate(suite):
     assert re.findall(r"round [12]: .*jax 0\.4\.(\d+)", progress) == ["30", "31", "33", "33", "31", "30"]
 
 
-@pytest.mark.long
 def test_find_includes_the_first_release_of_its_range(suite):
     write("benchmarks/workloads/app.py", WORKLOAD.replace(OLD, "0.4.30"))
     assert "Greatest regression found: 0.4.31" in command("asv find 0.4.30..0.4.33 'track_run.*slows'").stdout
@@ -193,7 +194,6 @@ def test_the_built_in_suite_checks():
     assert "No problems found" in command("asv check", cwd=ROOT).stdout
 
 
-@pytest.mark.long
 def test_find_is_not_misled_by_a_release_without_a_result(suite):
     write(
         "benchmarks/workloads/app.py",

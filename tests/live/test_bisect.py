@@ -9,8 +9,9 @@ from jaxscale.store.runs import read_runs
 
 from support import command, measured, write, write_project
 
+pytestmark = pytest.mark.long
 
-@pytest.mark.long
+
 def test_a_far_slower_release_is_cut_short_and_still_placed(monkeypatch):
     monkeypatch.setattr("jaxscale.judge.thresholds.NEVER_CUT_BEFORE_S", 1.5)
     monkeypatch.setattr("jaxscale.judge.thresholds.EXPENSIVE_PAIR_S", 1.5)
@@ -24,7 +25,6 @@ def test_a_far_slower_release_is_cut_short_and_still_placed(monkeypatch):
     assert (result.advice.requirement, result.advice.pins) == ("jax!=0.4.31", ())
 
 
-@pytest.mark.long
 def test_a_real_search_blames_the_package_that_carries_the_step():
     write(
         "app.py",
@@ -45,7 +45,6 @@ def test_a_real_search_blames_the_package_that_carries_the_step():
     assert "scipy 1.12.0 -\\u003e 1.13.0" in Path("results/report.html").read_text()
 
 
-@pytest.mark.long
 def test_commands_never_fetch_a_local_project_from_the_index():
     write_project("my folder", "mine", "import jax\nPAUSE = 0.002 if jax.__version__ == '0.4.25' else 0.03")
     write("app.py", "import time, mine\ndef build(): return time.sleep, (mine.PAUSE,)")
@@ -70,7 +69,6 @@ def step_and_pins(releases, body):
     return step, result.advice.pins
 
 
-@pytest.mark.long
 def test_an_indirect_dependency_is_not_mistaken_for_jax():
     step, found = step_and_pins(
         "0.4.25..0.4.26", " return time.sleep, (0.002 if version('ml_dtypes') == '0.3.2' else 0.03,)"
@@ -79,7 +77,6 @@ def test_an_indirect_dependency_is_not_mistaken_for_jax():
     assert found == ("ml-dtypes<=0.3.2",)
 
 
-@pytest.mark.long
 def test_packages_that_only_work_together_are_pinned_together():
     """diffrax 0.7.2 requires optimistix 0.1.0, which breaks the implicit solvers of diffrax 0.7.1."""
     body = """

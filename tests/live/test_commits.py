@@ -15,6 +15,8 @@ from jaxscale.targets.subjects import Subject
 from simulation import NEWER, OLDER, Machine, release
 from support import NEW, command, commit, git, launch_once, measured, refusal, write, write_project
 
+pytestmark = pytest.mark.long
+
 BENCH = "import model\ndef build():\n    return model.step, ()"
 MODEL = "import time\ndef step():\n    time.sleep({})\n    return 1.0"
 

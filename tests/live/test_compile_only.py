@@ -8,6 +8,8 @@ from jaxscale.store.runs import read_runs
 
 from support import NEW, OLD, RESULTS, command, commit, launch_once, measured, refusal, write
 
+pytestmark = pytest.mark.long
+
 MIDDLE = "0.4.31"
 HEAD = """
 import jax, jax.numpy as jnp, numpy as np
@@ -194,7 +196,6 @@ def test_what_cannot_be_compiled_is_refused(options, said):
     assert said in refusal(f"jaxscale run {options} --jax {NEW}")
 
 
-@pytest.mark.long
 def test_the_atlas_checks_its_answers_and_every_twin_splits():
     result = jaxscale.run("atlas", jax=NEW, devices=[1, 8])
     shardings = {case.workload: case.sharding for case in result.cases if case.devices == 8}

@@ -26,6 +26,8 @@ from msgspec.structs import replace
 
 from support import EXAMPLES, NEW, OLD, evidence_for, launch_once, measured, write
 
+pytestmark = pytest.mark.long
+
 pytestmark = pytest.mark.skipif(hardware().cores < 2, reason="needs two cores")
 CROWD = int(hardware().cores) + 2
 
@@ -165,7 +167,6 @@ def test_a_cure_is_confirmed_although_two_launches_settled_the_finding():
     assert works, cure.note
 
 
-@pytest.mark.long
 def test_a_changed_default_is_cured_an_ignored_flag_is_not_and_the_report_stands_alone():
     cures = "--cure SOME_SECRET=hunter2 --cure=--xla_no_such_flag=1"
     line = f"jaxscale explain {EXAMPLES}/scan_small_matrix_f64.py:build --jax 0.4.31,0.4.33 {cures} --upstream out"
@@ -198,7 +199,6 @@ def test_a_changed_default_is_cured_an_ignored_flag_is_not_and_the_report_stands
     assert "third call" in subprocess.check_output(last_command, shell=True, cwd="out", text=True)
 
 
-@pytest.mark.long
 def test_blas_spin_is_named_and_cured():
     write("app.py", SMALL_SOLVES)
     (finding,) = measured(f"jaxscale explain app.py --ranks 1,{CROWD} --jax {NEW}", 1)["findings"]
@@ -208,7 +208,6 @@ def test_blas_spin_is_named_and_cured():
     assert cure["baseline_interval"][0] <= cure["baseline_ratio"] <= cure["baseline_interval"][1]
 
 
-@pytest.mark.long
 def test_blas_spin_under_a_quota(cgroup):
     write("app.py", f"{SMALL_SOLVES}\n sum(range(10**6))")  # the idle thread spins away half of the quota
     result = measured(f"jaxscale explain app.py --jax {NEW}", preexec_fn=cgroup("cpu", cfs_quota_us=100000))
@@ -276,7 +275,6 @@ def test_a_recompilation_says_what_changed(release):
     assert (place.line, evidence.where[0].line in (2, 9)) == (9, True)
 
 
-@pytest.mark.long
 def test_a_changed_answer_is_named_and_restored():
     write(
         "app.py",
@@ -296,7 +294,6 @@ def test_a_changed_answer_is_named_and_restored():
     assert finding["where"][0]["line"] == 4
 
 
-@pytest.mark.long
 def test_another_package_is_cleared_before_jax_is_blamed():
     write("app.py", "import jax, opt_einsum, scipy\nassert scipy.__version__ < '1.13'")
     (finding,) = measured("jaxscale explain app.py --jax 0.4.25,0.4.26", 1)["findings"]

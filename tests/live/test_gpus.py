@@ -17,6 +17,8 @@ from msgspec.structs import replace
 
 from support import NEW, OLD, command, launch_once, record, write
 
+pytestmark = pytest.mark.long
+
 ON_THE_CPU = """
 import os
 os.environ.update(JAX_PLATFORMS="cpu", XLA_FLAGS="--xla_force_host_platform_device_count=2")

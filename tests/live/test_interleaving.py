@@ -9,6 +9,8 @@ import pytest
 
 from support import NEW, command, measured, write
 
+pytestmark = pytest.mark.long
+
 LOGS_ITS_CALLS = """
     import ctypes, os, time
     from mpi4py import MPI

@@ -11,6 +11,8 @@ from jaxscale.store.runs import read_runs
 
 from support import BIN, NEW, alive, command, launch_once, measured, wait_until, write
 
+pytestmark = pytest.mark.long
+
 STALLS_AT_TWO_RANKS = """
     import os, subprocess, time
     from mpi4py import MPI

@@ -8,6 +8,8 @@ import pytest
 from simulation import verdict_on
 from support import NEW, OLD, launch_once, refusal, write
 
+pytestmark = pytest.mark.long
+
 RESUMES = """
     import os, time, jax
     step = int(open("ckpt.txt").read()) if os.path.exists("ckpt.txt") else 0

@@ -16,7 +16,7 @@ def test_work_is_awaited_under_the_programs_own_mesh():
             def drop(x):
                 iterate(x)
             return drop, (jax.device_put(jnp.arange(1e5), P("x")),)
-        build.params = {"steps": [3, 150]}
+        build.params = {"steps": [3, 1500]}
         """,
     )
     short, long = launch_once("app.py:build", devices=(2,))

@@ -6,6 +6,8 @@ from jaxscale.judge.answers import changed_answer, difference
 
 from support import NEW, launch_once, measured, write
 
+pytestmark = pytest.mark.long
+
 STALLS = """
     import itertools, time
     def build(every=20):
@@ -49,13 +51,11 @@ def test_ranks_make_the_same_number_of_calls():
     assert (launch.outcome, launch.loop.calls > 50) == ("ok", True)
 
 
-@pytest.mark.long
 def test_a_loaders_wait_does_not_pass_while_the_other_side_runs():
     run = verdicts(LOADER, "read_ms=1,25", 1)["run"]
     assert (run["state"], run["conditions"]["interleaved"], run["after"] > 0.022) == ("changed", False, True)
 
 
-@pytest.mark.long
 def test_a_faster_side_does_not_seem_to_keep_more():
     assert verdicts(KEEPS_HISTORY, "ms=20,0", 0)["memory"]["state"] == "same"
 

@@ -7,6 +7,8 @@ import pytest
 
 from support import NEW, ROOT, commit, measured, write
 
+pytestmark = pytest.mark.long
+
 RELEASED = json.loads((ROOT / "tests/data/released-interface.json").read_text())
 STEP = "import time\ndef build(n=1):\n    return (lambda: time.sleep({} * n)), ()"
 PLAN = """
@@ -63,7 +65,6 @@ COMMANDS = {
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-@pytest.mark.long
 def test_the_json_has_every_field_with_its_type(name):
     commit("One", app=APP, plan=PLAN, fails="print('said')\n1 / 0", step=STEP.format(0.002))
     commit("Two", bench="import step\ndef build():\n    return step.build()", step=STEP.format(0.008))

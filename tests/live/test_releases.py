@@ -14,6 +14,8 @@ from packaging.tags import platform_tags
 
 from support import BIN, NEW, command, launch_once, refusal, wait_until, write
 
+pytestmark = pytest.mark.long
+
 SERVED = []
 NO_NETWORK = {"UV_DEFAULT_INDEX": "http://127.0.0.1:1/simple", "UV_HTTP_RETRIES": "0"}
 

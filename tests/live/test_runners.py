@@ -12,6 +12,8 @@ from jaxscale.targets.runners import files_in, unlisted
 
 from support import NEW, OLD, command, launch_once, measured, refusal, write
 
+pytestmark = pytest.mark.long
+
 HEAVY = "jax.jit(lambda x: jax.lax.fori_loop(0, 60, lambda _, y: jnp.sin(y @ y), x))"
 TESTS = f"""
     import time
@@ -184,7 +186,6 @@ def test_a_printed_command_selects_just_its_benchmark(asv_project):
     assert f"'{launch.case.label}'" in pasteable_command("run", lone_failure([launch]), request, {case.id: case})
 
 
-@pytest.mark.long
 def test_init_lets_asv_run_ordinary_benchmarks_across_releases(asv_project):
     theirs = '{\n// ours\n"version": 1, "repo": ".", "benchmark_dir": "benchmarks"}'
     write("asv.conf.json", theirs)

@@ -12,6 +12,8 @@ from jaxscale.targets.subjects import Subject
 from simulation import OLDER, Machine, release, verdict_on
 from support import EXAMPLES, NEW, command, measured, refusal, write
 
+pytestmark = pytest.mark.long
+
 SUBJECT = Subject(Workload("app.py:build", Path("app.py"), "v1", "call", "build"))
 
 
@@ -72,7 +74,7 @@ def test_a_loop_that_copies_its_carry_is_quadratic():
     (finding,) = result["findings"]
     assert (finding["kind"], finding["axis"], finding["from"], finding["to"]) == ("blowup", "size", "4000", "32000")
     assert 1.6 < finding["exponent"] < 2.6
-    assert "--size orders=4e3,16000,32000" in finding["command"]
+    assert "--size orders=4000,16000,32000" in finding["command"]
 
 
 def test_memory_that_grows_with_devices_under_a_fixed_total_is_a_blow_up():

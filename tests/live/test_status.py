@@ -8,6 +8,8 @@ import pytest
 
 from support import NEW, OLD, command, refusal, write
 
+pytestmark = pytest.mark.long
+
 
 def test_where_nothing_can_be_measured_the_python_gate_fails_too():
     write("app.py", "import jax\njax.no_such_function")

@@ -13,6 +13,8 @@ from jaxscale.model.request import Request
 
 from support import NEW, OLD, launch_once, measured, write
 
+pytestmark = pytest.mark.long
+
 DEADLOCKS = {"callback.large_rows", "segment_sum.unsynchronised_psum"}
 
 
@@ -78,7 +80,6 @@ def test_the_deadlocks_are_real(name):
 
 
 @pytest.mark.skipif(hardware().cores < 2, reason="one core starts one BLAS thread")
-@pytest.mark.long
 def test_the_blow_up_is_reported_and_the_bound_variant_is_not():
     ranks = f"--ranks 1,{int(hardware().cores) + 1} --jax {NEW}"
     result = measured(f"jaxscale run diffrax.stiff {ranks}", None)

@@ -10,6 +10,8 @@ from jaxscale.judge.answers import difference
 
 from support import NEW, OLD, command, launch_once, measured, write, write_project
 
+pytestmark = pytest.mark.long
+
 
 def test_json_has_the_designed_shape_and_controls(new):
     write(

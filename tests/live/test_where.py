@@ -19,6 +19,8 @@ from msgspec import structs
 
 from support import NEW, OLD, commit, evidence_for, measured, wait_until, write, write_project
 
+pytestmark = pytest.mark.long
+
 COMPILED = """
     import jax, jax.numpy as jnp
     def step(x, rows):
@@ -261,7 +263,6 @@ def test_a_timeline_shows_which_rank_works_and_which_waits():
     assert {key for key, _ in spent.most_common(2)} == {(0, "MPI"), (1, "Python")}
 
 
-@pytest.mark.long
 def test_the_profilers_own_memory_is_no_leak():
     write("app.py", "import jax.numpy as jnp\nx = jnp.ones(1000)\nfor _ in range(60_000):\n x = x * 0.5 + 1.0")
     assert leak(evidence_for("app.py")) is None

@@ -20,6 +20,8 @@ from playwright.sync_api import expect
 
 from support import HARDWARE, RESULTS, ROOT, case_id, command, git, open_report, record, store, timed
 
+pytestmark = pytest.mark.long
+
 HOSTILE = "</script><img src=x onerror=alert(1)><a href='x'>%{x}</a>{{7*7}}.py"
 RUNNER = replace(HARDWARE, cpu="A runner's CPU")
 VIEWS = ("Findings", "Grid", "Compare", "Atlas", "Method", "Overview")

@@ -130,7 +130,7 @@ def test_every_output_tells_one_story(monkeypatch):
     (subject,) = suite.families["app.App"]._subjects.values()
     monkeypatch.setattr("sys.argv", ["asv", "compare", OLDER, NEWER])
     options = {"only_changed": False, "sort": "name", "split": False, "machine": None, "env_spec": []}
-    args = SimpleNamespace(revision1=OLDER, revision2=NEWER, **options)
+    args = SimpleNamespace(revision1=OLDER, revision2=NEWER, verbose=False, **options)
 
     @settings(max_examples=60)
     @given(st.sampled_from([0.3, 1, 1.19, 1.25, 1.4, 10]), st.integers(0, 719))

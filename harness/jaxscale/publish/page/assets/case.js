@@ -7,7 +7,7 @@ const linesThrough = (machine, cell) => machine.tracks.flatMap((track) =>
 function failureSection(machine, cell) {
   const { failure } = cell;
   const facts = [["rank", failure.rank], ["signal", failure.signal], ["phase", failure.phase || null]];
-  const stacks = Map.groupBy(Object.entries(failure.stacks ?? {}), ([, stack]) => stack.replace(/0x[0-9a-f]+/g, ""));
+  const stacks = Map.groupBy(Object.entries(failure.stacks ?? {}).filter(([, stack]) => stack), ([, stack]) => stack.replace(/0x[0-9a-f]+/g, ""));
   return section(`${capital(cell.outcome)} on ${machine.titles[cell.on]}` + (cell.failures ? `, in ${cell.failures} of ${cell.launches} launches` : ""),
     html("p", {}, failure.detail),
     soft(facts.filter(([, value]) => value != null).map((fact) => fact.join(" ")).join(" · ")),
