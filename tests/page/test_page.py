@@ -23,6 +23,7 @@ from support import HARDWARE, RESULTS, ROOT, case_id, command, git, open_report,
 pytestmark = pytest.mark.long
 
 HOSTILE = "</script><img src=x onerror=alert(1)><a href='x'>%{x}</a>{{7*7}}.py"
+FRAME = f'File "{HOSTILE}", line 7 in solve'
 RUNNER = replace(HARDWARE, cpu="A runner's CPU")
 VIEWS = ("Findings", "Grid", "Compare", "Atlas", "Method", "Overview")
 
@@ -47,7 +48,7 @@ def history():
         where=(Place(HOSTILE, 7, "solve", "lu", 0.9, 0.1, 1.9),),
         timeline=(Span(0, 0, 1, "BLAS"), Span(1, 0, 0.4, "JAX"), Span(1, 0.4, 1, "MPI")),
     )
-    failure = Failure(f"rank 1 {HOSTILE}", "run", 1, "SIGSEGV", {1: HOSTILE}, output=HOSTILE)
+    failure = Failure(f"rank 1 {HOSTILE}", "run", 1, "SIGSEGV", {1: FRAME}, output=HOSTILE)
     outcomes = ("hang", "crash", "wrong-result", "unsupported", "error", "timeout", "silent-exit")
     store(timed(case_id("0.4.0", HOSTILE), 0.01) + timed(case_id("0.12.0", HOSTILE), 0.01))
     for minor, outcome in enumerate(outcomes, 5):
@@ -135,7 +136,7 @@ def test_every_cell_of_the_grid_leads_to_its_case(page):
         expect(page.get_by_role("link", name=text, exact=True)).to_have_count(1)
     page.get_by_role("link", name="‖ hang").click()
     expect(page.get_by_role("heading", name="Hang on jax 0.5.0, in 2 of 2 launches")).to_be_visible()
-    expect(page.locator("pre").first).to_have_text(HOSTILE)
+    expect(page.locator("pre").first).to_have_text(FRAME)
     expect(page.get_by_text("rank 1 · signal SIGSEGV")).to_be_visible()
     assert drawn(page, ".single circle", "at") == [0, 9, 10]
     assert page.locator(".lines.single path").get_attribute("d").count("M") == 2
