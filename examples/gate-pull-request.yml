@@ -10,11 +10,11 @@ jobs:
       - uses: actions/checkout@v5
         with:
           fetch-depth: 0
+          submodules: recursive
+          lfs: true
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
-      - name: Install jaxscale from the git URL in the repository variable JAXSCALE_SOURCE
-        env:
-          SOURCE: ${{ vars.JAXSCALE_SOURCE }}
-        run: pip install "git+$SOURCE"
+      # Write the URL here: a pull request from a fork gets none of the repository's variables or secrets.
+      - run: pip install "git+https://example.org/PUT/THE/URL/OF/jaxscale"
       - run: jaxscale run benchmarks --commits "origin/$GITHUB_BASE_REF...HEAD" --markdown "$GITHUB_STEP_SUMMARY"

@@ -99,7 +99,6 @@ def test_a_first_commit_that_does_not_import_gives_way_to_the_next():
     commit("Three", model=MODEL.format(0.01), bench=f"{BENCH}  # edited")
     result = measured(f"jaxscale run bench.py:build --commits {first}..HEAD --jax {NEW} --metric run", 1)
     assert [(one["kind"], one["from"]) for one in result["findings"]] == [("regression", second)]
-    assert any("bench.py differs between the commits" in warning for warning in result["warnings"])
 
 
 @pytest.mark.parametrize(
@@ -200,3 +199,11 @@ def test_with_takes_a_projects_extras_and_the_files_that_people_keep():
     write("all.txt", "-r base.txt\n-e ./lab[test]  # ours\n")
     assert [one.requirement.split(" @")[0] for one in resolve_extras(["all.txt"])] == ["chex==0.1.90", "lab[test]"]
     assert "has no extra tests; it has test" in refusal("jaxscale run scan --with lab[tests]")
+
+
+def test_a_summary_of_many_findings_fits_in_a_comment():
+    names = (f"{'folder/' * 20}b{n}.py:build" for n in range(300))
+    subjects = [Subject(Workload(name, Path(name), "v1", "call", "build")) for name in names]
+    result = Machine(planted={NEWER: 4}).run(plan_for(subjects, [release(OLDER), release(NEWER)], Request()))
+    assert len(result.findings) >= 300
+    assert 20_000 < len(summary(result)) < 65_536

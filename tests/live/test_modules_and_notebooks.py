@@ -36,20 +36,24 @@ def test_a_notebook_runs_its_magics_once_in_its_own_folder(capsys):
         "%matplotlib inline\n!pip install stranger\n%env SIZE=4\nimport os\ncalls = []",
         "%%time\nfor _ in range(2):\n    %timeit -n 100 -r 7 calls.append(1)",
         "text = '''\n%not a magic\n'''\n%time total = int(open('data.txt').read()) % 2\nlen?",
-        "%%bash\nrm data.txt",
-        "display(calls)\nraise ValueError((calls, total, os.environ['SIZE'], text))",
+        "%%bash\necho 'import sys; given = sys.argv[1:]' > a.py",
+        "%run a.py --config c.py\n%env NEXT={total + 1}\nechoed = !echo {total}\ntimed = %timeit -o 1",
+        "from __future__ import annotations\nassert 'colab' not in str(get_ipython()) and timed.loops == 1",
+        "import asyncio\nawait asyncio.sleep(0)",
+        "assert (given, os.environ['NEXT'], echoed) == (['--config', 'c.py'], '2', ['1'])",
+        "\ndisplay(calls)\nraise ValueError((calls, total, os.environ['SIZE'], text))",
         name="notes/solve.ipynb",
     )
     failure = launch_once(name).failure
     assert "([1, 1], 1, '4', '\\n%not a magic\\n')" in failure.detail
-    assert 'solve.ipynb, cell 6", line 2' in failure.stacks[0]
-    assert "leaving out !pip, %%bash" in capsys.readouterr().err
+    assert 'solve.ipynb, cell 10", line 3' in failure.stacks[0]
+    assert "leaving out its commands that install" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_notebook_reads_the_same_however_it_was_saved(encoding):
     assert cells_of(Path(notebook("\n%%timeit -n1 x = 1\r\nx + 1", encoding=encoding)).absolute()) == [
-        (2, "\nx = 1\nx + 1\n")
+        (2, "\n%%timeit -n1 x = 1\nx + 1")
     ]
 
 

@@ -173,9 +173,7 @@ def test_asv_benchmarks_follow_asv_runners_rules(asv_project):
         *["unsupported"] * 2,
     ]
     assert launches["Consuming.time_once"].run_s >= 0.005
-    drops = launches["Fresh.time_drops"]
-    assert (drops.never_waits, drops.recompiles, drops.compiles) == (True, 0, 1)
-    assert [launches[name].recompiles for name in ("Fresh.time_pops", "Compiling.time_drops")] == [1, 1]
+    assert [launches[f"{name}.time_drops"].recompiles for name in ("Fresh", "Compiling")] == [1, 1]
     assert (launches["peakmem_ones"].case.metrics, launches["peakmem_ones"].memory > 2e8) == (("memory",), True)
     assert launches["track_steps"].tracked == 1155
 
@@ -264,3 +262,56 @@ def test_a_halved_rate_is_a_regression():
     write("bench_rate.py", "import os\ndef track_rate(): return float(os.environ['R'])\ntrack_rate.unit = 'samples/s'")
     result = measured(f"jaxscale run bench_rate.py --jax {NEW} --vary r=1000,500 --env R={{r}}", 1)
     assert [(one["kind"], one["ratio"]) for one in result["findings"]] == [("regression", 0.5)]
+
+
+def test_the_plugins_own_fixtures_options_and_hooks_keep_working():
+    write("pytest.ini", "[pytest]\naddopts = --strict-config -n 2 --benchmark-skip\ntimeout = 300")
+    write("conftest.py", "def pytest_xdist_auto_num_workers(config):\n    return 2")
+    write(
+        "test_forms.py",
+        """
+        import time, pytest
+        def pause():
+            time.sleep(0.002)
+        def test_attributes(benchmark, worker_id, request):
+            benchmark.group = f"{benchmark.param} {request.config.getoption('benchmark_disable')}"
+            benchmark(function_to_benchmark=pause)
+            assert benchmark.stats.stats.iqr >= 0
+        @pytest.mark.parametrize("rounds", [1, 3])
+        def test_counted(benchmark, rounds):
+            calls = []
+            benchmark.pedantic(lambda: calls.append(pause()), rounds=rounds)
+            assert len(calls) == rounds
+        def test_fixture(codspeed_benchmark):
+            codspeed_benchmark(pause)
+        @pytest.mark.codspeed_benchmark
+        def test_mark():
+            pause()
+        """,
+    )
+    launches = launch_once("test_forms.py")
+    assert [(one.failure, one.run_s >= 0.002) for one in launches] == [(None, True)] * 5
+
+
+def test_asvs_timer_and_samples_count_and_no_case_sees_anothers_variable():
+    write(
+        "bench_forms.py",
+        """
+        import os, time
+        os.environ["MODE"] = "1"
+        class Cpu:
+            timer = time.process_time
+            params = [1, 2]
+            def setup(self, _):
+                self.mode, os.environ["MODE"] = os.environ["MODE"], "2"
+            def track_mode(self, _):
+                return int(self.mode)
+            def time_sleep(self, _):
+                time.sleep(0.02)
+        def track_samples():
+            return {"samples": [1.0, 3.0], "number": 1}
+        """,
+    )
+    launches = launch_once("bench_forms.py")
+    assert sorted(one.tracked for one in launches if one.tracked) == [1, 1, 2]
+    assert [one.run_s < 0.01 for one in launches if not one.tracked] == [True, True]

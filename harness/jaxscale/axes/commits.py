@@ -18,7 +18,7 @@ class Commits(History):
     skips_broken_values = True
     baseline_comes_first = True  # branches part
     changes_the_code = True
-    if_unused = "the benchmark imports nothing from the project, and its own code is the same at every commit"
+    if_unused = "the benchmark imports nothing from the project, and reads none of its files"
 
     def apply(self, case: Case, value: Revision) -> Case:
         return replace(case, revision=value)

@@ -1,6 +1,7 @@
 """`--nodes`: over how many nodes of a Slurm allocation the ranks are spread."""
 
 import os
+import shutil
 from collections.abc import Sequence
 
 from jaxscale.axes.counts import Count
@@ -25,7 +26,7 @@ class Nodes(Count):
 
 
 def allocated_nodes() -> int:
-    return int(os.environ.get("SLURM_JOB_NUM_NODES", "1"))
+    return int(os.environ.get("SLURM_JOB_NUM_NODES", "1")) if shutil.which("srun") else 1
 
 
 NODES = Nodes("nodes")

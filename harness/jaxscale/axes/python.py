@@ -16,7 +16,8 @@ class Python(EnvironmentAxis):
         return f"and PYTHONPATH's jax {context.jax}" if context.has_foreign_jax else self.stored(launch.case)
 
     def arguments(self, cases: Sequence[Case]) -> list[str]:
-        return [word for case in cases if not case.environment.recipe for word in ("--python", self.typed(case))]
+        given = (case for case in cases if not case.environment.recipe and not case.environment.is_the_projects)
+        return [word for case in given for word in ("--python", self.typed(case))]
 
     def published_arguments(self, cases: Sequence[CaseId]) -> list[str]:
         folders = ["PATH/TO/BASELINE_ENVIRONMENT", "PATH/TO/ENVIRONMENT"][-len(cases) :]

@@ -124,7 +124,12 @@ def _build(folder: Path, release: Release, title: str, install: Callable[[], Non
 
 
 def _install_of_its_day(folder: Path, release: Release, extras: Sequence[Extra]) -> None:
-    wanted = [f"jax[cpu]=={release.version}", *COMPANIONS, *TOOLS, *(extra.requirement for extra in extras)]
+    wanted = [
+        f"jax[cpu]=={release.version}",
+        *COMPANIONS,
+        *TOOLS,
+        *(extra.requirement_for(folder / "bin/python") for extra in extras),
+    ]
     if release.released is None and release != select.find("latest"):
         raise Uninstallable("the index gives no upload dates, so the packages of its day cannot be chosen")
     cutoff = cutoff_of(release)

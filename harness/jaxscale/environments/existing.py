@@ -39,6 +39,15 @@ for found in metadata.distributions():
     if found.read_text("direct_url.json") and (found.read_text("INSTALLER") or "").strip() != "conda":
         print(found.metadata["Name"])
 """
+_LIST_FOLDERS = """
+import json, sys
+from importlib import metadata
+from urllib.parse import unquote, urlparse
+origins = (json.loads(found.read_text("direct_url.json") or "{}") for found in metadata.distributions())
+installed = [unquote(urlparse(origin["url"]).path) for origin in origins if "dir_info" in origin]
+own = (sys.prefix + "/lib", sys.base_prefix + "/lib")
+print(json.dumps([installed, [entry for entry in sys.path if entry and not entry.startswith(own)]]))
+"""
 _WARM_BYTECODE = """
 import importlib, sys
 import jax
@@ -84,6 +93,16 @@ def unpublished_packages(environment: Environment) -> list[str]:
 
 
 @functools.cache
+def local_folders(environment: Environment) -> tuple[list[Path], list[Path]]:
+    """The projects' folders that it was installed from, and the folders that its .pth files put on the path."""
+    if environment.recipe or environment.is_the_projects:
+        return list(environment.projects), []
+    said = run_python(environment.python, environment.bytecode, _LIST_FOLDERS, PYTHONPATH="").stdout
+    installed, on_the_path = ([Path(one).resolve() for one in each] for each in json.loads(said.splitlines()[-1]))
+    return installed, on_the_path
+
+
+@functools.cache
 def default_platform(environment: Environment, variables: tuple[tuple[str, str], ...]) -> str:
     """Where JAX would run with these variables. One that jaxscale built has an accelerator only if asked for it."""
     if environment.recipe or not any(_FOR_AN_ACCELERATOR.search(" ".join(one)) for one in environment.packages):
@@ -93,14 +112,14 @@ def default_platform(environment: Environment, variables: tuple[tuple[str, str],
     return next((word for word in said.stdout.split()[-1:] if word in ("gpu", "tpu")), "cpu")
 
 
-def warm_up(python: Path, bytecode: Path, *modules: str) -> str | None:
+def warm_up(python: Path, bytecode: Path, *modules: str, **env: str) -> str | None:
     """Import JAX and `modules` once, so that no launch pays for compiling them. Returns what went wrong."""
-    done = run_python(python, bytecode, _WARM_BYTECODE, *modules, XLA_FLAGS="")
+    done = run_python(python, bytecode, _WARM_BYTECODE, *modules, XLA_FLAGS="", **env)
     return last_line(done) if done.returncode else None
 
 
 def user_environment(given: str) -> Environment:
-    environment = _describe(given, find_interpreter(given))
+    environment = describe(given, find_interpreter(given))
     if environment is None:
         raise UsageError(f"{given} has no JAX; install it there, or let --jax build a release's environment")
     return environment
@@ -110,7 +129,7 @@ def active_environment() -> Environment | None:
     """The activated environment, or else the one that jaxscale is installed in, if it has JAX."""
     folders = [os.environ.get(name) for name in ("VIRTUAL_ENV", "CONDA_PREFIX")]
     pythons = [*[Path(folder, "bin/python") for folder in folders if folder][:1], Path(sys.executable)]
-    described = (_describe(str(python), python) for python in dict.fromkeys(pythons) if python.exists())
+    described = (describe(str(python), python) for python in dict.fromkeys(pythons) if python.exists())
     return next((environment for environment in described if environment), None)
 
 
@@ -126,7 +145,7 @@ def find_interpreter(given: str) -> Path:
     raise UsageError(f"--python {given}: {problem}")
 
 
-def _describe(label: str, python: Path) -> Environment | None:
+def describe(label: str, python: Path) -> Environment | None:
     keep_in_use(cache_folder())
     bytecode = own_folder("bytecode")
     packages = installed_packages(python, bytecode)

@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 from jaxscale.common.errors import UsageError
 from jaxscale.common.privacy import digest, scrub
 from jaxscale.common.progress import warn
+from jaxscale.environments.pythons import python_for_project
 from jaxscale.environments.sources import Source, from_its_own_index, name_in, sources_of
 from jaxscale.environments.wheels import contents_digest, extras_of, requirements_of, wheel_of
 from jaxscale.model.environments import Addition
@@ -26,6 +27,12 @@ class Extra(Struct, frozen=True):
     requirement: str
     addition: Addition
     sourced: tuple[tuple[str, Source], ...] = ()  # what a local project needs from elsewhere than the index
+    compiled_from: Path | None = None  # the folder of a project whose wheel fits only one Python
+
+    def requirement_for(self, python: Path) -> str:
+        if not self.compiled_from:
+            return self.requirement
+        return f"{self.requirement.partition(' @ ')[0]} @ {wheel_of(self.compiled_from, python).as_uri()}"
 
 
 def resolve_extras(texts: Iterable[str]) -> list[Extra]:
@@ -74,9 +81,10 @@ def _from_text(text: str, where: str) -> Extra:
     place, wanted = text, list[str]()
     if not Path(text).exists() and (found := re.fullmatch(r"(.+)\[([\w\s,.-]+)\]", text)):
         place, wanted = found[1], sorted(canonicalize_name(one) for one in found[2].replace(",", " ").split())
-    path, sources = Path(place).expanduser(), {}
+    path, sources, folder = Path(place).expanduser(), {}, None
     if (path / "pyproject.toml").is_file() or (path / "setup.py").is_file():
-        path, sources = wheel_of(path.resolve()), sources_of(path.resolve())
+        folder = path.resolve()
+        path, sources = wheel_of(folder, python_for_project(folder)), sources_of(folder)
     if path.is_file() and path.suffix == ".whl":
         name, chosen = canonicalize_name(path.name.split("-")[0]), f"[{','.join(wanted)}]" if wanted else ""
         addition = Addition(f"{name}{chosen}@{contents_digest(path)[:6]}", unpublished=name)
@@ -86,7 +94,8 @@ def _from_text(text: str, where: str) -> Extra:
             )
         needed = [name_in(text) for text in requirements_of(path) if _applies(text, wanted)]
         sourced = tuple((one, sources[one]) for one in needed if one in sources)
-        return Extra(name, f"{name}{chosen} @ {path.absolute().as_uri()}", addition, sourced)
+        compiled_from = None if path.stem.endswith("-none-any") else folder
+        return Extra(name, f"{name}{chosen} @ {path.absolute().as_uri()}", addition, sourced, compiled_from)
     # These are valid package names too, and whoever owns that name on the index would get to run code here.
     if _LOOKS_LIKE_A_FILE.fullmatch(text):
         problem = "only a wheel or a requirements .txt can be added" if path.exists() else "no such file"

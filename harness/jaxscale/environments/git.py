@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from jaxscale.common.errors import UsageError
@@ -16,12 +16,12 @@ class GitError(UsageError):
     pass
 
 
-def git(folder: Path, *args: str) -> str:
+def git(folder: Path, *args: str, **variables: str) -> str:
     # A hook's variables would point every command at the user's own index.
     env = {
         name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
     }
-    env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_LFS_SKIP_SMUDGE": "1", "LC_ALL": "C"}
+    env |= {"GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C", **variables}
     try:
         done = subprocess.run(
             ["git", *args], cwd=folder, env=env, capture_output=True, text=True, errors="surrogateescape", input=""
@@ -29,8 +29,12 @@ def git(folder: Path, *args: str) -> str:
     except FileNotFoundError:
         raise UsageError("--commits needs git, which is not on PATH") from None
     if done.returncode:
-        raise GitError(f"git {args[0]}: {' '.join(done.stderr.split())}")
+        raise GitError(f"git: {' '.join(done.stderr.split())}")
     return done.stdout.removesuffix("\n")
+
+
+def listed_files(root: Path, *options: str) -> list[str]:
+    return git(root, "ls-files", "-z", *options).split("\0")[:-1]
 
 
 class Repository:
@@ -51,20 +55,25 @@ class Repository:
             raise UsageError("--commits: write A,B or A..B, as in main,. for the working tree against main")
         return [revision for part in parts for revision in self._revisions(part)]
 
-    def files(self, *options: str) -> list[str]:
-        return git(self.root, "ls-files", "-z", *options).split("\0")[:-1]
-
-    def changed_between(self, before: str, after: str, paths: Iterable[Path]) -> list[str]:
-        """Those of these files that both have, and that differ."""
-        inside = sorted(str(path.resolve()) for path in paths if path.resolve().is_relative_to(self.root))
-        ends = [one for one in (before, after) if one != WORKING_TREE]
-        if not inside or before == after:
+    def differing(self, hash: str, patterns: Sequence[str]) -> list[str]:
+        """The files of these kinds that are other ones in the working tree than at a commit."""
+        if hash == WORKING_TREE:
             return []
-        # Unlike `git diff`, these never refresh the index, but they list a file that was merely touched.
-        command = "diff-tree" if len(ends) == 2 else "diff-index"
-        counts = git(self.root, command, "-r", "--numstat", "-z", "--diff-filter=M", *ends, "--", *inside)
+        # Unlike `git diff`, this never refreshes the index, but it lists a file that was merely touched.
+        counts = git(self.root, "diff-index", "--numstat", "-z", hash, "--", *patterns)
         rows = (row.split("\t", 2) for row in counts.split("\0") if row)
         return [name for added, removed, name in rows if (added, removed) != ("0", "0")]
+
+    def edited_between(self, hashes: Collection[str], paths: Sequence[str]) -> set[str]:
+        """The files under these paths that are not the same at all of these commits."""
+        commits = sorted(set(hashes) - {WORKING_TREE})
+        if not paths or not commits:
+            return set()
+        listed = (
+            git(self.root, "diff-tree", "-r", "--name-only", "-z", commits[0], one, "--", *paths) for one in commits[1:]
+        )
+        in_the_working_tree = self.differing(commits[0], paths) if WORKING_TREE in hashes else []
+        return {*in_the_working_tree, *(name for names in listed for name in names.split("\0"))}
 
     def are_neighbours(self, first: str, last: str) -> bool:
         return first != WORKING_TREE and self._line(first, last) == [first, last]

@@ -94,7 +94,7 @@ def prune(keep: str | None) -> str:
                 build.remove(folder)
                 removed += 1
     with unless_in_use(cache_folder()) as is_idle:
-        names = ("jobs",) if spared else ("jobs", "wheels", "bytecode", "resume", "layers", "checkouts")
+        names = ("jobs",) if spared else ("jobs", "wheels", "bytecode", "resume", "layers", "checkouts", "resolved")
         for name in names if is_idle else ():
             shutil.rmtree(own_folder(name), ignore_errors=True)
     kept = f", and kept {len(doomed) - removed} that running jobs use" * (removed < len(doomed))

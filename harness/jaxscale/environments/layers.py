@@ -1,24 +1,31 @@
 """Put a few packages over an environment, in a folder of their own, without copying or changing the environment."""
 
 import functools
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
+from importlib import metadata
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
+from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from jaxscale.common.cache import own_folder
-from jaxscale.common.errors import Uninstallable
+from jaxscale.common.errors import Uninstallable, UsageError
 from jaxscale.common.privacy import digest
-from jaxscale.common.progress import detail
+from jaxscale.common.progress import detail, say
 from jaxscale.environments.build import cutoff_for
-from jaxscale.environments.existing import unpublished_packages
+from jaxscale.environments.declarations import project_folder
+from jaxscale.environments.existing import unpublished_packages, warm_up
 from jaxscale.environments.lock import building
+from jaxscale.environments.resolution import Resolution
 from jaxscale.environments.scratch import scratch_folder
+from jaxscale.environments.sites import is_a_package
+from jaxscale.environments.sources import name_in, sources_of
 from jaxscale.environments.uv import run_uv
+from jaxscale.environments.wheels import wheel_of
 from jaxscale.model.environments import Environment
 
 _HELD = ("jax", "jaxlib")
@@ -34,11 +41,59 @@ def with_packages(
     """
     if all(_is_met(text, dict(base.packages)) for text in requirements):
         return base
-    folder = own_folder("layers") / digest(str(base.python), base.packages, sorted(requirements), preferred)
+
+    def fill(site: Path) -> dict[str, str]:
+        detail(f"adding {', '.join(requirements)} to {base.label}")
+        changed = _resolve(base, requirements, preferred or {}, site.with_name("requirements.txt"))
+        if changed:
+            run_uv("pip", "install", "--python", base.python, "--target", site, "--no-deps", *map(str, changed))
+        return {one.name: "".join(each.version for each in one.specifier) or "unknown" for one in changed}
+
+    return _with_a_layer(base, (sorted(requirements), preferred), fill)
+
+
+def with_resolved(base: Environment, resolution: Resolution, names: Sequence[str], project: Path) -> Environment:
+    """`base` with exactly these packages of a resolution."""
+
+    def fill(site: Path) -> dict[str, str]:
+        say(f"installing a commit's own {', '.join(f'{name} {resolution.versions[name]}' for name in names)}")
+        resolution.install(names, project, base.python, "--target", site)
+        return {name: resolution.versions[name] for name in names}
+
+    if not names:
+        return base
+    environment = _with_a_layer(base, [resolution.entries[name] for name in names], fill)
+    warm_up(base.python, base.bytecode, PYTHONPATH=os.pathsep.join(map(str, environment.layers)))
+    return replace(environment, jax=dict(environment.packages)["jax"] if "jax" in names else base.jax)
+
+
+def with_its_projects(base: Environment) -> Environment:
+    """The environment of a project, with wheels of that project's own packages."""
+    wheels = []
+    for folder in base.projects:
+        try:
+            wheels.append(wheel_of(folder, base.python))
+        except UsageError:
+            if is_a_package(folder):
+                raise
+
+    def fill(site: Path) -> dict[str, str]:
+        run_uv("pip", "install", "--python", base.python, "--target", site, "--no-deps", *wheels)
+        return {name: str(version) for name, version, *_ in (parse_wheel_filename(one.name) for one in wheels)}
+
+    return _with_a_layer(base, list(map(str, wheels)), fill) if wheels else base
+
+
+def _with_a_layer(base: Environment, key: object, fill: Callable[[Path], dict[str, str]]) -> Environment:
+    """`fill` installs into the folder that it is given, and returns the versions."""
+    folder = own_folder("layers") / digest(str(base.python), base.packages, key)
     if not folder.is_dir():
-        with building(folder):
+        with building(folder), scratch_folder(shared=True) as scratch:
             if not folder.is_dir():
-                _build(folder, base, requirements, preferred or {})
+                (site := scratch / "layer/site-packages").mkdir(parents=True)
+                (site.parent / _CONTENTS).write_bytes(msgspec.json.encode(fill(site)))
+                folder.parent.mkdir(parents=True, exist_ok=True)
+                site.parent.replace(folder)
     added = msgspec.json.decode((folder / _CONTENTS).read_bytes(), type=dict[str, str])
     packages = tuple(sorted((dict(base.packages) | added).items()))
     return replace(base, packages=packages, layers=(folder / "site-packages", *base.layers))
@@ -48,20 +103,6 @@ def _is_met(text: str, packages: Mapping[str, str]) -> bool:
     wanted = Requirement(text)
     version = packages.get(canonicalize_name(wanted.name))
     return bool(version and not wanted.extras and wanted.specifier.contains(version, prereleases=True))
-
-
-def _build(folder: Path, base: Environment, requirements: Sequence[str], preferred: Mapping[str, str]) -> None:
-    detail(f"adding {', '.join(requirements)} to {base.label}")
-    with scratch_folder(shared=True) as scratch:
-        changed = _resolve(base, requirements, preferred, scratch / "requirements.txt")
-        site = scratch / "layer/site-packages"
-        site.mkdir(parents=True)
-        if changed:
-            run_uv("pip", "install", "--python", base.python, "--target", site, "--no-deps", *map(str, changed))
-        versions = {one.name: "".join(each.version for each in one.specifier) or "unknown" for one in changed}
-        (site.parent / _CONTENTS).write_bytes(msgspec.json.encode(versions))
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        site.parent.replace(folder)
 
 
 def _resolve(base: Environment, wanted: Sequence[str], preferred: Mapping[str, str], file: Path) -> list[Requirement]:
@@ -103,4 +144,11 @@ def _resolve(base: Environment, wanted: Sequence[str], preferred: Mapping[str, s
 def _unpublished(base: Environment) -> list[str]:
     if base.recipe:
         return [one.unpublished for one in base.recipe.additions if one.unpublished]
-    return unpublished_packages(base)
+    # What a project took from an index or a folder of its own must not be asked of another.
+    sourced = (name for folder in (*base.projects, *filter(None, [project_folder()])) for name in sources_of(folder))
+    own = (name_in(one.name) for one in metadata.distributions(path=list(map(str, base.layers))) if _is_local(one))
+    return sorted({*unpublished_packages(base), *sourced, *own} & dict(base.packages).keys())
+
+
+def _is_local(distribution: metadata.Distribution) -> bool:
+    return "file://" in (distribution.read_text("direct_url.json") or "")

@@ -1,8 +1,7 @@
 """Install a copied project and its siblings in a folder of their own, and say what else they need."""
 
 import contextlib
-import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
 
@@ -10,39 +9,30 @@ from packaging.requirements import Requirement
 
 from jaxscale.common.errors import Uninstallable
 from jaxscale.common.privacy import scrub
+from jaxscale.common.trees import own_files
 from jaxscale.environments.sources import Source, build_options, from_its_own_index, name_in, settings_of, sources_of
 from jaxscale.environments.uv import run_uv
 from jaxscale.environments.wheels import unlink_build_folders, wheel_of
 from jaxscale.model.environments import Environment
 
-_LARGEST_KEPT = 100e3  # bytes; enough for the settings that a script reads from beside it
 
-
-def install(folder: Path, project: Path, root: Path, python: Path) -> None:
-    """A project that is only some modules stays as it is. Beside a wheel, only other code and small data are kept."""
-    tree, site = folder / "tree", folder / "site"
-    settings, is_a_package = settings_of(tree / project), _is_a_package(tree / project)
-    if is_a_package or "project" in settings:
+def install(site: Path, tree: Path, projects: Sequence[Path], root: Path, python: Path) -> None:
+    """`projects` are relative to `tree`, a copy of `root`. One that is only some modules stays as it is."""
+    for project in projects:
         try:
-            _install_alone(tree / project, site, python)
+            if is_a_project(tree / project):
+                _install_alone(tree / project, site, python)
         except Uninstallable as error:
-            shutil.rmtree(site, ignore_errors=True)
-            if is_a_package:
+            if is_a_package(tree / project):
                 raise Uninstallable(f"it does not build: {scrub(str(error))}") from None
-    has_a_wheel = site.is_dir()
-    _install_siblings(folder, project, root, python)
-    shutil.rmtree(tree / ".git")
-    if has_a_wheel:
-        shutil.rmtree(tree / project / "build", ignore_errors=True)
-        installed = {path.name for path in site.iterdir()}
-        for path in list(tree.rglob("*")):
-            is_in_the_wheel = installed.intersection(path.relative_to(tree).parts[:-1])
-            is_large = path.is_file() and path.suffix != ".py" and path.stat().st_size > _LARGEST_KEPT
-            if path.is_file() and (is_in_the_wheel or is_large) and path.name != "pyproject.toml":
-                path.unlink()
+    _install_siblings(site, tree.resolve(), projects[0], root, python)
 
 
-def _is_a_package(project: Path) -> bool:
+def is_a_project(folder: Path) -> bool:
+    return is_a_package(folder) or "project" in settings_of(folder)
+
+
+def is_a_package(project: Path) -> bool:
     return "build-system" in settings_of(project) or (project / "setup.py").is_file()
 
 
@@ -52,16 +42,16 @@ def _install_alone(source: Path, site: Path, python: Path) -> None:
     run_uv("pip", "install", "--python", python, "--target", site, "--no-deps", *options, source)
 
 
-def _install_siblings(folder: Path, project: Path, root: Path, python: Path) -> None:
+def _install_siblings(site: Path, tree: Path, project: Path, root: Path, python: Path) -> None:
     """The projects in other folders that it needs: as of the same commit, unless they lie outside the repository."""
-    tree, site, done = (folder / "tree").resolve(), folder / "site", set[str]()
+    done = set[str]()
     sources = sources_of(root / project) | _sources_within(tree, project)
     while needed := {name_in(text) for text in _needed(site, tree / project)} - done:
         done |= needed
         for name in sorted(needed - _names_in(site)):
             if isinstance(source := sources.get(name), Path):
                 is_copied = source.is_relative_to(tree)
-                _install_alone(source if is_copied or source.is_file() else wheel_of(source), site, python)
+                _install_alone(source if is_copied or source.is_file() else wheel_of(source, python), site, python)
                 sources = (sources_of(source) if source.is_dir() else {}) | sources
 
 
@@ -86,11 +76,11 @@ def _needed(site: Path, project: Path, python: str = "") -> list[str]:
     return list(dict.fromkeys(map(str, parsed)))
 
 
-def requirements_of(folder: Path, project: Path, environment: Environment) -> Iterator[str]:
+def requirements_of(site: Path, tree: Path, project: Path, environment: Environment) -> Iterator[str]:
     """What must come from an index or a URL, beside JAX, which `--jax` chooses."""
-    site, packages = folder / "site", dict(environment.packages)
-    sources = {name: one for file in (folder / "tree").rglob("pyproject.toml") for name, one in _declared_in(file)}
-    for text in _needed(site, folder / "tree" / project, packages["python"]):
+    packages, files = dict(environment.packages), (one for one in own_files(tree) if one.name == "pyproject.toml")
+    sources = {name: one for file in files for name, one in _declared_in(file)}
+    for text in _needed(site, tree / project, packages["python"]):
         name = name_in(text)
         if name in ("jax", "jaxlib", *_names_in(site)) or (name in sources and name in packages):
             continue

@@ -26,14 +26,19 @@ def settings_of(project: Path) -> dict[str, Any]:
 
 def sources_of(project: Path) -> dict[str, Source]:
     """By name. A member of a workspace has those of its root too."""
-    root = next((one for one in (project, *project.parents) if "workspace" in _uv_settings(one)), project)
-    members = _members_of(root)
+    root = workspace_of(project)
+    members = members_of(root)
     found: dict[str, Source] = dict(members)
     for folder in (root, project):
         for name, given in _uv_settings(folder).get("sources", {}).items():
             source = given[0] if isinstance(given, list) else given
             found[canonicalize_name(name)] = members.get(canonicalize_name(name)) or _located(source, folder)
     return found
+
+
+def workspace_of(project: Path) -> Path:
+    """The root of its uv workspace, or else the project itself."""
+    return next((one for one in (project, *project.parents) if "workspace" in _uv_settings(one)), project)
 
 
 def build_options(project: Path) -> list[str]:
@@ -57,7 +62,7 @@ def _uv_settings(folder: Path) -> dict[str, Any]:
     return dict(settings_of(folder).get("tool", {}).get("uv", {}))
 
 
-def _members_of(root: Path) -> dict[str, Path]:
+def members_of(root: Path) -> dict[str, Path]:
     patterns = _uv_settings(root).get("workspace", {}).get("members", [])
     folders = [root, *(one for pattern in patterns if pattern != "." for one in root.glob(pattern) if one.is_dir())]
     names = {folder: settings_of(folder).get("project", {}).get("name") for folder in folders}

@@ -20,23 +20,27 @@ _LARGEST_COPY = 10e6  # bytes; data sets and checkpoints are linked instead
 _LEFT_BY_EARLIER_BUILDS = ("build", "dist")
 
 
-def wheel_of(project: Path) -> Path:
+def wheel_of(project: Path, python: Path) -> Path:
     """Built once for each state of the project's files, with today's tools rather than those of a release's day."""
-    files = sorted(
-        path
-        for path in own_files(project)
-        if not path.is_relative_to(cache_folder()) and path.relative_to(project).parts[0] not in _LEFT_BY_EARLIER_BUILDS
-    )
-    state = [(str(path), stamp(path)) for path in files if not path.is_dir()]
-    folder = own_folder("wheels") / digest(str(project), state)
+    state = [(str(path), stamp(path)) for path in _files_of(project) if not path.is_dir()]
+    folder = own_folder("wheels") / digest(str(project), state, str(python.resolve()))
     keep_in_use(cache_folder())
     if not folder.is_dir():
         with building(folder), scratch_folder(shared=True) as scratch:
-            copy = _copy(project, files, scratch / "source")
+            copy = copy_of(project, scratch / "source")
             try:
-                run_uv("build", "--wheel", *build_options(project), "--out-dir", scratch / "built", copy)
+                run_uv(
+                    "build",
+                    "--wheel",
+                    "--python",
+                    python,
+                    *build_options(project),
+                    "--out-dir",
+                    scratch / "built",
+                    copy,
+                )
             except Uninstallable as error:
-                raise UsageError(f"--with {project}: the project does not build: {error}") from None
+                raise UsageError(f"the project in {project} does not build: {error}") from None
             folder.parent.mkdir(parents=True, exist_ok=True)
             if not folder.is_dir():
                 (scratch / "built").replace(folder)
@@ -69,7 +73,13 @@ def extras_of(wheel: Path) -> list[str]:
     return [canonicalize_name(name) for one in found for name in one.metadata.get_all("Provides-Extra") or ()]
 
 
-def _copy(project: Path, files: list[Path], parent: Path) -> Path:
+def _files_of(project: Path) -> list[Path]:
+    cache = cache_folder() if not project.is_relative_to(cache_folder()) else None
+    outside = (path for path in own_files(project) if not (cache and path.is_relative_to(cache)))
+    return sorted(path for path in outside if path.relative_to(project).parts[0] not in _LEFT_BY_EARLIER_BUILDS)
+
+
+def copy_of(project: Path, parent: Path) -> Path:
     """Its repository and its neighbours are linked, for versions and files like ../README.md."""
     copy = parent / project.name
     copy.mkdir(parents=True)
@@ -79,7 +89,7 @@ def _copy(project: Path, files: list[Path], parent: Path) -> Path:
     for repository in (project / ".git", project / ".hg"):
         if repository.is_dir():
             (copy / repository.name).symlink_to(repository)
-    for path in files:
+    for path in _files_of(project):
         target = copy / path.relative_to(project)
         if path.is_dir() and not path.is_symlink():
             target.mkdir()

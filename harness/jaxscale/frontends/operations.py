@@ -6,6 +6,7 @@ from pathlib import Path
 
 from jaxscale.frontends.planning import resolve, target_of
 from jaxscale.frontends.spans import resolve_span
+from jaxscale.model.comparisons import Plan
 from jaxscale.model.request import Request
 from jaxscale.model.results import Result
 from jaxscale.publish import terminal, upstream
@@ -13,6 +14,10 @@ from jaxscale.study.bisect.bisection import search
 from jaxscale.study.explain.command import explain_findings
 from jaxscale.study.explain.remedies import parse_remedy
 from jaxscale.study.study import Study, studying
+
+
+def plan_of(request: Request, *, is_a_search: bool = False) -> Plan:
+    return resolve_span(request, target_of(request)).plan if is_a_search else resolve(request)
 
 
 def run(request: Request) -> Result:

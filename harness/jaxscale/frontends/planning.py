@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from jaxscale.common.errors import UsageError
-from jaxscale.common.progress import warn
+from jaxscale.common.progress import say, warn
 from jaxscale.environments import cuda
 from jaxscale.environments.build import release_environment
 from jaxscale.environments.catalogue import Release
@@ -14,6 +14,8 @@ from jaxscale.environments.existing import active_environment, user_environment
 from jaxscale.environments.extras import Extra
 from jaxscale.environments.git import Repository
 from jaxscale.environments.inventory import announce_downloads, build_all, extras_for
+from jaxscale.environments.layers import with_packages
+from jaxscale.environments.projects import project_environment
 from jaxscale.environments.select import select
 from jaxscale.environments.versions import select_versions
 from jaxscale.frontends.checks import check_options
@@ -26,6 +28,7 @@ from jaxscale.model.environments import Environment
 from jaxscale.model.request import Request
 from jaxscale.targets import runners
 from jaxscale.targets.files import file_subjects, names_a_file
+from jaxscale.targets.needs import imports_of
 from jaxscale.targets.program import module_subject
 from jaxscale.targets.runners import Unlisted
 from jaxscale.targets.subjects import Subject
@@ -43,20 +46,7 @@ def resolve(request: Request) -> Plan:
     if request.threshold and not any(one.axis.question == "change" for one in plan.comparisons):
         warn("--threshold applies to changes between environments or variants, and there is none to judge here")
     skipped = (f"skipping {value}: {reason}" for value, reason in sides.skipped.items())
-    return replace(plan, warnings=(*plan.warnings, *skipped, *_held_although_changed(plan, sides)))
-
-
-def _held_although_changed(plan: Plan, sides: Sides) -> list[str]:
-    """The benchmark's own code is the working tree's on every side, so a change in it is not compared."""
-    if len(sides.revisions) < 2:
-        return []
-    ends = (sides.revisions[0].hash, sides.revisions[-1].hash)
-    changed = Repository(Path.cwd()).changed_between(*ends, {case.workload.path for case in plan.cases})
-    return [
-        f"{name} differs between the commits, but every side runs the working tree's copy of the benchmark's own code; "
-        "to compare code, keep it in a module that the benchmark imports"
-        for name in changed[:3]
-    ]
+    return replace(plan, warnings=(*plan.warnings, *skipped))
 
 
 def target_of(request: Request) -> Target:
@@ -94,11 +84,13 @@ def known_subjects(target: Target) -> Sequence[Subject]:
 
 
 def sides_for(request: Request, target: Target) -> Sides:
-    tools = runners.tools_for(target.files) if isinstance(target, Unlisted) else []
+    workloads = list(
+        {(one.workload.path, one.workload.driver): one.workload for one in known_subjects(target)}.values()
+    )
     if not request.commits:
-        return Sides(tools=tools)
+        return Sides(workloads)
     repository = Repository(Path.cwd())
-    return Sides(repository, repository.select(request.commits), tools)
+    return Sides(workloads, repository, repository.select(request.commits), holds_jax=request.jax is not None)
 
 
 def with_versions(request: Request) -> Request:
@@ -115,7 +107,9 @@ def plan_in(environments: Sequence[Environment], target: Target, request: Reques
         (name, values[:1]) for name, values in varied.items() if f"{{{name}}}" in str((request.args, request.env))
     )
     listing = replace(request, ranks=(), nodes=(), vary=filled_in, sizes=(), launcher=None)
-    benchmarks = discover(target, plan_for(known_subjects(target), environments, listing, sides).cases)
+    benchmarks = discover(
+        target, plan_for(known_subjects(target), environments, listing, sides).cases, sides.use_its_own_copy
+    )
     files = {str(file.path): file for file in target.files}
     if strays := [one.file for one in benchmarks if one.file not in files]:
         raise UsageError(f"{target.target}: pytest also collects {strays[0]}; name one file or folder as the target")
@@ -135,9 +129,13 @@ def environments_for(request: Request, subjects: Sequence[Subject]) -> list[Envi
     check_size(subjects, len(request.python) or 1, request)
     if request.python:
         return [user_environment(python) for python in request.python]
-    wants_active = request.wants_an_accelerator or not subjects[0].workload.family
-    if request.jax is None and wants_active and not request.extras and (active := active_environment()):
-        return [active]
+    is_the_users = not subjects[0].workload.family
+    if request.jax is None and (request.wants_an_accelerator or is_the_users):
+        if found := _unasked_environment(request, subjects):
+            say(f"environment: jax {found[0].jax} on Python {dict(found[0].packages)['python']}, {found[1]}")
+            return [found[0]]
+        if is_the_users:
+            say("environment: the newest JAX, since none is active and no project here declares one")
     spec = "latest" if request.jax is None else request.jax
     releases = select(spec)
     check_size(subjects, len(releases), request)
@@ -148,6 +146,19 @@ def environments_for(request: Request, subjects: Sequence[Subject]) -> list[Envi
     for reason in skipped.values():
         warn(f"skipping: {reason}")
     return environments
+
+
+def _unasked_environment(request: Request, subjects: Sequence[Subject]) -> tuple[Environment, str] | None:
+    """The active one or the project's, with the reason to choose it."""
+    if not request.extras and (active := active_environment()):
+        return active, f"the active one ({active.python.parents[1]})"
+    if request.wants_an_accelerator or not (
+        found := project_environment(imports_of([one.workload for one in subjects]))
+    ):
+        return None
+    environment, reason = found
+    added = [extra.requirement_for(environment.python) for extra in extras_for(request.extras, None)]
+    return with_packages(environment, added), reason
 
 
 def extras_to_build(releases: Sequence[Release], request: Request) -> list[Extra]:

@@ -33,7 +33,8 @@ from jaxscale.study.bisect.span import Span
 
 
 def resolve_span(request: Request, target: Target) -> Span:
-    axis, sides = _searched(request), sides_for(request, target)
+    axis = _searched(request)
+    sides = sides_for(replace(request, jax=request.jax or "..") if axis is JAX else request, target)
     # Each size has a history of its own.
     request = replace(with_versions(request), vary=(*request.vary, *request.sizes), sizes=())
     if axis is JAX:

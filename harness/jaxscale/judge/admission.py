@@ -17,6 +17,8 @@ BARS_ONLY_SAME = frozenset(
     (
         Reason.UNUSED,
         Reason.NOT_AS_ASKED,
+        Reason.FOREIGN,
+        Reason.REPLACED,
         Reason.OWN_OUTPUT,
         Reason.CACHED,
         Reason.SPINNING,
@@ -85,10 +87,18 @@ def _why_unpaired(comparison: Comparison, launches: ByCase, alternated: bool) ->
 def _why_not_as_asked(comparison: Comparison, launches: Sequence[Launch]) -> Why | None:
     """An experiment may swap the very package that the axis names."""
     axis = comparison.axis
-    for launch in (one for one in ran(launches) if not one.case.is_experiment):
+    launches = [one for one in ran(launches) if not one.case.is_experiment]
+    for launch in launches if len({one.case.commit for one in launches}) > 1 else ():
+        if launch.context.foreign:
+            value = comparison.start if launch.case == comparison.baseline else comparison.end
+            return Reason.FOREIGN(value=value, file=launch.context.foreign[0])
+    for launch in launches:
         asked, observed = axis.stored(launch.case), axis.observed(launch)
         if observed is None:
             return Reason.UNUSED(how=axis.if_unused)
         if observed != asked:
             return Reason.NOT_AS_ASKED(axis=axis.parameter or axis.name, observed=observed, asked=asked)
+    replaced = {one.case.commit: set(one.context.replaced) for one in launches}
+    if len(replaced) > 1 and (files := set.union(*replaced.values())):
+        return Reason.REPLACED(file=min(files))
     return None

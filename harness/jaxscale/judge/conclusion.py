@@ -14,7 +14,7 @@ from jaxscale.judge.obstacles import Verdicts, obstacles_for
 from jaxscale.judge.own_output import own_outputs_in
 from jaxscale.judge.summary import ByCase, by_case, leading, shown_ratios, summarise
 from jaxscale.judge.verdicts import judge, rulings_out_of_time
-from jaxscale.judge.warnings import BUDGET_WARNING, warnings_for
+from jaxscale.judge.warnings import budget_warnings, warnings_for
 from jaxscale.model.cases import CaseId, Metric
 from jaxscale.model.comparisons import Plan
 from jaxscale.model.findings import Advice, Diagnosis, Finding, Kind
@@ -54,7 +54,7 @@ def conclude(
     return Result(
         cases=_with_shardings(_following_ratios(summaries, verdicts), verdicts),
         findings=tuple(findings),
-        warnings=(*plan.warnings, *warnings_for(launches), *([BUDGET_WARNING] if out_of_time else [])),
+        warnings=(*plan.warnings, *warnings_for(launches), *(budget_warnings(cases, launches) if out_of_time else ())),
         diagnoses=tuple(diagnoses),
         advice=advice,
         verdicts=tuple(verdicts),

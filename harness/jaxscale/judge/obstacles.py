@@ -15,7 +15,7 @@ from jaxscale.model.reasons import Reason
 from jaxscale.model.verdicts import Verdict
 
 # Any one metric with such a reason leaves its comparison without evidence.
-_NO_EVIDENCE = (Reason.NO_WORK, Reason.UNUSED, Reason.NOT_AS_ASKED)
+_NO_EVIDENCE = (Reason.NO_WORK, Reason.UNUSED, Reason.NOT_AS_ASKED, Reason.FOREIGN)
 # The benchmark is not of a kind that has a ratio here, which costs only itself.
 _ONLY_COUNTED = (Reason.NOT_JUDGED, Reason.NOT_POSITIVE)
 

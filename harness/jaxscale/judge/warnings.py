@@ -7,9 +7,11 @@ from jaxscale.common.figures import seconds
 from jaxscale.judge import thresholds, validity
 from jaxscale.judge.own_output import describe_own_output, own_outputs_in
 from jaxscale.judge.summary import ByCase
+from jaxscale.model.cases import CaseId
 from jaxscale.model.launches import Launch
 
 BUDGET_WARNING = "the budget ran out before the work was done"
+_MOST_NAMED = 50
 _PLANS_WARNING = "these are the plans of XLA's CPU compiler; they predict no times, and an accelerator's may differ"
 
 
@@ -31,6 +33,12 @@ def warnings_for(launches: ByCase) -> list[str]:
             "their load widens intervals, and can itself set off a blow-up"
         )
     return list(dict.fromkeys(found))
+
+
+def budget_warnings(cases: Sequence[CaseId], launches: ByCase) -> list[str]:
+    left = list(dict.fromkeys(case.label for case in cases if not launches[case]))
+    more = f" and {len(left) - _MOST_NAMED} more" if len(left) > _MOST_NAMED else ""
+    return [BUDGET_WARNING, *([f"not measured in time: {', '.join(left[:_MOST_NAMED])}{more}"] if left else [])]
 
 
 def _about_fixed_totals(launches: Sequence[Launch]) -> Iterator[str]:

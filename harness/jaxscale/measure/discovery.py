@@ -1,7 +1,7 @@
 """Ask the environments under test which benchmarks some files hold, since their parameters may need JAX."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from jaxscale.common.interrupts import stopping_on_signals
 from jaxscale.common.progress import detail
 from jaxscale.environments.lock import exclusive_use
+from jaxscale.measure.launch.job import path_of
 from jaxscale.measure.launch.launchers import choose_launcher
 from jaxscale.measure.launch.supervise import Orders, launch
 from jaxscale.model.cases import Case
@@ -18,7 +19,9 @@ from jaxscale.worker.protocol import Listed
 _MOST_PLACES = 6
 
 
-def discover(target: Unlisted, cases: Sequence[Case]) -> list[Listed]:
+def discover(
+    target: Unlisted, cases: Sequence[Case], if_broken: Callable[[Case], None] = lambda case: None
+) -> list[Listed]:
     """Every benchmark that any side has. `cases` are those of the target's files, on one rank."""
     places: dict[tuple[object, ...], dict[Path, Case]] = defaultdict(dict)
     for case in cases:
@@ -33,6 +36,9 @@ def discover(target: Unlisted, cases: Sequence[Case]) -> list[Listed]:
             benchmarks, note = _list(files)
             found |= {(one.file, one.name, tuple(one.params.items())): one for one in benchmarks}
             notes.append(note)
+            for case in files:
+                if any(not one.name and one.file == str(case.workload.path) for one in benchmarks):
+                    if_broken(case)
     loading = {one.file for one in found.values() if one.name}
     if benchmarks := [one for one in found.values() if one.name or one.file not in loading]:
         return sorted(benchmarks, key=lambda one: one.file)
@@ -47,5 +53,6 @@ def _list(files: Sequence[Case]) -> tuple[list[Listed], str]:
     with stopping_on_signals(), exclusive_use():
         transcript = launch(files, lambda _: None, Orders(lists=True))
     if listing := transcript.ranks[0].listing:
-        return listing.benchmarks, listing.note
+        originals = {str(path_of(case)): str(case.workload.path) for case in files}
+        return [one._replace(file=originals.get(one.file, one.file)) for one in listing.benchmarks], listing.note
     return [Listed(str(case.workload.path), "", {}) for case in files], ""

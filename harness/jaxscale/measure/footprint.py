@@ -19,6 +19,7 @@ from jaxscale.model.cases import Case, CaseId
 from jaxscale.model.launches import Launch
 
 MOST_FILES = 20_000
+_MOST_TREES = 4  # of commits; looking through all those of a bisection would take longer than its launches
 _NAMES_KEPT = 5
 
 
@@ -27,6 +28,9 @@ class Footprint:
 
     def __init__(self, cases: Sequence[Case], results: Path | None, run_id: str) -> None:
         self._roots = sorted({root for case in cases if not case.workload.family for root in _roots_of(case)})
+        self._checkouts = list({case.checkout for case in cases if case.checkout})
+        if len(self._checkouts) <= _MOST_TREES:
+            self._roots += [one.tree for one in self._checkouts]
         self._ours = (cache_folder(), *([results.absolute()] if results else []))
         self._path = _record_of(run_id) if results else None
         nearby = self._before = self._look()
@@ -65,12 +69,19 @@ class Footprint:
         found = self._leftovers.found_by(case, used.relied_on)
         unseen = self.changed_unseen([used])
         replaced = {path for path in (*used.overwritten, *filter(before.get, unseen)) if os.path.isfile(path)}
-        overwrote = [path for path in replaced if path not in self._leftovers and not self._is_ours(path)]
+        own = (path for path in replaced if not Path(path).resolve().is_relative_to(cache_folder().resolve()))
+        overwrote = [path for path in own if path not in self._leftovers and not self._is_ours(path)]
         left = self._after_launch(used.read, used.written)
         self._has_left_files |= bool(left)
         self._leftovers.add(left, case)
-        names = {"wrote": _public_names(left), "found": _public_names(found), "overwrote": _public_names(overwrote)}
+        files: dict[str, Iterable[str]] = {"wrote": left, "found": found, "overwrote": overwrote}
+        names = {field: _public_names(map(self._original_of, paths)) for field, paths in files.items()}
         return [replace(launch, **names) for launch in launches]
+
+    def _original_of(self, name: str) -> Path:
+        """The name that a file of a commit has in the working tree."""
+        path = Path(name)
+        return next((one.original_of(path) for one in self._checkouts if path.is_relative_to(one.tree)), path)
 
     def _after_launch(self, read: set[str], written: set[str]) -> set[str]:
         """Take note of a launch's files, and return those that it has left behind."""
@@ -102,6 +113,8 @@ class Footprint:
         return {str(path): stamp(path) if os.path.isfile(path) else None for path in kept}
 
     def _is_ours(self, path: str) -> bool:
+        if any(path.startswith(f"{one.tree}/") for one in self._checkouts):
+            return False
         return any(path == str(folder) or path.startswith(f"{folder}/") for folder in self._ours)
 
     def _save(self) -> None:
@@ -146,9 +159,9 @@ def _roots_of(case: Case) -> list[Path]:
     return [Path.cwd(), *(path for path in paths if not path.is_relative_to(Path.cwd()))]
 
 
-def _public_names(names: Iterable[str]) -> tuple[str, ...]:
+def _public_names(names: Iterable[Path]) -> tuple[str, ...]:
     """A few of them. A folder stands for what it holds."""
-    paths = set(map(Path, names))
+    paths = set(names)
     outermost = sorted(path for path in paths if paths.isdisjoint(path.parents))[:_NAMES_KEPT]
     here = Path.cwd()
     return tuple(scrub(str(path.relative_to(here) if path.is_relative_to(here) else path)) for path in outermost)

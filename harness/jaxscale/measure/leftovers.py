@@ -5,7 +5,6 @@ import json
 import os
 import re
 from collections.abc import Iterable
-from pathlib import Path
 
 import platformdirs
 
@@ -33,9 +32,9 @@ class Leftovers:
 
     def add(self, paths: Iterable[str], case: CaseId) -> None:
         """Libraries keep fonts, models and compiled code in the user's cache folder, which spares no work of theirs."""
-        shared = platformdirs.user_cache_path()
-        own = (path for path in paths if not Path(path).is_relative_to(shared) and not _COMPILED.search(path))
-        if files := list(filter(os.path.isfile, own)):
+        shared, commits = f"{platformdirs.user_cache_path()}/", f"{own_folder('checkouts')}/"
+        own = (path for path in paths if path.startswith(commits) or not path.startswith(shared))
+        if files := [path for path in own if os.path.isfile(path) and not _COMPILED.search(path)]:
             self._writers |= dict.fromkeys(files, case)
             stamps = {path: known for path in list(self._writers)[-_MOST_REMEMBERED:] if (known := stamp(path))}
             with contextlib.suppress(OSError):

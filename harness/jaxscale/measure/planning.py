@@ -31,7 +31,7 @@ MOST_CASES = 10_000
 def plan_for(
     subjects: Sequence[Subject], environments: Sequence[Environment], request: Request, sides: Sides | None = None
 ) -> Plan:
-    sides = sides or Sides()
+    sides = sides or Sides([one.workload for one in subjects])
     check_size(subjects, len(environments) * max(len(sides.revisions), 1), request)
     setting, varied = setting_from(request.env), _varied(request)
 
@@ -74,7 +74,9 @@ def plan_for(
         raise UsageError(reason)
     warnings = [f"{name} has no parameter {axis.parameter}, and is left out" for name, axis in left_out.items()]
     asked = [one for plan in plans for one in plan.comparisons]
-    return Plan(cases, tuple(replace(one, among=len(asked)) for one in asked), (*warnings, *sides.moves))
+    return Plan(
+        cases, tuple(replace(one, among=len(asked)) for one in asked), (*warnings, *dict.fromkeys(sides.warnings))
+    )
 
 
 def as_asked(comparison: Comparison, request: Request) -> Comparison:

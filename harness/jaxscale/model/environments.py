@@ -42,18 +42,31 @@ class Commit(Struct, frozen=True):
 
 
 class Checkout(Struct, frozen=True):
-    """The user's project at one commit, copied to the cache."""
+    """The user's project at one commit, copied to the cache. Names of files are relative to its root."""
 
     commit: Commit
     root: Path  # of the user's working tree
-    tree: Path  # the commit's files
-    site: Path | None  # its wheel, installed alone, if it builds one
+    tree: Path  # the commit's files, among which a launch runs
+    site: Path | None  # its wheels, installed alone, if it builds any
     requirements: tuple[str, ...]
-    untracked: tuple[str, ...]  # what git does not know in the working tree, and so no commit can lack
+    imports_from: tuple[Path, ...] = ()  # the folders of `tree` that hold its installed packages
+    held: tuple[str, ...] = ()  # the benchmark's own files and folders, which are the working tree's
+    replaced: tuple[str, ...] = ()  # the files among those whose definitions were other ones at this commit
+    lacks: tuple[str, ...] = ()  # the names of modules that the working tree has, and this commit does not
+    builds_differently: bool = False  # its sources in other languages are not the working tree's
+    moved: tuple[str, ...] = ()  # the packages that it pins to another version than the other sides do
+
+    def place_of(self, path: Path) -> Path:
+        """Where a file or folder of the working tree is for a launch."""
+        path = path.parent.resolve() / path.name
+        return self.tree / path.relative_to(self.root) if path.is_relative_to(self.root) else path
+
+    def original_of(self, path: Path) -> Path:
+        return self.root / path.relative_to(self.tree) if path.is_relative_to(self.tree) else path
 
 
 class Environment(Struct, frozen=True):
-    """An interpreter with JAX. It has a recipe if jaxscale built it, and none if it is the user's own."""
+    """An interpreter with JAX. It has a recipe if it is that of a release."""
 
     label: str  # as the user typed it
     python: Path
@@ -64,6 +77,8 @@ class Environment(Struct, frozen=True):
     recipe: Recipe | None = None
     released: str | None = None
     layers: tuple[Path, ...] = ()  # folders of packages that come before the interpreter's own
+    is_the_projects: bool = False  # jaxscale built it from what the project declares
+    projects: tuple[Path, ...] = ()  # the local folders that those declarations name, which it does not hold
 
     @property
     def public_name(self) -> str:

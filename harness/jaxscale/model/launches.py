@@ -64,7 +64,9 @@ class Context(Struct, frozen=True, omit_defaults=True):
     own_xla_flags: bool = False
     other_load: float = 0.0  # cores kept busy by other programs
     party: int = 0  # the same for launches that were alive together
-    uses_project: bool = False  # something was imported from the commit under test
+    uses_project: bool = False  # it used a file or a pinned package of the commit under test
+    foreign: tuple[str, ...] = ()  # some files that it used as the working tree has them, and not as its commit does
+    replaced: tuple[str, ...] = ()  # the same among the benchmark's own files, where that is on purpose
     was_bound: bool = False  # the launcher gave the ranks of one node different CPUs
     unasked: tuple[str, ...] = ()  # limits on threads that some rank got from its launcher or its host
     has_foreign_jax: bool = False  # PYTHONPATH holds a JAX, which comes before the environment's own
@@ -145,7 +147,7 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     tracked: float | None = None  # what an asv `track_` benchmark returned
     unit: str = ""  # of that
     never_waits: bool = False  # a benchmark returned while its work was still running
-    keeps_set_up: bool = False  # an asv benchmark was set up once, and not before every call
+    keeps_set_up: bool = False  # in older results, an asv benchmark was set up once, and not before every call
     compiled: Compiled | None = None  # in place of any times, where the case is only compiled
 
     @property

@@ -40,6 +40,17 @@ class Reason(StrEnum):
     # The figures may show a change, but cannot show that there is none.
     UNUSED = "unused", "not-measured", "{how}"
     NOT_AS_ASKED = "not-as-asked", "not-measured", "it ran with {axis} {observed}, where {asked} was asked for"
+    FOREIGN = (
+        "foreign",
+        "not-measured",
+        "at {value} it used the working tree's {file}, and not that commit's; name such a file by a relative path, "
+        "or have --prepare build it",
+    )
+    REPLACED = (
+        "replaced",
+        "inconclusive",
+        "{file} differs between the commits, and every side ran the working tree's, as a part of the benchmark",
+    )
     OWN_OUTPUT = "own-output", "not-measured", "later launches seem to find the first one's output"
     CACHED = "cached", "not-measured", "the first call loads its code from a compilation cache"
     SPINNING = (

@@ -16,7 +16,8 @@ from jaxscale.publish import wording
 from jaxscale.store.public import public
 
 _MOST_UNFOLDED = 10
-_MOST_ROWS = 150  # two such tables fit in a comment on GitHub, which may have 65,536 characters
+_MOST_ROWS = 150
+_LONGEST_COMMENT = 65_000  # characters
 
 
 def escaped(text: str) -> str:
@@ -30,21 +31,35 @@ def fenced(text: str) -> str:
 
 
 def summary(result: Result) -> str:
-    result = public(result)
+    """It fits in a comment on GitHub, with the worst findings and rows if not all do."""
+    result, most = public(result), _MOST_ROWS
+    while len(text := _summary(result, most)) > _LONGEST_COMMENT and most:
+        most //= 2
+    return text
+
+
+def _summary(result: Result, most: int) -> str:
     lines = [f"## jaxscale: {counted(len(result.problems), 'problems')}", "", escaped(wording.conclusion(result)), ""]
-    for finding in (*wording.in_reading_order(result.findings), *result.obstacles):
-        lines.append(f"- **{wording.title(finding)}**: {escaped(wording.sentence(finding))}")
-        lines += [
-            f"  - {label}: {escaped(text)}" for label, text in wording.details(finding, lists_rejected=is_verbose())
-        ]
-    lines += [f"- **growth**: {escaped(text)}" for text in wording.growths(result)]
-    lines += [f"- **{state}**: {escaped(text)}" for state, text in wording.open_questions(result)]
-    lines += [f"- warning: {escaped(warning)}" for warning in result.warnings]
-    lines += _comparisons(result) if result.verdicts else _cases(result)
+    items = [_item(finding) for finding in (*wording.in_reading_order(result.findings), *result.obstacles)]
+    items += [f"- **growth**: {escaped(text)}" for text in wording.growths(result)]
+    items += [f"- **{state}**: {escaped(text)}" for state, text in wording.open_questions(result)]
+    items += [f"- warning: {escaped(warning)}" for warning in result.warnings]
+    lines += [*items[:most], *_rest(len(items) - most)]
+    lines += _comparisons(result, most) if result.verdicts else _cases(result, most)
     return "\n".join([*lines, "", ""])
 
 
-def _comparisons(result: Result) -> list[str]:
+def _item(finding: Finding) -> str:
+    details = wording.details(finding, lists_rejected=is_verbose())
+    opening = f"- **{wording.title(finding)}**: {escaped(wording.sentence(finding))}"
+    return "\n".join([opening, *(f"  - {label}: {escaped(text)}" for label, text in details)])
+
+
+def _rest(count: int) -> list[str]:
+    return ["", f"And {count} more."] if count > 0 else []
+
+
+def _comparisons(result: Result, most: int) -> list[str]:
     """A row for each comparison's first metric and for any other that changed. A long list of `same` is folded."""
     cases, first = {case.id: case for case in result.cases}, leading(result.verdicts)
     shown = [
@@ -55,8 +70,8 @@ def _comparisons(result: Result) -> list[str]:
     same = [one for one in shown if one.state == "same"]
 
     def table(verdicts: Sequence[Verdict]) -> list[str]:
-        rows = [_row(verdict, cases) for verdict in verdicts[:_MOST_ROWS]]
-        more = ["", f"And {len(verdicts) - _MOST_ROWS} more."] if len(verdicts) > _MOST_ROWS else []
+        rows = [_row(verdict, cases) for verdict in verdicts[:most]]
+        more = _rest(len(verdicts) - most)
         return [*_table(("benchmark", "compared", "before", "after", "ratio (99%)", "verdict"), rows), *more]
 
     if len(same) <= _MOST_UNFOLDED:
@@ -93,7 +108,7 @@ def _figure(case: CaseSummary | None, metric: Metric) -> str:
     return "" if value is None else f"{value:.4g}" if metric == "value" else seconds(value)
 
 
-def _cases(result: Result) -> list[str]:
+def _cases(result: Result, most: int) -> list[str]:
     metrics = COMPILED_METRICS if any(case.id.is_compile_only for case in result.cases) else ("first_call", "run")
     rows = [
         (
@@ -103,9 +118,10 @@ def _cases(result: Result) -> list[str]:
             str(case.launches),
             *(_figure(case, metric) for metric in metrics),
         )
-        for case in result.cases
+        for case in result.cases[:most]
     ]
-    return _table(("case", "jax", "outcome", "launches", *(one.replace("_", " ") for one in metrics)), rows)
+    headers = ("case", "jax", "outcome", "launches", *(one.replace("_", " ") for one in metrics))
+    return [*_table(headers, rows), *_rest(len(result.cases) - most)]
 
 
 def _table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:

@@ -23,7 +23,8 @@ _HARMLESS_FIELDS = frozenset({
 })  # fmt: skip
 _RAISED = re.compile(r"rank \d+, in [^:]*: (?:(?!its check)[\w.]+\b:? ?)?")
 _HARMLESS_MESSAGE = re.compile(
-    r"(?:(?:it does not import|\w+Error|its check (?:failed|returned False)|skipped(?: by its \w+)?|expected to fail"
+    r"(?:(?:it does not import|; --with adds a package|\w+ [\w.]* ?does not work on this JAX"
+    r"|\w+Error|its check (?:failed|returned False)|skipped(?: by its \w+)?|expected to fail"
     r"|(?:pytest|asv) does not \w+ it here|it timed nothing|it returned NaN, which asv takes for a skip"
     r"|it cannot be compiled without running|\d+ devices were asked for, and this rank has \d+|division by zero"
     r"|Unknown flags? in XLA_FLAGS|No module named '[\w.]+'|name '\w+' is not defined"

@@ -12,7 +12,7 @@ from jaxscale.common.privacy import scrub
 from jaxscale.model.cases import Case
 from jaxscale.model.places import Place
 from jaxscale.targets.files import public_path
-from jaxscale.targets.notebook import cells_of
+from jaxscale.targets.notebook import as_python, cells_of
 from jaxscale.worker.probes.frames import Spot
 from jaxscale.worker.probes.installed import path_in_a_local_project
 
@@ -25,7 +25,7 @@ def file_name(case: Case, file: str) -> str:
     """The same at every commit."""
     path, checkout = Path(file), case.checkout
     if checkout and path.is_relative_to(checkout.tree):
-        path = checkout.root / path.relative_to(checkout.tree)
+        path = checkout.original_of(path)
     elif checkout and checkout.site and path.is_relative_to(checkout.site):
         path = _source_of(path.relative_to(checkout.site), checkout.root)
     elif inside := path_in_a_local_project(file):
@@ -56,7 +56,7 @@ def _matching_lines(old: str, new: str) -> dict[int, int]:
 def _text(file: str) -> str:
     try:
         if cell := re.fullmatch(r"(.*\.ipynb), cell (\d+)", file):
-            return dict(cells_of(Path(cell[1])))[int(cell[2])]
+            return as_python(dict(cells_of(Path(cell[1])))[int(cell[2])])
         return Path(file).read_text(encoding="utf-8-sig", errors="replace")
     except (OSError, UsageError, KeyError):
         return ""

@@ -17,8 +17,9 @@ from jaxscale.common.trees import own_files
 from jaxscale.model.cases import METRICS, Metric, Workload, params_label
 from jaxscale.targets import source
 from jaxscale.targets.files import public_path
+from jaxscale.targets.own_code import conftests_of
 from jaxscale.targets.subjects import Subject
-from jaxscale.worker.project import is_benchmark_folder
+from jaxscale.worker.names import is_benchmark_folder
 from jaxscale.worker.protocol import Driver, Listed
 
 _ASV_NAME = re.compile(r"(time|timeraw|track|mem|peakmem)_.|(Time|Track|Mem|PeakMem)[A-Z_].")
@@ -95,30 +96,14 @@ def chosen(benchmarks: Sequence[Listed], target: Unlisted, varied: Sequence[str]
     )
 
 
-def tools_for(files: Sequence[Workload]) -> list[str]:
-    """What an environment of ours needs to run them. Tests import the plugins too, for their types."""
-    tests = [file.path for file in files if file.driver == "pytest"]
-    texts = [path.read_bytes() for test in tests for path in (test, *_conftests(test))]
-    plugins = [
-        name
-        for name in ("pytest-codspeed", "pytest-benchmark")
-        if any(name.replace("-", "_").encode() in text for text in texts)
-    ]
-    return ["pytest>=7", *plugins] if tests else []
-
-
 def holds_a_family(file: Path) -> bool:
     return bool(re.search(rb"^\s*(from|import) jaxscale\b(?s:.*)\b(Family|Cases)\b", file.read_bytes(), re.MULTILINE))
 
 
 def _workload(file: Path, driver: Driver, argv: tuple[str, ...]) -> Workload:
     source.require_python(public_path(file), file)
-    helpers = tuple(source.version_of(one) for one in _conftests(file)) if driver == "pytest" else ()
+    helpers = tuple(source.version_of(one) for one in conftests_of(file)) if driver == "pytest" else ()
     return Workload(public_path(file), file, source.version_of(file, (*argv, *helpers)), driver, "?", argv=argv)
-
-
-def _conftests(file: Path) -> list[Path]:
-    return [found for folder in file.parents if (found := folder / "conftest.py").is_file()]
 
 
 def _runner_of(file: Path, *, may_be_a_program: bool) -> Driver | None:
@@ -139,7 +124,7 @@ def _runner_of(file: Path, *, may_be_a_program: bool) -> Driver | None:
         return "asv"
     # A fixture of its own, or of a conftest, may use the benchmark.
     has_tests = re.search(rb"^\s*def test", text, re.MULTILINE)
-    if has_tests and any(b"benchmark" in one.read_bytes() for one in (file, *_conftests(file))):
+    if has_tests and any(b"benchmark" in one.read_bytes() for one in (file, *conftests_of(file))):
         return "pytest"
     return "asv" if names else None
 

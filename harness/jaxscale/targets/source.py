@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jaxscale.common.errors import UsageError
 from jaxscale.common.privacy import digest
-from jaxscale.targets.notebook import cells_of, is_notebook
+from jaxscale.targets.notebook import as_python, cells_of, is_notebook
 
 LARGEST_FILE_MB = 16
 
@@ -25,9 +25,13 @@ def code_of(path: Path) -> bytes:
     return "\n".join(code for _, code in cells_of(path)).encode() if is_notebook(path) else path.read_bytes()
 
 
+def _python_in(path: Path) -> bytes:
+    return "\n".join(as_python(code) for _, code in cells_of(path)).encode() if is_notebook(path) else path.read_bytes()
+
+
 def parse(path: Path) -> ast.Module:
     try:
-        return ast.parse(code_of(path), str(path))
+        return ast.parse(_python_in(path), str(path))
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except (SyntaxError, ValueError):
@@ -40,7 +44,7 @@ def local_files(path: Path) -> list[Path]:
     files, root, followed = [path] * path.is_file(), path.resolve().parent, set()
     for file in files:
         files += [new for new in _imported_relatively(file) if new not in files]
-        for name in (name for node in ast.walk(parse(file)) for name in _imported_names(node)):
+        for name in (name for node in ast.walk(parse(file)) for name in imported_names(node)):
             if name not in followed:
                 followed.add(name)
                 module, package = root / f"{name}.py", root / name
@@ -58,7 +62,7 @@ def _imported_relatively(file: Path) -> list[Path]:
     return [one for one in dict.fromkeys(found) if one.is_file()]
 
 
-def _imported_names(node: ast.AST) -> list[str]:
+def imported_names(node: ast.AST) -> list[str]:
     if isinstance(node, ast.Import):
         return [alias.name.partition(".")[0] for alias in node.names]
     if isinstance(node, ast.ImportFrom) and node.module and not node.level:
@@ -74,7 +78,7 @@ def version_of(path: Path, argv: tuple[str, ...] = ()) -> str:
 def check_syntax(path: Path, entry: str | None) -> None:
     """What can be said of a workload without running it."""
     try:
-        tree = ast.parse(code_of(path), str(path))
+        tree = ast.parse(_python_in(path), str(path))
     except SyntaxError as error:
         raise UsageError(f"syntax error in {path}, line {error.lineno}: {error.msg}") from None
     named = {getattr(node, field, None) for node in ast.walk(tree) for field in ("name", "asname", "id")}

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from jaxscale.bind import local_rank_and_count
 from jaxscale.worker.channel import Channel
+from jaxscale.worker.names import module_name
 from jaxscale.worker.probes import packages
-from jaxscale.worker.project import NotAtThisCommit, module_name
 from jaxscale.worker.protocol import Imported, Job, Problem, Raised, Refusal
 
 _MISSING_API = re.compile(
@@ -69,10 +69,10 @@ def report(channel: Channel, error: BaseException) -> None:
         error = cause
     summary = f"{type(error).__name__}: {error}"
     missing = error.name if isinstance(error, ModuleNotFoundError) else None
-    if _broke_on_import(error, channel.job.skipped_if_broken):
-        channel.send(
-            Problem(time.time(), channel.case, channel.phase, "unsupported", f"it does not import: {summary}", "", {})
-        )
+    if _broke_on_import(error, channel.job):
+        advice = "; --with adds a package" if missing and "." not in missing else ""
+        detail = f"it does not import: {summary}{advice}"
+        channel.send(Problem(time.time(), channel.case, channel.phase, "unsupported", detail, "", {}))
     elif isinstance(error, BadInput):
         channel.send(Refusal(str(error)))
     elif isinstance(error, ImportError) and "relative import with no known parent" in summary:
@@ -88,6 +88,8 @@ def report(channel: Channel, error: BaseException) -> None:
         outcome = _outcome(error, channel.job)
         if isinstance(error, (WrongResult, Unsupported, NotImplementedError)) and outcome != "error":
             summary = str(error).strip() or summary
+        elif outcome == "unsupported" and (library := _library_that_raised(error)):
+            summary = f"{library} does not work on this JAX: {summary}"
         stack = "".join(traceback.format_exception(type(error), error, error.__traceback__))
         channel.send(Imported(packages.imported()))
         own = dict(os.environ.items() - channel.inherited_variables.items())
@@ -95,8 +97,17 @@ def report(channel: Channel, error: BaseException) -> None:
         channel.send(Problem(time.time(), channel.case, channel.phase, outcome, summary, stack, own, is_a_skip))
 
 
-def _broke_on_import(error: BaseException, folders: list[str]) -> bool:
-    """Whether a module in one of these folders failed to load, or lacks what was to be imported from it."""
+def _library_that_raised(error: BaseException) -> str | None:
+    """The innermost one, but for JAX itself and the runners."""
+    files = (packages.split_at_site(frame.filename) for frame in reversed(traceback.extract_tb(error.__traceback__)))
+    names = (inside.partition("/")[0] for site, inside in files if site)
+    runners = ("jax", "jaxlib", "jaxscale", "_pytest", "pluggy", "pytest_benchmark", "asv_runner", "IPython")
+    name = next((name for name in names if name not in runners), None)
+    return name and f"{name} {packages.version_of(name)}".strip()
+
+
+def _broke_on_import(error: BaseException, job: Job) -> bool:
+    """Whether a module of the commit or version under test failed to load, or lacks what was to be imported."""
     frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
     loading = (
         one for one in frames if one.f_code.co_name == "<module>" and one.f_globals.get("__name__") != "__main__"
@@ -107,7 +118,10 @@ def _broke_on_import(error: BaseException, folders: list[str]) -> bool:
     if isinstance(error, ImportError):
         package = sys.modules.get((error.name or "").partition(".")[0])
         files += [error.path or "", getattr(package, "__file__", None) or ""]
-    return isinstance(error, NotAtThisCommit) or any(file.startswith(tuple(folders)) for file in files)
+    held, lacks = (job.project.held, job.project.lacks) if job.project else ([], [])
+    others = (file for file in files if not any(f"{file}/".startswith(f"{one}/") for one in held))
+    is_absent = isinstance(error, ModuleNotFoundError) and error.name in lacks
+    return is_absent or any(file.startswith(tuple(job.skipped_if_broken)) for file in others)
 
 
 def _outcome(error: BaseException, job: Job) -> Raised:
@@ -120,7 +134,14 @@ def _outcome(error: BaseException, job: Job) -> Raised:
     # The suite's workloads share helpers, which decline for them.
     is_own = file == job.path or (not job.summarises_answers and os.path.dirname(file) == os.path.dirname(job.path))
     declined = isinstance(error, NotImplementedError) and is_own
-    return "unsupported" if declined or isinstance(error, Unsupported) or _lacks_api(error) else "error"
+    is_newer = is_own and _asks_for_what_the_commit_lacks(error, job)
+    return "unsupported" if declined or is_newer or isinstance(error, Unsupported) or _lacks_api(error) else "error"
+
+
+def _asks_for_what_the_commit_lacks(error: BaseException, job: Job) -> bool:
+    found = re.match(r"module '([\w.]+)' has no attribute", str(error)) if isinstance(error, AttributeError) else None
+    file = getattr(sys.modules.get(found[1]), "__file__", None) if found else None
+    return bool(job.project and file and file.startswith(job.project.folder))
 
 
 def _lacks_api(error: BaseException) -> bool:

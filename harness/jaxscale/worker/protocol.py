@@ -14,19 +14,20 @@ Stage = Literal["build", "burst", "exit"]
 # What it is then told: to make a burst, to go on to its next rest, or to finish without resting again.
 BURST, GO_ON, ALONE = b"b", b"g", b"a"
 MOST_PARAMETER_SETS = 1000  # of one workload
+# A notebook's shell command that would change the environment or the machine.
+INSTALLS = r"\b(pip[\d.]*|conda|mamba|micromamba|apt|apt-get|uv)\b.* (install|uninstall|add|update|upgrade|sync)\b"
 ON_AN_ACCELERATOR = "one call on the accelerators"
 BESIDE_A_THREAD = "MPI, while a thread of its own waits for something else"
 IN_A_FORK = "JAX, in a child that was forked after JAX had started"
 
 
 class Project(NamedTuple):
-    """Where the user's project is to be imported from, in place of the working tree."""
+    """The commit that a launch runs in, away from the working tree."""
 
     root: str  # of the working tree
-    tree: str
-    site: str | None
-    untracked: list[str]
-    held: str  # the benchmark's own file or folder, which is the working tree's at every commit
+    folder: str  # which holds the commit's files and what was built from them
+    held: list[str]  # the benchmark's own files and folders among those
+    lacks: list[str]  # the names of the project's modules that this commit does not have
 
 
 class Profiling(NamedTuple):
@@ -37,7 +38,6 @@ class Profiling(NamedTuple):
     steady_s: float  # for calls after the first; with 0, the first call is sampled instead
     dense_windows: int  # how many of XLA's traces may fill up
     pause_s: float  # between two of those
-    keeps_set_up: bool  # the timed launches found that an asv benchmark needs only one
 
 
 class Job(NamedTuple):
@@ -155,7 +155,6 @@ class Ready(NamedTuple):
     devices: int | None = None
     platform: str = "cpu"
     device_kind: str = ""
-    uses_project: bool = False
 
 
 class Imported(NamedTuple):
@@ -197,7 +196,6 @@ class Timings(NamedTuple):
     tracked: float | None = None
     unit: str = ""
     never_waits: bool = False
-    keeps_set_up: bool = False
     loop: list[float] | None = None  # the calls of its plain loop
     loop_growth: int = 0  # the bytes that the second half of that loop added
     loop_stolen_s: float = 0.0  # the seconds of it in which a hypervisor ran something else

@@ -11,12 +11,12 @@ import signal
 import sys
 from types import FrameType
 
-from jaxscale.worker import project
 from jaxscale.worker.channel import Channel
 from jaxscale.worker.probes.files import track_files
 from jaxscale.worker.protocol import Job, Restart, Unseen
 from jaxscale.worker.supervision import keeper, native
 from jaxscale.worker.supervision.waiting import DUMP_SIGNAL, PING_SIGNAL
+from jaxscale.worker.witness.sitecustomize import witness_all
 
 _DRIVERS = {"call": "calls", "program": "program", "pytest": "pytest_tests", "asv": "asv_benchmarks"}
 
@@ -59,6 +59,9 @@ def _work(channel: Channel) -> None:
         os._exit(1)
     _set_path(job)
     sys.argv = [job.path, *job.argv]
+    if job.project:
+        folders = [job.project.root, job.project.folder, os.path.realpath(job.project.folder)]
+        witness_all(os.path.join(channel.folder, f"{channel.rank}.witnessed"), folders)
     if job.tracks_files:
         track_files(channel)
     importlib.import_module(f"jaxscale.worker.drivers.{_DRIVERS[job.driver]}").drive(channel)
@@ -70,8 +73,6 @@ def _set_path(job: Job) -> None:
         sys.path.append(os.getcwd())
     else:
         sys.path.insert(0, os.getcwd() if job.module else os.path.dirname(os.path.realpath(job.path)))
-    if job.project:
-        project.import_from(job.project)
 
 
 def _leave_the_launchers_reach() -> None:

@@ -53,10 +53,11 @@ def bisect(
     """Find every step in a range of --commits, --package or --jax (by default, all of JAX's releases)."""
     from jaxscale.frontends import operations
 
-    _finish(operations.bisect(_request(given, needs_target=True), halving=halving), given)
+    _finish(operations.bisect(_request(given, needs_target=True, is_a_search=True), halving=halving), given)
 
 
-def _request(given: dict[str, Any], *, needs_target: bool = False) -> Request:
+def _request(given: dict[str, Any], *, needs_target: bool = False, is_a_search: bool = False) -> Request:
+    """With --list, the command ends here."""
     from jaxscale.frontends.cli.strays import refuse_stray_values
     from jaxscale.store.folders import default_folders
 
@@ -73,7 +74,14 @@ def _request(given: dict[str, Any], *, needs_target: bool = False) -> Request:
     if given["markdown"] and Path(given["markdown"]).is_dir():
         raise UsageError(f"--markdown {given['markdown']}: that is a folder; name a file")
     results = given["results"] or default_folders().results_dir
-    return read_request(target, args, given | {"results": results})
+    request = read_request(target, args, given | {"results": results})
+    if given["list_only"]:
+        from jaxscale.frontends import operations
+        from jaxscale.publish import listing
+
+        listing.show(operations.plan_of(request, is_a_search=is_a_search), as_json=bool(given["json"]))
+        raise typer.Exit
+    return request
 
 
 def _finish(result: "Result", given: dict[str, Any]) -> NoReturn:

@@ -40,6 +40,7 @@ _SHARED = {
     "verbose": Annotated[
         bool | None, typer.Option("--verbose", "-v", help="List every launch, and every setting that was no cure.")
     ],
+    "list_only": _annotation(Option("--list", "Print the cases that would be measured, and measure nothing.")),
     "json": _annotation(Option("--json", "Print one JSON object instead of a table.")),
     "markdown": _annotation(Option("--markdown FILE", "Append a Markdown summary to this file."), Path),
 }

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from jaxscale.common.figures import spans
 from jaxscale.common.privacy import public_assignment, tuning_variables
 from jaxscale.environments import machine
+from jaxscale.measure.launch.provenance import Provenance, provenance_of
 from jaxscale.measure.launch.transcript import Transcript
 from jaxscale.model.cases import Case
 from jaxscale.model.launches import TIMING, Context, Placement
@@ -41,6 +42,7 @@ def context_of(
             placements.append(Placement(spans(cpus), threads, nodes.index(hello.node), hosts.index(hello.host)))
     packages = next((rank.imported for rank in transcript.ranks if rank.imported), {})
     python_path = (os.environ | dict(case.setting.env)).get("PYTHONPATH", "")
+    provenance = provenance_of(case.checkout, transcript.witnessed(), packages) if case.checkout else Provenance()
     return Context(
         started=started,
         round=round_number,
@@ -59,7 +61,9 @@ def context_of(
         party=party,
         has_foreign_jax=any(Path(folder, "jax/__init__.py").exists() for folder in python_path.split(os.pathsep)),
         timing=TIMING,
-        uses_project=bool(ready and ready.uses_project),
+        uses_project=provenance.uses_project,
+        foreign=provenance.foreign,
+        replaced=provenance.replaced,
         was_bound=len({(one.node, *one.cpus) for one in hellos}) > len(nodes),
         unasked=tuple(sorted({public_assignment(*item) for one in hellos for item in one.unasked.items()})),
     )

@@ -17,7 +17,6 @@ from jaxscale.measure.launch.launchers import command_for, slurm_cpus
 from jaxscale.model.cases import Case, CaseId
 from jaxscale.targets.notebook import cells_of, is_notebook
 from jaxscale.worker.accelerators import VISIBLE_GPUS
-from jaxscale.worker.project import is_benchmark_folder
 from jaxscale.worker.protocol import Job, Profiling, Project
 from jaxscale.worker.xla_flags import DEVICE_FLAG, flags_in
 
@@ -52,8 +51,8 @@ def job_for(
     built_in = first.workload.family is not None
     return Job(
         driver=first.workload.driver,
-        path=str(first.workload.path),
-        argv=[first.filled_in(word) for word in first.workload.argv],
+        path=str(path_of(first)),
+        argv=[_in_its_commit(first, first.filled_in(word)) for word in first.workload.argv],
         entries=[case.workload.entry or "" for case in cases],
         params=[dict(case.params) for case in cases],
         declared={name: text for case in cases for name, text in case.workload.declared},
@@ -74,13 +73,13 @@ def job_for(
         controller_pid=os.getpid(),
         cpus=None if first.launcher.kind == "srun" else sorted(os.sched_getaffinity(0)),
         module=first.workload.module,
-        cells=cells_of(first.workload.path) if is_notebook(first.workload.path) else None,
+        cells=cells_of(path_of(first)) if is_notebook(first.workload.path) else None,
         varied=[name for name, _ in first.variants],
-        files_to_list=[str(case.workload.path) for case in cases] if lists else [],
+        files_to_list=[str(path_of(case)) for case in cases] if lists else [],
         asv_runner=os.path.dirname(asv_runner.__file__),
         project=_project(first),
         skipped_if_broken=[
-            *([str(first.checkout.tree.parent)] if first.checkout else []),
+            *([str(first.checkout.tree.parents[1])] if first.checkout else []),
             *map(str, first.environment.layers if first.pins else ()),
         ],
         compiles_only=first.workload.is_compile_only,
@@ -91,15 +90,37 @@ def job_for(
     )
 
 
+def path_of(case: Case) -> Path:
+    """The workload's file, as a launch finds it."""
+    return case.checkout.place_of(case.workload.path) if case.checkout else case.workload.path
+
+
+def folder_of(case: Case) -> Path | None:
+    """Where a launch runs, unless that is the current folder."""
+    if not case.checkout:
+        return None
+    folder = case.checkout.place_of(Path.cwd())
+    folder.mkdir(parents=True, exist_ok=True)  # an old commit may lack it
+    return folder
+
+
+def _in_its_commit(case: Case, text: str) -> str:
+    """An argument or a variable's value, with each path into the working tree led to the commit's own files."""
+    if not (checkout := case.checkout):
+        return text
+
+    def moved(found: re.Match[str]) -> str:
+        place = checkout.place_of(Path(found[0]))
+        return str(place) if place.exists() and place.resolve().is_relative_to(checkout.tree.resolve()) else found[0]
+
+    return re.sub(rf"(?<![^:=]){re.escape(str(checkout.root))}(/[^:]*)?(?![^:])", moved, text)
+
+
 def _project(case: Case) -> Project | None:
-    """The benchmark's own code is its file, or all of a folder around it that is named for benchmarks or tests."""
     if not (checkout := case.checkout):
         return None
-    path = case.workload.path.resolve()
-    folders = [one for one in path.parents if checkout.root in one.parents and is_benchmark_folder(one.name)]
-    held = folders[-1] if folders else path if path.is_file() else ""
-    site = str(checkout.site) if checkout.site else None
-    return Project(str(checkout.root), str(checkout.tree), site, list(checkout.untracked), str(held))
+    held = [str(checkout.tree / name) for name in checkout.held]
+    return Project(str(checkout.root), str(checkout.tree.parents[1]), held, list(checkout.lacks))
 
 
 def command(case: Case, folder: Path) -> list[str]:
@@ -143,7 +164,12 @@ def variables(case: Case) -> dict[str, str]:
         )
     own = {name: case.filled_in(value) for name, value in case.setting.env}
     env |= bytecode_variables(case.environment.bytecode) | dict(case.launcher.env) | own
-    if layers := [*([case.checkout.site] if case.checkout and case.checkout.site else []), *case.environment.layers]:
+    layers = list(case.environment.layers)
+    if checkout := case.checkout:
+        env = {name: _in_its_commit(case, value) for name, value in env.items()}
+        layers = [*checkout.imports_from, *filter(None, [checkout.site]), *layers]
+        env["PATH"] = os.pathsep.join([str(checkout.site / "bin"), env["PATH"]]) if checkout.site else env["PATH"]
+    if layers:
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [*map(str, layers), env.get("PYTHONPATH")]))
     return env
 

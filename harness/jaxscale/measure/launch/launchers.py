@@ -29,7 +29,8 @@ _SITE_LIBRARIES = {"mpich": ("libmpi.so.12",), "openmpi": ("libmpi.so.40",)}
 
 
 def in_allocation() -> bool:
-    return "SLURM_JOB_ID" in os.environ
+    """A container inside a job inherits Slurm's variables, but has no srun, and so only its own node."""
+    return "SLURM_JOB_ID" in os.environ and bool(shutil.which("srun"))
 
 
 def command_for(case: Case, program: list[str]) -> list[str]:
@@ -80,12 +81,10 @@ def choose_launcher(environment: Environment, *, several: bool, mpi: str | None,
     if custom:
         return Launcher("custom", _template(custom), site.env if site else (), choice=custom)
     if in_allocation():
-        plugin = os.environ.get("SLURM_MPI_TYPE") or ("pmix" if site and site.kind == "openmpi" else "pmi2")
+        plugin = os.environ.get("SLURM_MPI_TYPE") or ("pmix" if _has_open_mpi(environment, site) else "pmi2")
         # Steps overlap and overcommit so that each sees the whole of its nodes, and always the same nodes.
         command = ("srun", f"--mpi={plugin}", "--nodes={nodes}", "--ntasks={ranks}", "--relative=0", "--whole",
                    "--overlap", "--overcommit", "--export=ALL", "--kill-on-bad-exit=0")  # fmt: skip
-        if not shutil.which("srun"):
-            raise UsageError("SLURM_JOB_ID is set, but srun is not on PATH")
         return Launcher("srun", command, site.env if site else (), site.choice if site else "")
     if not several:
         return Launcher(env=site.env if site else ())
@@ -96,6 +95,14 @@ def choose_launcher(environment: Environment, *, several: bool, mpi: str | None,
     if not found:
         raise UsageError(f"no mpiexec beside {environment.label} or on PATH; `pip install mpich`, or see --mpi")
     return _mpiexec(found)
+
+
+def _has_open_mpi(environment: Environment, site: Launcher | None) -> bool:
+    """It speaks only PMIx from its release 5 on."""
+    beside = environment.python.with_name("mpiexec")
+    found = str(beside) if beside.exists() else shutil.which("mpiexec")
+    launcher = site or (_mpiexec(found) if found and "mpi4py" in dict(environment.packages) else None)
+    return bool(launcher and launcher.kind == "openmpi")
 
 
 def _template(text: str) -> tuple[str, ...]:
@@ -121,7 +128,13 @@ def _mpiexec(path: str) -> Launcher:
         as_root = ("--allow-run-as-root",) if os.geteuid() == 0 else ()
         return Launcher("openmpi", (path, "-n", "{ranks}", "--oversubscribe", *as_root))
     unbound = tuple((name, value) for name, value in _NO_BINDING.items() if name not in os.environ)
-    return Launcher("mpich", (path, "-n", "{ranks}"), unbound)
+    # Seeing Slurm's variables, MPICH would start its ranks through the srun that a container lacks.
+    here = (
+        (("HYDRA_RMK", "user"), ("HYDRA_LAUNCHER", "fork"))
+        if "SLURM_JOB_ID" in os.environ and not in_allocation()
+        else ()
+    )
+    return Launcher("mpich", (path, "-n", "{ranks}"), unbound + here)
 
 
 def _site_mpi(choice: str) -> Launcher:

@@ -1,5 +1,6 @@
 """Launches that show the request to be wrong, rather than the workload to fail."""
 
+import shlex
 import shutil
 from pathlib import Path
 
@@ -8,22 +9,8 @@ from jaxscale.common.secrets import hide_secrets
 from jaxscale.measure.launch.outcomes import Ending
 from jaxscale.measure.launch.transcript import Transcript
 from jaxscale.model.cases import Case
+from jaxscale.targets.needs import PROVIDERS
 from jaxscale.worker.phases import Phase
-
-# A module's name is never offered as a package: on the index, that name may be a stranger's.
-_KNOWN_PROVIDERS = {
-    "pkg_resources": "'setuptools<81'",
-    "sklearn": "scikit-learn",
-    "skimage": "scikit-image",
-    "cv2": "opencv-python",
-    "PIL": "pillow",
-    "yaml": "pyyaml",
-    "absl": "absl-py",
-    "haiku": "dm-haiku",
-    "tree": "dm-tree",
-    "orbax": "orbax-checkpoint",
-    **{name: name for name in ("optax", "flax", "chex", "matplotlib", "pandas", "tqdm", "h5py", "numpyro", "pytest")},
-}
 
 
 def refuse_bad_input(case: Case, transcript: Transcript, folder: Path, output: str, ending: Ending) -> None:
@@ -52,7 +39,11 @@ def refuse_bad_input(case: Case, transcript: Transcript, folder: Path, output: s
 
 
 def _how_to_add(module: str, case: Case) -> str:
-    own = "" if case.environment.recipe else "install it there, or choose a release with --jax and "
-    if provider := _KNOWN_PROVIDERS.get(module):
-        return f" in {case.environment.label}; {own}add --with {provider}"
-    return f" in {case.environment.label}; {own}add the package or project folder that provides it: --with PACKAGE"
+    environment = case.environment
+    is_ours = environment.recipe or environment.is_the_projects
+    opening = f" in {environment.label}; " + (
+        "" if is_ours else "install it there, or choose a release with --jax and "
+    )
+    if provider := PROVIDERS.get(module):
+        return f"{opening}add --with {shlex.quote(provider)}"
+    return f"{opening}add the package or project folder that provides it: --with PACKAGE"

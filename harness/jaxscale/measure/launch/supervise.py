@@ -93,7 +93,10 @@ def job_folder(case: Case) -> Iterator[Path]:
 
 def _prepare(case: Case) -> None:
     if command := case.workload.prepare:
-        done = subprocess.run(command, shell=True, capture_output=True, text=True, errors="replace", input="")
+        folder = job.folder_of(case)
+        done = subprocess.run(
+            command, shell=True, cwd=folder, capture_output=True, text=True, errors="replace", input=""
+        )
         if done.returncode:
             raise UsageError(f"--prepare {command}: {last_line(done)}")
 
@@ -125,6 +128,7 @@ class Supervised:
             self._process = subprocess.Popen(
                 job.command(self.cases[0], self._folder),
                 env=job.variables(self.cases[0]),
+                cwd=job.folder_of(self.cases[0]),
                 stdin=stdin or subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

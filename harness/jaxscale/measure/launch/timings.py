@@ -50,7 +50,6 @@ def timed_launch(blank: Launch, by_rank: list[Timings]) -> Launch:
         answer=msgspec.convert(by_rank[0].answer, Answer | None),
         tracked=by_rank[0].tracked,
         unit=by_rank[0].unit,
-        keeps_set_up=by_rank[0].keeps_set_up,
         never_waits=any(one.never_waits for one in by_rank),
     )
 

@@ -177,6 +177,10 @@ class Transcript:
                     uses.append(tuple(json.loads(line)))
         return FilesUsed.of(uses)
 
+    def witnessed(self) -> set[str]:
+        """The files of the project that the ranks and their children have read, if the job has a project."""
+        return {os.fsdecode(path) for log in self._folder.glob("*.witnessed") for path in log.read_bytes().split(b"\0")}
+
     @property
     def hellos(self) -> list[protocol.Hello]:
         return [rank.hello for rank in self.ranks if rank.hello]

@@ -20,7 +20,7 @@ from jaxscale.model.cases import Case
 from jaxscale.model.comparisons import Plan
 from jaxscale.study.explain.evidence import Evidence
 from jaxscale.study.study import Study
-from jaxscale.targets.runners import tools_for
+from jaxscale.targets.needs import tools_for
 
 
 def on_the_newest(subjects: Sequence[Evidence], study: Study) -> str:

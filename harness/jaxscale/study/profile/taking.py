@@ -110,7 +110,7 @@ def _orders(case: Case, launches: Sequence[Launch], folder: Path) -> Profiling:
         limit_s = min(limit_s, timeout_for_screening(case.workload.timeout_s, []))
     steady_s = _STEADY_S if repeats_the_call(case, launches) else 0.0
     windows = 1 if run_s < 0.05 else 2 if steady_s else 3
-    return Profiling(str(folder), limit_s, steady_s, windows, run_s / (windows + 1), launches[0].keeps_set_up)
+    return Profiling(str(folder), limit_s, steady_s, windows, run_s / (windows + 1))
 
 
 def _setting(case: Case, folder: Path) -> Setting:

@@ -10,6 +10,7 @@ import math
 import numbers
 import os
 import pickle
+import statistics
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -21,8 +22,8 @@ from jaxscale.worker.drivers import parameters
 from jaxscale.worker.drivers.cases import Cases
 from jaxscale.worker.drivers.timed_call import TimedCall
 from jaxscale.worker.faults import BadInput, Skipped
+from jaxscale.worker.names import is_benchmark_folder, module_name
 from jaxscale.worker.probes import answers
-from jaxscale.worker.project import is_benchmark_folder, module_name
 from jaxscale.worker.protocol import MOST_PARAMETER_SETS, Listed, Listing
 
 _KINDS = {"TimeBenchmark": "time", "PeakMemBenchmark": "peakmem", "TrackBenchmark": "track"}
@@ -116,6 +117,7 @@ def _isolated(benchmark: Any) -> Iterator[None]:
         state.update(before)
         for name in os.environ.keys() - variables.keys():
             del os.environ[name]
+        os.environ.update(variables)
         for name, value in options.items():
             if config and config.values[name] is not value and config.values[name] != value:
                 config.update(name, value)
@@ -157,9 +159,8 @@ def _run(benchmark: Any, kind: str, cases: Cases) -> None:
     fn = functools.partial(benchmark.func, *benchmark._build_params())
     try:
         if kind == "time":
-            call = TimedCall(fn, (), set_up_again, consumes=bool(benchmark._setups))
-            call.may_keep_its_set_up = call.consumes and benchmark.number != 1
-            cases.time(call)
+            # As under asv_runner, a set-up runs before every call, whatever `number` is.
+            cases.time(TimedCall(fn, (), set_up_again, consumes=bool(benchmark._setups), timer=benchmark.timer))
         else:
             _keep(cases.time(TimedCall(fn, (), tuple), only_once=True), kind, cases, benchmark.unit)
     finally:
@@ -168,6 +169,8 @@ def _run(benchmark: Any, kind: str, cases: Cases) -> None:
 
 def _keep(result: Any, kind: str, cases: Cases, unit: object) -> None:
     assert cases.timings
+    if kind == "track" and isinstance(result, dict) and result.get("samples"):
+        result = statistics.median(result["samples"])  # the figure that asv shows
     if kind == "track" and (isinstance(result, numbers.Real) or getattr(result, "shape", None) == ()):
         if math.isnan(value := float(result)):
             raise Skipped("it returned NaN, which asv takes for a skip")

@@ -116,7 +116,6 @@ class Cases:
         self.timings = timings._replace(
             is_trivial=call.is_trivial,
             never_waits=call.never_waits and channel.job.driver != "call",  # our own workloads need not wait
-            keeps_set_up=call.may_keep_its_set_up and not call.consumes,
         )
         return result
 

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import ast
 import builtins
-import linecache
 import os
 import sys
 import types
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import find_spec
 
@@ -16,10 +14,17 @@ from jaxscale.worker.faults import BadInput
 from jaxscale.worker.protocol import Job
 
 
-def run_as_main(job: Job) -> None:
-    if job.cells is not None:
-        _run_notebook(job.path, job.cells)
-    elif job.module:
+def main_of(job: Job, folder: str) -> Callable[[], None]:
+    """What runs the program as `__main__`."""
+    if job.cells is None:
+        return lambda: _run_as_main(job)
+    from jaxscale.worker.drivers.notebook import runner_of
+
+    return runner_of(job.path, job.cells, folder)
+
+
+def _run_as_main(job: Job) -> None:
+    if job.module:
         spec = _main_of(job.module)
         sys.argv[0] = str(spec.origin)
         execute(sys.argv[0], "__main__", __spec__=spec, __package__=spec.parent)
@@ -32,22 +37,6 @@ def _main_of(name: str) -> ModuleSpec:
     if spec is None:
         raise BadInput(f"there is no module {name}") if "." in name else ModuleNotFoundError(name, name=name)
     return spec if spec.submodule_search_locations is None else _main_of(f"{name}.__main__")
-
-
-def _run_notebook(path: str, cells: list[tuple[int, str]]) -> None:
-    """In its own folder and with no window for plots, as under Jupyter."""
-    module = sys.modules["__main__"] = types.ModuleType("__main__")
-    vars(module).update(__builtins__=builtins, display=print)
-    os.environ.setdefault("MPLBACKEND", "Agg")
-    os.chdir(os.path.dirname(path))
-    for number, code in cells:
-        name = f"{path}, cell {number}"
-        linecache.cache[name] = (len(code), None, code.splitlines(keepends=True), name)
-        cell = ast.parse(code, name)
-        last = cell.body[-1] if cell.body else None
-        if isinstance(last, ast.Expr):  # it is shown, which waits for its value
-            last.value = ast.copy_location(ast.Call(ast.Name("repr", ast.Load()), [last.value], []), last)
-        exec(compile(ast.fix_missing_locations(cell), name, "exec", dont_inherit=True), vars(module))
 
 
 def execute(path: str, name: str, **attributes: object) -> types.ModuleType:

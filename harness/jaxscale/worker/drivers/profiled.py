@@ -26,7 +26,6 @@ def profile_call(channel: Channel, profiler: Profiler, call: TimedCall, pending:
     with profiler.inside("first call" if steady_s else SAMPLED):
         _, result = call.first(pending)
     profiler.outputs = [frames.birth_of(leaf) for leaf in answers.arrays_in(result).values()]
-    call.consumes &= not call.may_keep_its_set_up or not channel.job.profiling.keeps_set_up
 
     def again(section: str = "") -> float:
         nonlocal result

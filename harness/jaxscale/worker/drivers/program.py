@@ -14,7 +14,7 @@ from typing import Any
 from jaxscale.worker import faults
 from jaxscale.worker.channel import Channel
 from jaxscale.worker.drivers import endings
-from jaxscale.worker.drivers.loading import run_as_main
+from jaxscale.worker.drivers.loading import main_of
 from jaxscale.worker.drivers.pending import Pending
 from jaxscale.worker.phases import Phase
 from jaxscale.worker.probes import usage
@@ -26,6 +26,7 @@ _NOTABLE_WAIT_S = 0.005
 
 
 def drive(channel: Channel) -> None:
+    main = main_of(channel.job, channel.folder)
     hooks, cpu, began, pid = Hooks(channel), usage.CpuClock(), time.perf_counter() - channel.earlier_s, os.getpid()
 
     def finish() -> None:
@@ -80,7 +81,7 @@ def drive(channel: Channel) -> None:
     if hooks.profiler:
         hooks.profiler.section = SAMPLED
     try:
-        run_as_main(channel.job)
+        main()
     except BaseException as error:
         if os.getpid() != pid or (isinstance(error, SystemExit) and error.code in (None, 0)):
             raise

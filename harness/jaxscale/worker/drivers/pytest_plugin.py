@@ -12,18 +12,20 @@ import pytest
 from jaxscale.worker.channel import Channel
 from jaxscale.worker.drivers import parameters
 from jaxscale.worker.drivers.cases import Cases
-from jaxscale.worker.drivers.pytest_fixture import Benchmark, Fixtures
+from jaxscale.worker.drivers.pytest_timing import Timing
 from jaxscale.worker.faults import BadInput, Skipped, WrongResult
 from jaxscale.worker.limits import read_text
 from jaxscale.worker.phases import Phase
-from jaxscale.worker.project import hold_the_benchmark
 from jaxscale.worker.protocol import Listed, Listing
 
 Wrapper = Generator[None, Any, None]
 _FIXTURES = ("benchmark", "codspeed_benchmark")
-# These would time, repeat or stop a test themselves. Their options stay known.
-_REPLACED = ("benchmark", "codspeed", "faulthandler", "timeout", "rerunfailures")
-_DROPPED_OPTION = re.compile(r"--(no-)?cov|--(numprocesses|dist|junit-?xml|html|doctest-)|-n(auto|logical|\d*)$")
+_REPLACED = ("faulthandler", "timeout", "rerunfailures")  # they would repeat or stop a test; their options stay known
+# These would spread, slow or skip the benchmarks, or write reports of them.
+_DROPPED_OPTION = re.compile(
+    r"--(no-)?cov|--(numprocesses|dist|junit-?xml|html|doctest-|codspeed)|-n(auto|logical|\d*)$"
+    r"|--benchmark-(skip|disable$|json|save|autosave|compare|histogram|cprofile)"
+)
 
 
 class Plugin:
@@ -32,13 +34,14 @@ class Plugin:
         self._broken: dict[str, BaseException] = {}  # the files that fail or are skipped as they load
         self._raised: list[BaseException] = []
         self._deselected = 0
+        self._timing = Timing(cases)
         self.obstacle: BaseException | None = None
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self, early_config: Any, args: list[str]) -> Wrapper:
-        if self._channel.job.project:
-            hold_the_benchmark(self._channel.job.project)
-        absent = tuple(f"--{name}" for name in _REPLACED if not early_config.pluginmanager.has_plugin(name))
+        early_config.known_args_namespace.cov_source = []  # pytest-cov has already read its option
+        others = ("benchmark", *_REPLACED)
+        absent = tuple(f"--{name}" for name in others if not early_config.pluginmanager.has_plugin(name))
         for index, word in reversed(list(enumerate(args))):
             if _DROPPED_OPTION.match(word) or word.startswith(absent):
                 has_value = "=" not in word and not re.match(r"-|/.*\.py$", args[index + 1])
@@ -61,9 +64,12 @@ class Plugin:
     def pytest_cmdline_main(self, config: Any) -> None:
         for name in filter(config.pluginmanager.has_plugin, _REPLACED):
             config.pluginmanager.unregister(name=name)
-        for mark in ("benchmark", "timeout", "flaky", "xdist_group"):
+        for mark in (*_FIXTURES, "timeout", "flaky", "xdist_group"):
             config.addinivalue_line("markers", mark)
-        config.pluginmanager.register(Fixtures(self._cases))  # after theirs, since the last plugin's fixture wins
+        self._timing.take_over(config.pluginmanager)
+
+    def pytest_internalerror(self, excinfo: Any) -> None:
+        self.obstacle = self.obstacle or excinfo.value
 
     def pytest_deselected(self, items: list[Any]) -> None:
         self._deselected += sum(map(_is_a_benchmark, items))
@@ -114,8 +120,16 @@ class Plugin:
             raise Skipped("pytest does not collect it here")
         for name, value in replaced.items():
             item.callspec.params[name] = value
-        self._raised.clear()
-        item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        timing, job = self._timing, self._channel.job
+        for is_exact in (False, True):
+            timing.keeps_to_its_rounds = is_exact
+            self._raised.clear()
+            self._cases.timings, timing.has_overruled_rounds = None, False
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+            # It may have failed only for making more calls than it asked for.
+            has_failed = self._raised and not isinstance(self._raised[0], Skipped)
+            if not (has_failed and timing.has_overruled_rounds and job.ranks == 1):
+                break
         if self._raised:
             raise self._raised[0]
 
@@ -138,7 +152,7 @@ class Plugin:
             test = item.obj
 
             def timed(*args: Any, **kwargs: Any) -> None:
-                Benchmark(self._cases, item.name)(test, *args, **kwargs)
+                self._timing.call(test, args, kwargs)
 
             item.obj = timed
         yield

@@ -14,7 +14,7 @@ def drive(channel: Channel) -> None:
     job, cases = channel.job, Cases(channel)
     own = os.path.join(channel.folder, f"pytest-{channel.rank}")
     options = ["-qq", "--capture=no", "--tb=short", f"--basetemp={own}", "-o", f"cache_dir={own}-cache"]
-    options += ["--maxfail=0", "--continue-on-collection-errors", "-p", "no:pytest_cov", "-p", "no:xdist"]
+    options += ["--maxfail=0", "--continue-on-collection-errors"]
     try:
         import pytest
 

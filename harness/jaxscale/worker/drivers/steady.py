@@ -20,8 +20,6 @@ LONG_CALL_S = 10.0  # a second call this long stands for the rest, unless it com
 _MOST_CALLS = 1000
 _MOST_WARM_UP_CALLS = 100
 _ANNOUNCED_CALL_S = 0.05
-_WORK_LEFT_OUT = 4.0
-_DISPATCH_OF_A_FIRST_CALL_S = 0.03
 
 
 class SteadyCalls:
@@ -30,16 +28,13 @@ class SteadyCalls:
     def __init__(self, channel: Channel, hooks: Hooks, turns: Turns, call: TimedCall) -> None:
         self._channel, self._hooks, self._turns, self._call = channel, hooks, turns, call
         self.last_result: Any = None
-        self._set_up_s = 0.0  # before each call: it is not timed, but leaves room for fewer calls
+        self._set_up_s = 0.0  # around each call: it is not timed, but leaves room for fewer calls
         self._start_counting()
 
     def time(self, timings: Timings, left_s: float, with_the_state: Callable[[Timings], Timings]) -> Timings:
         """Complete `timings`. `with_the_state` adds the memory and the answer, which depend on the calls so far."""
         channel, job = self._channel, self._channel.job
-        compiles = self._hooks.compiles
         self._make(1, announce=True)
-        if self._call.may_keep_its_set_up and peers.slowest(channel, self._hooks.compiles - compiles):
-            self._try_without_set_up(timings.first_call_s - timings.overhead.compile_s)
         estimate, so_far = peers.slowest(channel, self._times[0] + self._set_up_s), self._counted(timings)
         if estimate >= LONG_CALL_S and not peers.slowest(channel, so_far.recompiles):
             return with_the_state(self._in_bursts(timings, estimate, so_far))
@@ -89,19 +84,6 @@ class SteadyCalls:
             self._make(count, announce=announce)
         return self._counted(timings)._replace(calls_per_burst=per_burst, took_turns=took_turns)
 
-    def _try_without_set_up(self, running_s: float) -> None:
-        """A set-up that makes a new function has every call compile. Keep one, if a call still does its work then."""
-        self._start_counting()
-        self._call.consumes = False
-        try:
-            lacks_work = running_s > _WORK_LEFT_OUT * self._make(1, announce=True)[0] + _DISPATCH_OF_A_FIRST_CALL_S
-        except Exception:
-            lacks_work = True
-        if peers.slowest(self._channel, lacks_work or self._compiles):
-            self._start_counting()
-            self._call.consumes = True
-            self._make(1, announce=True)
-
     def _start_counting(self) -> None:
         self._times: list[float] = []
         self._calls, self._cpu, self._compiles = 0, usage.CpuClock(), 0
@@ -119,10 +101,11 @@ class SteadyCalls:
         if announce and self._call.consumes:
             self._channel.enter(Phase.CALL_SET_UP)
         began, args = time.perf_counter(), self._call.next_args()
-        self._set_up_s, compiles = time.perf_counter() - began, self._hooks.compiles
+        compiles = self._hooks.compiles
         if announce:
             self._channel.enter(Phase.TIMED_CALLS)
         seconds, self.last_result = self._call.again(args)
+        self._set_up_s = max(time.perf_counter() - began - seconds, 0.0)
         self._calls += 1
         self._compiles += self._hooks.compiles - compiles
         return seconds

@@ -26,12 +26,13 @@ class TimedCall:
         check: Callable[[Any], Any] | None = None,
         *,
         consumes: bool = False,
+        timer: Callable[[], float] = time.perf_counter,
     ) -> None:
         import jax
 
         self._jax, self.fn, self.args, self._renew, self._check = jax, fn, args, renew, check
         self.consumes = consumes
-        self.may_keep_its_set_up = False  # whether it consumes is only presumed
+        self._timer = timer
         self._donated: set[int] = set()
         self._hides_arrays = False
         self._calls = self._calls_left_running = 0
@@ -71,11 +72,12 @@ class TimedCall:
         return self._copied_args() if self._donated else self.args
 
     def again(self, args: tuple[Any, ...]) -> tuple[float, Any]:
-        began = time.perf_counter()
+        timer = self._timer
+        began = timer()
         result = self.fn(*args)
-        returned = time.perf_counter()
+        returned = timer()
         wait_for(result)
-        ended = time.perf_counter()
+        ended = timer()
         if self._hides_arrays:
             ended += self._pending.seconds_left()
         self.is_trivial |= returned - began < _TRIVIAL_S

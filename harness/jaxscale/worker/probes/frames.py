@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from jaxscale.worker.probes.installed import library_paths, path_in_a_local_project
 
 _WORKER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-_CALL_THE_BENCHMARK = ("/worker/drivers/timed_call.py", "/worker/drivers/pytest_fixture.py")
+_CALL_THE_BENCHMARK = ("/worker/drivers/timed_call.py", "/worker/drivers/pytest_timing.py")
 
 
 class Spot(NamedTuple):

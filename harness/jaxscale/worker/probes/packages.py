@@ -26,6 +26,12 @@ def imported() -> dict[str, str]:
     return {"python": platform.python_version(), **found}
 
 
+def version_of(package: str) -> str:
+    """Empty if it is not known. The package need not have been imported."""
+    sites = (entry for entry in sys.path if entry.endswith("-packages"))
+    return next((owner[1] for site in sites if (owner := _owners(site).get(f"{package}/__init__.py"))), "")
+
+
 def split_at_site(file: str) -> tuple[str, str]:
     """Its site-packages folder, which is empty if it lies in none, and its path inside that."""
     folder, marker, inside = file.rpartition("-packages/")

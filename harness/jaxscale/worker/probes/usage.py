@@ -13,11 +13,12 @@ import threading
 import time
 from typing import Any
 
-from jaxscale.worker import accelerators, project
+from jaxscale.worker import accelerators
 from jaxscale.worker.limits import number_after, read_text
 from jaxscale.worker.probes import packages
 from jaxscale.worker.protocol import CpuTime, Ready
 from jaxscale.worker.supervision import native
+from jaxscale.worker.witness.sitecustomize import note_libraries
 
 _LOOKS_AT_A_THREAD = 5
 
@@ -119,7 +120,7 @@ def reset_peak() -> None:
 
 def surroundings(own_xla_flags: bool) -> Ready:
     ready = Ready(packages.imported(), sorted(os.sched_getaffinity(0)), _largest_pool(), own_xla_flags)
-    ready = ready._replace(uses_project=project.was_used())
+    note_libraries()
     if local := local_devices():
         return ready._replace(devices=len(local), platform=local[0].platform, device_kind=local[0].device_kind)
     return ready

@@ -1,0 +1,59 @@
+"""Whose files a launch under `--commits` used, from what it and its children were seen to open, import and load."""
+
+import filecmp
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from jaxscale.common.privacy import scrub
+from jaxscale.environments.furnishing import is_a_binary, is_among
+from jaxscale.model.environments import Checkout
+
+# Runners read these whatever they then measure.
+_OF_A_RUNNER = re.compile(r"(^|/)(\.git/|[^/]*-info/|(pyproject|pytest|tox|setup)\.(toml|ini|cfg)$|\.coveragerc$)")
+_NAMES_KEPT = 3
+
+
+class Provenance(NamedTuple):
+    """The fields of the same names in a launch's context."""
+
+    uses_project: bool = False
+    foreign: tuple[str, ...] = ()
+    replaced: tuple[str, ...] = ()
+
+
+def provenance_of(checkout: Checkout, paths: Iterable[str], packages: Mapping[str, str]) -> Provenance:
+    tree, site = checkout.tree.resolve(), checkout.site and checkout.site.resolve()
+    uses_project, foreign, replaced = not packages.keys().isdisjoint(checkout.moved), set(), set()
+    for path in {Path(os.path.realpath(one)) for one in paths if os.path.isfile(one)}:
+        if path.is_relative_to(tree):
+            name = str(path.relative_to(tree))
+            uses_project |= not is_among(name, checkout.held) and not _OF_A_RUNNER.search(name)
+            if name in checkout.replaced:
+                replaced.add(name)
+            if checkout.builds_differently and is_a_binary(path) and _are_alike(path, checkout.root / name):
+                foreign.add(name)
+        elif site and path.is_relative_to(site):
+            uses_project |= not _OF_A_RUNNER.search(str(path.relative_to(site)))
+        elif path.is_relative_to(checkout.root) and not _is_installed(path, checkout.root):
+            name = str(path.relative_to(checkout.root))
+            is_built = checkout.builds_differently and is_a_binary(path)
+            if is_built or not (_are_alike(path, tree / name) or _OF_A_RUNNER.search(name)):
+                foreign.add(name)
+    return Provenance(uses_project, _named(foreign), _named(replaced))
+
+
+def _is_installed(path: Path, root: Path) -> bool:
+    """An environment, or jaxscale's cache, may lie inside the working tree."""
+    marks = ("pyvenv.cfg", "conda-meta", "jaxscale-made", "CACHEDIR.TAG")
+    return any((folder / mark).exists() for folder in path.parents if root in folder.parents for mark in marks)
+
+
+def _are_alike(one: Path, other: Path) -> bool:
+    return other.is_file() and (one.samefile(other) or filecmp.cmp(one, other, shallow=False))
+
+
+def _named(names: set[str]) -> tuple[str, ...]:
+    return tuple(map(scrub, sorted(names)[:_NAMES_KEPT]))

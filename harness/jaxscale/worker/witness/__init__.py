@@ -1,0 +1,1 @@
+"""Under `--commits`, see which files of the project a worker and its children use."""

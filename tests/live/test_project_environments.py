@@ -1,0 +1,108 @@
+"""Without an option, a project is measured in the environment that it declares."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from jaxscale.environments.declarations import declared_in
+from jaxscale.environments.uv import run_uv
+
+from support import NEW, command, commit, launch_once, refusal, write, write_project
+
+TEST = """
+    import jax, lab, sibling, six
+    def test_it(benchmark):
+        raise ValueError(f"{jax.__version__} {six.__version__} {lab.VALUE} {sibling.VALUE}")
+"""
+
+
+def workspace(six):
+    write_project("packages/sibling", "sibling", "VALUE = 'ours'")
+    write("src/lab/__init__.py", f"VALUE = {six!r}")
+    write("tests/test_it.py", TEST)
+    write(
+        "pyproject.toml",
+        f"""
+        [project]
+        name = "lab"
+        version = "1"
+        requires-python = "==3.12.*"
+        dependencies = ["jax=={NEW}", "sibling"]
+        optional-dependencies = {{cuda = ["jax[cuda12]"]}}
+        [dependency-groups]
+        extras = ["six"]
+        [tool.uv.workspace]
+        members = ["packages/*"]
+        [tool.uv.sources]
+        sibling = {{workspace = true}}
+        [build-system]
+        requires = ["hatchling"]
+        build-backend = "hatchling.build"
+        """,
+    )
+
+
+@pytest.mark.long
+def test_a_workspace_gets_its_lock_its_siblings_and_the_group_that_its_benchmarks_import(new, capsys):
+    for six in ("1.15.0", "1.16.0"):
+        workspace(six)
+        run_uv("lock", "--python", new.python, "--upgrade-package", f"six=={six}", folder=Path.cwd())
+        commit(f"Lock six {six}")
+    files = sorted(Path().rglob("*"))
+    launches = [*launch_once("tests", jax=None, commits=("HEAD~1,.",)), launch_once("tests", jax=None)]
+    assert [one.failure.detail.partition("ValueError: ")[2] for one in launches] == [
+        f"{NEW} {six} {six} ours" for six in ("1.15.0", "1.16.0", "1.16.0")
+    ]
+    assert "as the project declares in uv.lock and pyproject.toml, with extras" in capsys.readouterr().err
+    assert sorted(Path().rglob("*")) == files
+
+
+@pytest.mark.parametrize(
+    ("imports", "arguments"),
+    [
+        ((), ["--extra=test", "requirements-bench.txt"]),
+        (("optax",), ["--extra=test", "requirements-bench.txt", "--group=train"]),
+    ],
+)
+def test_only_the_groups_that_benchmarks_need_are_chosen(imports, arguments):
+    write("requirements-bench.txt", "asv\npyperf")
+    write("requirements-docs.txt", "sphinx")
+    write(
+        "pyproject.toml",
+        """
+        [project]
+        name = "lab"
+        optional-dependencies = {test = ["pytest"], test-gpu = ["jax[cuda12]"]}
+        [dependency-groups]
+        dev = ["optax", "torch"]
+        train = ["optax"]
+        """,
+    )
+    assert list(declared_in(Path.cwd(), imports).arguments) == ["pyproject.toml", *arguments]
+
+
+def test_what_uv_says_of_a_project_that_does_not_resolve_is_shown():
+    write("requirements.txt", f"jax=={NEW}\nnumpy==1.20.0")
+    message = refusal(f"jaxscale run {write('app.py', 'import jax')}")
+    assert "--python" in message
+    assert "numpy==1.20.0" in message
+
+
+def test_a_list_measures_nothing():
+    write("app.py", "open('ran', 'w')")
+    line = f"jaxscale run app.py --jax {NEW} --ranks 1,3 --list"
+    assert [row.split()[-2] for row in command(line).stdout.splitlines()] == ["ranks", "1", "3"]
+    listed = json.loads(command(f"{line} --json").stdout)["cases"]
+    assert [(one["jax"], one["ranks"]) for one in listed] == [(NEW, 1), (NEW, 3)]
+    assert [path.name for path in Path().iterdir()] == ["app.py"]
+
+
+def test_a_container_in_a_slurm_job_needs_no_srun(monkeypatch, new):
+    for name, value in {"SLURM_JOB_ID": "1", "SLURM_JOB_NUM_NODES": "1", "SLURM_NODELIST": "localhost"}.items():
+        monkeypatch.setenv(name, value)
+    Path("bin").mkdir()
+    Path("bin/uname").symlink_to(shutil.which("uname"))
+    monkeypatch.setenv("PATH", str(Path("bin").absolute()))
+    write("app.py", "from mpi4py import MPI\nassert MPI.COMM_WORLD.size == 2")
+    assert launch_once("app.py", ranks=(2,)).failure is None
