@@ -14,7 +14,7 @@ from jaxscale.common.trees import own_files, stamp
 from jaxscale.environments import furnishing
 from jaxscale.environments.declarations import project_folder
 from jaxscale.environments.existing import local_folders, run_python
-from jaxscale.environments.export import copy, export, remove, working_files
+from jaxscale.environments.export import copy, export, place_in, remove, working_files
 from jaxscale.environments.git import WORKING_TREE, Repository, git
 from jaxscale.environments.lock import building, keep_in_use, unless_in_use
 from jaxscale.environments.scratch import scratch_folder
@@ -115,10 +115,10 @@ def _furnish(
     replaced = furnishing.hold(root, tree, held, working)
     for name in targets:
         if not os.path.lexists(tree / name):
-            copy(root / name, tree / name)
+            copy(root / name, place_in(tree, name))
     lacks = _modules_in(working) - _modules_in([*names, *held])
     for name in untracked:
-        furnishing.lend(root / name, tree / name)
+        furnishing.lend(root, tree, name)
     with contextlib.suppress(PermissionError):
         neighbours = [one for one in root.parent.iterdir() if one != root]  # for paths such as ../data
         for neighbour in neighbours if len(neighbours) <= _MOST_NEIGHBOURS else ():

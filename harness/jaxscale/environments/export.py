@@ -33,11 +33,19 @@ def export(root: Path, hash: str, tree: Path) -> None:
         head = git(root, "rev-parse", "HEAD")
         _check_out(root, head, tree, with_submodules=False)  # a sparse working tree lacks some of its files
         for name in git(root, "diff-index", "--name-only", "--diff-filter=DT", "-z", head).split("\0")[:-1]:
-            remove(tree / name)
+            remove(place_in(tree, name))
     except GitError as error:
         raise Uninstallable(f"it cannot be checked out: {error}") from None
     for name in working_files(root):
-        copy(root / name, tree / name)
+        copy(root / name, place_in(tree, name))
+
+
+def place_in(tree: Path, name: str) -> Path:
+    """A path that is safe to write to. A commit may have a link to the user's own files where there is now a folder."""
+    for folder in reversed(Path(name).parents[:-1]):
+        if (tree / folder).is_symlink() or (tree / folder).is_file():
+            (tree / folder).unlink()
+    return tree / name
 
 
 def copy(source: Path, target: Path) -> None:

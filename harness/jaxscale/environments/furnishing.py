@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from jaxscale.environments.export import copy, remove
+from jaxscale.environments.export import copy, place_in, remove
 from jaxscale.environments.git import listed_files
 
 _OF_TOOLS = re.compile(r"(^|/)(\.jaxscale|__pycache__|\.\w+_cache|\.benchmarks|\.coverage|[^/]*\.egg-info)(/|$)")
@@ -19,9 +19,9 @@ def hold(root: Path, tree: Path, held: Sequence[str], working: Sequence[str]) ->
     names += [name for name in held if name not in names and (root / name).is_file()]  # git may ignore it
     replaced = [name for name in names if (tree / name).is_file() and _disagree(tree / name, root / name)]
     for name in held:
-        remove(tree / name)
+        remove(place_in(tree, name))
     for name in names:
-        copy(root / name, tree / name)
+        copy(root / name, place_in(tree, name))
     return replaced
 
 
@@ -41,12 +41,14 @@ def untracked_in(root: Path) -> list[str]:
     return [name.rstrip("/") for name in names if not _OF_TOOLS.search(name) and not is_new_code(name)]
 
 
-def lend(source: Path, target: Path) -> None:
-    """Link what the commit lacks. A program is copied, since a build may write it anew."""
-    if source.is_dir() and target.is_dir() and not target.is_symlink():
+def lend(root: Path, tree: Path, name: str) -> None:
+    """Link what the commit lacks. A binary is copied, since a build may write it anew."""
+    source, target = root / name, tree / name
+    is_blocked = any((tree / one).is_symlink() or (tree / one).is_file() for one in Path(name).parents)
+    if not is_blocked and os.path.isdir(source) and target.is_dir():
         for inner in source.iterdir():
-            lend(inner, target / inner.name)
-    elif not os.path.lexists(target) and not any(os.path.isfile(folder) for folder in target.parents):
+            lend(root, tree, f"{name}/{inner.name}")
+    elif not is_blocked and not os.path.lexists(target):
         target.parent.mkdir(parents=True, exist_ok=True)
         if is_a_binary(source):
             copy(source, target)

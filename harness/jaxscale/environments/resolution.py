@@ -6,6 +6,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from packaging.version import VERSION_PATTERN
+
 from jaxscale.common.cache import own_folder
 from jaxscale.common.privacy import digest
 from jaxscale.environments.declarations import Declaration
@@ -15,6 +17,7 @@ from jaxscale.environments.sources import workspace_of
 from jaxscale.environments.uv import run_uv
 from jaxscale.environments.wheels import copy_of
 
+_VERSION = re.compile(VERSION_PATTERN, re.VERBOSE | re.IGNORECASE)
 _ENTRY = "[[packages]]\n"
 
 
@@ -61,7 +64,8 @@ def _resolve(declared: Declaration, python: Path, preferred: Mapping[str, str], 
     folder = copy_of(workspace, scratch / "copy") / declared.folder.relative_to(workspace)
     chosen, overrides, lock = scratch / "chosen.txt", scratch / "overrides.txt", folder / "pylock.jaxscale.toml"
     locked = {re.split("[ =]", one)[0] for one in declared.locked}
-    others = (f"{name}=={version}" for name, version in preferred.items() if name not in (*locked, "python", ""))
+    valid = {name: version for name, version in preferred.items() if _VERSION.fullmatch(version)}
+    others = (f"{name}=={version}" for name, version in valid.items() if name not in (*locked, "python", ""))
     # uv keeps the versions that it finds in its output file, unless a requirement rules one out.
     chosen.write_text("\n".join([*(one for one in declared.locked if " @ " not in one), *others]))
     overrides.write_text("\n".join(one for one in declared.locked if " @ " in one))

@@ -89,7 +89,7 @@ class Sides:
             return None
 
     def _with_tools(self, base: Environment) -> Environment:
-        tools = tools_for([one for one in self._workloads if not one.family])
+        tools = tools_for(self._workloads)
         if "pytest-codspeed" in dict(base.packages):  # it has a `benchmark` fixture of its own
             tools = [one for one in tools if one != "pytest-benchmark"]
         try:

@@ -47,7 +47,7 @@ def _cells(path: Path, changed_ns: int) -> list[tuple[int, str]]:
     texts = ((number, "".join(cell.source).replace("\r\n", "\n")) for number, cell in numbered)
     if not (cells := [(number, text) for number, text in texts if text.strip()]):
         raise UsageError(f"{path.name} has no code cells")
-    if any(re.search(rf"^\s*[!%].*{INSTALLS}", text, re.MULTILINE) for _, text in cells):
+    if any(re.search(INSTALLS, text) and _OF_IPYTHON.search(text) for _, text in cells):
         warn(f"{path.name}: leaving out its commands that install something; for packages, use --with")
     return cells
 

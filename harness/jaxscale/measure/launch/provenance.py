@@ -40,7 +40,8 @@ def provenance_of(checkout: Checkout, paths: Iterable[str], packages: Mapping[st
         elif path.is_relative_to(checkout.root) and not _is_installed(path, checkout.root):
             name = str(path.relative_to(checkout.root))
             is_built = checkout.builds_differently and is_a_binary(path)
-            if is_built or not (_are_alike(path, tree / name) or _OF_A_RUNNER.search(name)):
+            is_the_projects = path.suffix == ".py" or (tree / name).exists()  # else the launch may have written it
+            if is_built or (is_the_projects and not _are_alike(path, tree / name) and not _OF_A_RUNNER.search(name)):
                 foreign.add(name)
     return Provenance(uses_project, _named(foreign), _named(replaced))
 

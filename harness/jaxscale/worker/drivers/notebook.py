@@ -59,6 +59,14 @@ class _Shell(InteractiveShell):  # type: ignore[misc]
         if not re.search(INSTALLS, command):
             self.system_raw(command)
 
+    def getoutput(self, cmd: str, split: bool = True, depth: int = 0) -> Any:
+        return super().getoutput("true" if re.search(INSTALLS, cmd) else cmd, split, depth + 1)
+
+    def run_cell_magic(self, magic_name: str, line: str, cell: str) -> Any:
+        if magic_name in ("bash", "sh", "script", "system", "sx", "!"):
+            cell = re.sub(rf"(?m)^.*{INSTALLS}(.*\\\n)*.*", "true", cell)
+        return super().run_cell_magic(magic_name, line, cell)
+
     def take_over_magics(self) -> None:
         timeit = self.find_line_magic("timeit")
 
