@@ -21,15 +21,14 @@ from jaxscale.model.environments import Environment
 
 from tools.workbench import CURRENT, released
 from tools.yardstick.programs import Program, program_of, write_with_history
-from tools.yardstick.score import CLEAR, FOUND, Score, score, table
+from tools.yardstick.score import APART, CLEAR, FOUND, Score, score, table
 from tools.yardstick.truth import Truth, plain_runs
 
 
 def answer_of(program: Program, bin: Path, release: str) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as name:
         write_with_history(program, folder := Path(name, "project"))
-        # The plain runs of other lanes come first, so the load falls on jaxscale and leaves the truth alone.
-        command = ["nice", "-n19", str(bin / "jaxscale"), "run", *program.arguments(), "--jax", release, "--json"]
+        command = [str(bin / "jaxscale"), "run", *program.arguments(), "--jax", release, "--json"]
         variables = os.environ | {"JAXSCALE_LOCK": f"{name}/lock"}  # lanes do not wait for each other
         done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True, input="")
     return json.loads(done.stdout) if done.stdout.startswith("{") else {"said": done.stderr[-500:]}
@@ -41,9 +40,13 @@ def kept(path: Path, make: Callable[[], Any]) -> Any:
     return json.loads(path.read_text())
 
 
-def scored(seed: int, environment: Environment, out: Path, *, of_the_released: bool = False) -> Score:
+def scored(
+    seed: int, environment: Environment, out: Path, *, of_the_released: bool = False, again: bool = False
+) -> Score:
+    """`again` takes the plain runs anew."""
     program, bin = program_of(seed), released() if of_the_released else CURRENT
-    runs = kept(out / f"{seed}-truth.json", lambda: plain_runs(program, environment.python, environment.bytecode))
+    path = out / f"{seed}-truth{'-again' if again else ''}.json"
+    runs = kept(path, lambda: plain_runs(program, environment.python, environment.bytecode))
     name = "released" if of_the_released else "answer"
     found = score(
         Truth(program, runs), kept(out / f"{seed}-{name}.json", lambda: answer_of(program, bin, environment.jax))
@@ -69,7 +72,10 @@ def main() -> None:
     print(hardware().name, flush=True)
     each = functools.partial(scored, environment=environment, out=out, of_the_released=args.released)
     with ThreadPoolExecutor(args.lanes) as lanes:
-        print(table(list(lanes.map(each, range(args.first, args.first + args.count)))))
+        scores = list(lanes.map(each, range(args.first, args.first + args.count)))
+    if args.lanes > 1:  # the other lanes disturb a plain run too, so one that disagrees gets the machine to itself
+        scores = [each(one.seed, again=True) if one.outcome == APART else one for one in scores]
+    print(table(scores))
 
 
 if __name__ == "__main__":
