@@ -66,6 +66,7 @@ class Plugin:
             config.pluginmanager.unregister(name=name)
         for mark in (*_FIXTURES, "timeout", "flaky", "xdist_group"):
             config.addinivalue_line("markers", mark)
+        config.option.benchmark_storage = f"file://{self._channel.folder}/benchmarks"  # it makes that folder at once
         self._timing.take_over(config.pluginmanager)
 
     def pytest_internalerror(self, excinfo: Any) -> None:
