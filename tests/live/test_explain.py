@@ -26,9 +26,7 @@ from msgspec.structs import replace
 
 from support import EXAMPLES, NEW, OLD, evidence_for, launch_once, measured, write
 
-pytestmark = pytest.mark.long
-
-pytestmark = pytest.mark.skipif(hardware().cores < 2, reason="needs two cores")
+pytestmark = [pytest.mark.long, pytest.mark.skipif(hardware().cores < 2, reason="needs two cores")]
 CROWD = int(hardware().cores) + 2
 
 SOLVES = """
