@@ -138,7 +138,7 @@ def test_every_cell_of_the_grid_leads_to_its_case(page):
     expect(page.get_by_role("heading", name="Hang on jax 0.5.0, in 2 of 2 launches")).to_be_visible()
     expect(page.locator("pre").first).to_have_text(FRAME)
     expect(page.get_by_text("rank 1 · signal SIGSEGV")).to_be_visible()
-    assert drawn(page, ".single circle", "at") == [0, 9, 10]
+    assert drawn(page, ".single circle", "at") == [0, 8, 9]
     assert page.locator(".lines.single path").get_attribute("d").count("M") == 2
     assert page.locator("main img").count() == 0
 
