@@ -84,10 +84,12 @@ def show_table(
 
 
 def _folded(rows: list[_Row]) -> tuple[list[_Row], list[_Row]]:
-    """The rows to show, and those that a long table only counts: never a change, a sign of one, or a steady time."""
+    """The rows to show, and those that a long table only counts. It always shows a change."""
     if len(rows) <= _LONG_TABLE:
         return rows, []
     tells = [row.mark not in _FOLDED or row.is_suspect or row.is_timed for row in rows]
+    if sum(row.is_timed for row in rows) > _LONG_TABLE:  # the whole suite, and not only its core
+        tells = [row.mark not in _FOLDED or (row.is_suspect and row.is_timed) for row in rows]
     return list(compress(rows, tells)), list(compress(rows, (not telling for telling in tells)))
 
 
