@@ -16,7 +16,9 @@ def timed_rows(table):
         yield float(found[1]) * UNITS[found[2]], float(found[3]) * UNITS[found[4]], float(found[5])
 
 
-@pytest.mark.parametrize(("releases", "most_lines"), [("0.6.2 0.7.0", 100), ("0.12.1 0.12.2", 100), ("0.4.13 0.12.2", 300)])
+@pytest.mark.parametrize(
+    ("releases", "most_lines"), [("0.6.2 0.7.0", 100), ("0.12.1 0.12.2", 100), ("0.4.13 0.12.2", 300)]
+)
 def test_the_table_is_short_and_each_ratio_follows_from_its_figures(releases, most_lines):
     table = command(f"asv compare {releases}", cwd=ROOT).stdout
     rows = list(timed_rows(table))
