@@ -70,7 +70,7 @@ def install_in_place(site: Path, tree: Path, names: Sequence[str]) -> Iterator[P
         if not first.endswith(".py") or not (site / first).is_file():
             continue
         found = sorted((name for name in names if f"/{name}".endswith(f"/{first}")), key=len)
-        if own := next((name for name in found if _are_alike(tree / name, site / first)), None):
+        if own := next((name for name in found if are_alike(tree / name, site / first)), None):
             folder = tree / own.removesuffix(first)
             for built in entry.rglob("*"):
                 if built.is_file() and not os.path.lexists(place := folder / built.relative_to(site)):
@@ -78,13 +78,13 @@ def install_in_place(site: Path, tree: Path, names: Sequence[str]) -> Iterator[P
             yield folder
 
 
-def _are_alike(one: Path, other: Path) -> bool:
-    return one.is_file() and filecmp.cmp(one, other, shallow=False)
+def are_alike(one: Path, other: Path) -> bool:
+    return one.is_file() and other.is_file() and (one.samefile(other) or filecmp.cmp(one, other, shallow=False))
 
 
 def _disagree(old: Path, new: Path) -> bool:
     """A file of Python that only gains or loses definitions leaves the others as they were."""
-    if _are_alike(old, new):
+    if are_alike(old, new):
         return False
     try:
         before, after = (dict(_definitions(ast.parse(one.read_bytes()).body)) for one in (old, new))

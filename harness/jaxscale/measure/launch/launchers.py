@@ -90,17 +90,20 @@ def choose_launcher(environment: Environment, *, several: bool, mpi: str | None,
         return Launcher(env=site.env if site else ())
     if site:
         return site
-    beside = environment.python.with_name("mpiexec")
-    found = str(beside) if beside.exists() else shutil.which("mpiexec")
+    found = _default_mpiexec(environment)
     if not found:
         raise UsageError(f"no mpiexec beside {environment.label} or on PATH; `pip install mpich`, or see --mpi")
     return _mpiexec(found)
 
 
+def _default_mpiexec(environment: Environment) -> str | None:
+    beside = environment.python.with_name("mpiexec")
+    return str(beside) if beside.exists() else shutil.which("mpiexec")
+
+
 def _has_open_mpi(environment: Environment, site: Launcher | None) -> bool:
     """It speaks only PMIx from its release 5 on."""
-    beside = environment.python.with_name("mpiexec")
-    found = str(beside) if beside.exists() else shutil.which("mpiexec")
+    found = _default_mpiexec(environment)
     launcher = site or (_mpiexec(found) if found and "mpi4py" in dict(environment.packages) else None)
     return bool(launcher and launcher.kind == "openmpi")
 

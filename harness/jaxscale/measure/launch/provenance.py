@@ -1,6 +1,5 @@
 """Whose files a launch under `--commits` used, from what it and its children were seen to open, import and load."""
 
-import filecmp
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -8,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxscale.common.privacy import scrub
-from jaxscale.environments.furnishing import is_a_binary, is_among
+from jaxscale.environments.furnishing import are_alike, is_a_binary, is_among
 from jaxscale.model.environments import Checkout
 
 # Runners read these whatever they then measure.
@@ -33,7 +32,7 @@ def provenance_of(checkout: Checkout, paths: Iterable[str], packages: Mapping[st
             uses_project |= not is_among(name, checkout.held) and not _OF_A_RUNNER.search(name)
             if name in checkout.replaced:
                 replaced.add(name)
-            if checkout.builds_differently and is_a_binary(path) and _are_alike(path, checkout.root / name):
+            if checkout.builds_differently and is_a_binary(path) and are_alike(path, checkout.root / name):
                 foreign.add(name)
         elif site and path.is_relative_to(site):
             uses_project |= not _OF_A_RUNNER.search(str(path.relative_to(site)))
@@ -41,7 +40,7 @@ def provenance_of(checkout: Checkout, paths: Iterable[str], packages: Mapping[st
             name = str(path.relative_to(checkout.root))
             is_built = checkout.builds_differently and is_a_binary(path)
             is_the_projects = path.suffix == ".py" or (tree / name).exists()  # else the launch may have written it
-            if is_built or (is_the_projects and not _are_alike(path, tree / name) and not _OF_A_RUNNER.search(name)):
+            if is_built or (is_the_projects and not are_alike(path, tree / name) and not _OF_A_RUNNER.search(name)):
                 foreign.add(name)
     return Provenance(uses_project, _named(foreign), _named(replaced))
 
@@ -50,10 +49,6 @@ def _is_installed(path: Path, root: Path) -> bool:
     """An environment, or jaxscale's cache, may lie inside the working tree."""
     marks = ("pyvenv.cfg", "conda-meta", "jaxscale-made", "CACHEDIR.TAG")
     return any((folder / mark).exists() for folder in path.parents if root in folder.parents for mark in marks)
-
-
-def _are_alike(one: Path, other: Path) -> bool:
-    return other.is_file() and (one.samefile(other) or filecmp.cmp(one, other, shallow=False))
 
 
 def _named(names: set[str]) -> tuple[str, ...]:
