@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from jaxscale.common.errors import UsageError
 from jaxscale.environments.uv import run_uv
 from jaxscale.frontends.planning import resolve
 from jaxscale.judge.summary import by_case
@@ -173,3 +174,29 @@ def test_a_project_that_an_environment_was_installed_from_is_its_commits(new):
     run_uv("venv", "--python", new.python, Path(".venv").absolute())
     run_uv("pip", "install", "-p", Path(".venv").absolute(), f"jax=={NEW}", "-e", Path("packages/lab").absolute())
     assert told(jax=None, python=(".venv",)) == ["old", "new"]
+
+
+def test_a_file_that_only_native_code_reads_bars_same():
+    write("data.bin", "old")
+    opens = f"import ctypes\nctypes.CDLL(None).open({bytes(Path('data.bin').absolute())!r}, 0)"
+    commit("One", lab=f"{opens}\n{STEP}", bench=BENCH)
+    write("data.bin", "new")
+    commit("Two")
+    assert reasons("bench.py:build") == {"foreign"}
+
+
+def test_a_large_binary_is_not_written_through_a_link():
+    write(".gitignore", "*.so")
+    commit("One", app="pass")
+    Path("kernel.so").write_bytes(built := b"\x7fELF" + bytes(11_000_000))
+    launch_once("app.py", commits=("HEAD",), prepare="echo rebuilt > kernel.so")
+    assert Path("kernel.so").stat().st_size == len(built)
+
+
+def test_commits_that_ask_for_different_pythons_are_refused():
+    write("requirements.txt", f"jax=={NEW}\nsix==1.16.0")
+    for version in ("3.13", "3.12"):
+        write(".python-version", version)
+        commit(version, app="pass")
+    with pytest.raises(UsageError, match=r"Python 3\.12 and 3\.13"):
+        resolve(Request("app.py", commits=("HEAD~1,HEAD",)))

@@ -78,7 +78,7 @@ def declared_in(folder: Path, imports: Collection[str]) -> Declaration:
 
 def python_asked_by(folder: Path) -> tuple[str, str]:
     """The minor version that it prefers, if any, and the specifier of those that it allows."""
-    pinned = "".join(_text(one / ".python-version") for one in (folder, workspace_of(folder)))
+    pinned = "\n".join(_text(one / ".python-version") for one in (folder, workspace_of(folder)))
     preferred = re.search(r"^[^#\d\n]*(3\.\d+)", pinned, re.MULTILINE)
     return preferred[1] if preferred else "", settings_of(folder).get("project", {}).get("requires-python", "")
 

@@ -4,6 +4,7 @@ import ast
 import filecmp
 import os
 import re
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -51,7 +52,7 @@ def lend(root: Path, tree: Path, name: str) -> None:
     elif not is_blocked and not os.path.lexists(target):
         target.parent.mkdir(parents=True, exist_ok=True)
         if is_a_binary(source):
-            copy(source, target)
+            shutil.copy2(source, target)
         else:
             target.symlink_to(source)
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from jaxscale.common.errors import Uninstallable
+from jaxscale.common.errors import Uninstallable, UsageError
 from jaxscale.environments.checkouts import checkout_of
 from jaxscale.environments.declarations import declared_in, project_folder, python_asked_by
 from jaxscale.environments.git import Repository
@@ -70,10 +70,17 @@ class CommitSides:
         names = sorted(name for name in wanted if installed.get(name) != versions[name])
         return with_resolved(environment, resolution, names, self.checkouts[revision].place_of(self._project))
 
-    def warnings(self) -> list[str]:
+    def check_pythons(self) -> list[str]:
+        """One Python for all would hide what a commit's change of it costs, so the user must have chosen that one."""
         pythons = {python_asked_by(one.place_of(self._project))[0] for one in self.checkouts.values()} - {""}
-        python = dict(self._base.packages)["python"]
-        return [f"the commits ask for different Pythons, and all run on {python}"] if len(pythons) > 1 else []
+        if len(pythons) < 2:
+            return []
+        if self._base.is_the_projects:
+            raise UsageError(
+                f"the commits ask for Python {' and '.join(sorted(pythons))}, and every side must run on one; "
+                "choose it with --python or --jax, or compare two environments with --python A,B"
+            )
+        return [f"the commits ask for different Pythons, and all run on {dict(self._base.packages)['python']}"]
 
     def _resolve_if_they_differ(self) -> None:
         declared = {}

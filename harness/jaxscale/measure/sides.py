@@ -70,7 +70,7 @@ class Sides:
                 self._repository, self.revisions, base, self._workloads, imports, holds_jax=self._holds_jax
             )
             self.skipped |= commits.skipped
-            self.warnings += commits.warnings()
+            self.warnings += commits.check_pythons()
         return self._commits[base]
 
     def _of_a_commit(self, base: Environment, revision: Revision) -> Environment | None:
