@@ -88,6 +88,18 @@ def test_lfs_content_is_checked_out():
     assert told() == ["old", "new"]
 
 
+@pytest.mark.parametrize("has_other_content", [False, True])
+def test_lfs_content_that_was_never_downloaded_is_not_needed(has_other_content):
+    require(shutil.which("git-lfs"), "Git LFS")
+    commit("Start", lab="VALUE = open('weights.bin').read()", app=TELLS)
+    git("lfs", "install", "--local"), git("lfs", "track", "*.lock", *(["*.bin"] if has_other_content else []))
+    write("huge.lock", f"version https://git-lfs.github.com/spec/v1\noid sha256:{'5' * 64}\nsize 1000\n")
+    for text in ("old", "new"):
+        write("weights.bin", text)
+        commit(text)
+    assert told() == ["old", "new"]
+
+
 @pytest.mark.parametrize("options", [("--filter=blob:none",), ("--sparse",), ("sha256",)])
 def test_every_kind_of_clone_gives_whole_commits(options, monkeypatch, tmp_path):
     git("init", "-b", "main", f"--object-format={'sha256' if 'sha256' in options else 'sha1'}")

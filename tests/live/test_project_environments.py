@@ -106,3 +106,22 @@ def test_a_container_in_a_slurm_job_needs_no_srun(monkeypatch, new):
     monkeypatch.setenv("PATH", str(Path("bin").absolute()))
     write("app.py", "from mpi4py import MPI\nassert MPI.COMM_WORLD.size == 2")
     assert launch_once("app.py", ranks=(2,)).failure is None
+
+
+def test_an_extra_that_only_gathers_others_is_not_taken_for_the_projects_own_import():
+    extras = 'viz = ["mujoco"]\nall = ["lab[viz]"]'
+    write("pyproject.toml", f'[project]\nname = "lab"\nversion = "1"\n[project.optional-dependencies]\n{extras}')
+    assert declared_in(Path.cwd(), ["lab"]).arguments == ("pyproject.toml",)
+
+
+def test_a_change_of_uvs_settings_is_resolved_anew():
+    write("pyproject.toml", '[project]\nname = "lab"\nversion = "1"\ndependencies = ["jax"]')
+    before = declared_in(Path.cwd(), []).state
+    write("uv.toml", 'exclude-newer = "2025-01-01"')
+    assert declared_in(Path.cwd(), []).state != before
+
+
+def test_a_list_says_why_a_file_does_not_load():
+    write("test_it.py", "import jax\nraise KeyError('no such table')\ndef test_it(benchmark): ...")
+    done = command("run", "test_it.py", "--jax", NEW, "--list")
+    assert "test_it.py does not load: KeyError: 'no such table'" in done.stderr

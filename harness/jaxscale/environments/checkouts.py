@@ -9,7 +9,7 @@ import msgspec
 
 from jaxscale.common.cache import own_folder
 from jaxscale.common.privacy import digest, scrub
-from jaxscale.common.progress import detail
+from jaxscale.common.progress import say
 from jaxscale.common.trees import own_files, stamp
 from jaxscale.environments import furnishing
 from jaxscale.environments.declarations import project_folder
@@ -98,7 +98,7 @@ def _build_once(folder: Path, root: Path, revision: Revision, projects: list[Pat
         with scratch_folder(shared=True) as scratch:
             (scratch / "built").mkdir()
             if any(is_a_project(root / one) for one in projects):
-                detail(f"building the project at {revision.label}")
+                say(f"building the project at {revision.label}")
                 export(root, revision.hash, scratch / root.name / "tree")
                 install(scratch / "built/site", scratch / root.name / "tree", projects, root, environment.python)
             folder.parent.mkdir(parents=True, exist_ok=True)

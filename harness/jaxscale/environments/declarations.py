@@ -66,12 +66,14 @@ def declared_in(folder: Path, imports: Collection[str]) -> Declaration:
         texts += settings_of(member).get("project", {}).get("dependencies", [])
     optional = {name: own for name, own in _optional(folder, settings) if not _FOR_OTHER_MACHINES.search(name)}
     for name in sorted(optional, key=lambda one: (not _is_for_benchmarks(one), len(optional[one]))):
-        if _is_for_benchmarks(name) or (_names_in(optional[name]) - _names_in(texts)).intersection(imports):
+        # An extra that gathers others names the project itself, which every benchmark imports.
+        brings = _names_in(optional[name]) - _names_in([*texts, project.get("name", "")])
+        if _is_for_benchmarks(name) or brings.intersection(imports):
             arguments.append(name)
             texts += optional[name]
     lock = next((name for name in _LOCKS if (workspace / name).is_file()), None)
     locked = tuple(_locked(workspace / lock)) if lock else ()
-    uv = [settings_of(one).get("tool", {}).get("uv", {}) for one in (folder, workspace)]
+    uv = [(settings_of(one).get("tool", {}).get("uv", {}), _text(one / "uv.toml")) for one in (folder, workspace)]
     state = digest(arguments, texts, locked, repr(uv))
     return Declaration(folder, tuple(arguments), lock, locked, frozenset(_names_in([*texts, *locked])), state)
 

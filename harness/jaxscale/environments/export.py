@@ -13,6 +13,7 @@ from jaxscale.environments.git import WORKING_TREE, GitError, git, listed_files
 _LARGEST_COPY = 10e6  # bytes; data sets and checkpoints are linked instead
 _NOT_THE_PROJECTS = re.compile(r"(^|/)(\.jaxscale/|__pycache__/|launches/[^/]+/[^/]+\.jsonl$)")
 _WHOLE = ("core.sparseCheckout", "core.splitIndex", "core.fsmonitor", "index.sparse", "submodule.recurse")
+_POINTER = b"version https://git-lfs"
 _SUBMODULE = re.compile(r"(?:^|\0)160000 commit (\w+)\t([^\0]+)")
 
 
@@ -68,6 +69,8 @@ def _check_out(root: Path, hash: str, tree: Path, *, with_submodules: bool = Tru
     """The user's repository writes the files, so that its filters apply and a partial clone fetches what it lacks."""
     _borrow_history(root, hash, tree)
     options = [word for name in _WHOLE for word in ("-c", f"{name}=false")]
+    if pointers := _never_downloaded(root):
+        options += ["-c", f"lfs.fetchexclude={pointers}"]
     places = {"GIT_INDEX_FILE": str(tree / ".git/index"), "GIT_WORK_TREE": str(tree)}
     git(root, *options, "-c", "core.hooksPath=/dev/null", "read-tree", "--reset", "-u", hash, **places)
     for commit, name in _SUBMODULE.findall(git(root, "ls-tree", "-r", "-z", hash)) if with_submodules else ():
@@ -76,6 +79,18 @@ def _check_out(root: Path, hash: str, tree: Path, *, with_submodules: bool = Tru
                 _check_out(root / name, commit, tree / name)
             except GitError as error:
                 raise GitError(f"the submodule {name} at {commit[:12]}, which may need a fetch: {error}") from None
+
+
+def _never_downloaded(root: Path) -> str:
+    """The LFS files that the working tree has only as pointers, as a pattern. A plain run does without them too."""
+    names = [name for name in listed_files(root, ":(attr:filter=lfs)") if os.path.isfile(root / name)]
+    pointers = [name for name in names if _is_a_pointer(root / name)]
+    return "*" if pointers and pointers == names else ",".join(f"/{name}" for name in pointers)
+
+
+def _is_a_pointer(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_POINTER)) == _POINTER
 
 
 def _borrow_history(root: Path, hash: str, tree: Path) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from jaxscale.common.interrupts import stopping_on_signals
-from jaxscale.common.progress import detail
+from jaxscale.common.progress import detail, warn
 from jaxscale.environments.lock import exclusive_use
 from jaxscale.measure.launch.job import path_of
 from jaxscale.measure.launch.launchers import choose_launcher
@@ -41,6 +41,8 @@ def discover(
                     if_broken(case)
     loading = {one.file for one in found.values() if one.name}
     if benchmarks := [one for one in found.values() if one.name or one.file not in loading]:
+        for broken in (one for one in benchmarks if not one.name):
+            warn(f"{Path(broken.file).name} does not load: {broken.alias.partition(chr(10))[0] or 'it crashes'}")
         return sorted(benchmarks, key=lambda one: one.file)
     raise nothing_in(target.target, next(filter(None, notes), ""))
 
@@ -55,4 +57,5 @@ def _list(files: Sequence[Case]) -> tuple[list[Listed], str]:
     if listing := transcript.ranks[0].listing:
         originals = {str(path_of(case)): str(case.workload.path) for case in files}
         return [one._replace(file=originals.get(one.file, one.file)) for one in listing.benchmarks], listing.note
-    return [Listed(str(case.workload.path), "", {}) for case in files], ""
+    reason = next((problem.detail for problem in transcript.ranks[0].problems.values()), "")
+    return [Listed(str(case.workload.path), "", {}, reason) for case in files], ""

@@ -91,7 +91,11 @@ class Plugin:
     def pytest_runtestloop(self, session: Any) -> bool:
         job, listed = self._channel.job, _listed([item for item in session.items if _is_a_benchmark(item)])
         if job.files_to_list:
-            broken = [Listed(file, "", {}) for file in self._broken if "benchmark" in read_text(file)]
+            broken = [
+                Listed(file, "", {}, alias=f"{type(error).__name__}: {error}")
+                for file, error in self._broken.items()
+                if "benchmark" in read_text(file)
+            ]
             note = (
                 f"pytest's options deselect {self._deselected}; add -- -m '' to undo a mark's"
                 if self._deselected
