@@ -123,5 +123,5 @@ def test_a_change_of_uvs_settings_is_resolved_anew():
 
 def test_a_list_says_why_a_file_does_not_load():
     write("test_it.py", "import jax\nraise KeyError('no such table')\ndef test_it(benchmark): ...")
-    done = command("run", "test_it.py", "--jax", NEW, "--list")
+    done = command(f"jaxscale run test_it.py --jax {NEW} --list")
     assert "test_it.py does not load: KeyError: 'no such table'" in done.stderr

@@ -9,12 +9,11 @@ from msgspec.structs import replace
 from jaxscale.axes import axes_of, axis_of
 from jaxscale.axes.axis import Axis
 from jaxscale.common.privacy import STAND_IN
+from jaxscale.common.public_code import FILL_IN
 from jaxscale.common.secrets import hide_secrets, is_secret_name
 from jaxscale.model.cases import Case, CaseId, params_label
 from jaxscale.model.findings import Finding
 from jaxscale.model.request import Request
-
-FILL_IN = "FILL_IN"
 
 
 def with_next_command(finding: Finding, request: Request, cases: Mapping[CaseId, Case]) -> Finding:

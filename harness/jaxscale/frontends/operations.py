@@ -4,12 +4,14 @@ import functools
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from jaxscale.frontends.planning import resolve, target_of
 from jaxscale.frontends.spans import resolve_span
 from jaxscale.model.comparisons import Plan
 from jaxscale.model.request import Request
 from jaxscale.model.results import Result
-from jaxscale.publish import terminal, upstream
+from jaxscale.publish import patches, terminal, upstream
 from jaxscale.study.bisect.bisection import search
 from jaxscale.study.explain.command import explain_findings
 from jaxscale.study.explain.remedies import parse_remedy
@@ -25,13 +27,25 @@ def run(request: Request) -> Result:
         return study.carry_out(Study.ask_all)
 
 
-def explain(request: Request, own_cures: Sequence[str] = (), report_folder: Path | None = None) -> Result:
+def explain(
+    request: Request, own_cures: Sequence[str] = (), report_folder: Path | None = None, patch: Path | None = None
+) -> Result:
     own = [parse_remedy(text) for text in own_cures]
     if report_folder:
         upstream.check_folder(report_folder)
+    if patch:
+        patches.check_file(patch)
     report = functools.partial(upstream.write_report, report_folder) if report_folder else None
-    with studying("explain", resolve(request), request, own) as study:
-        return study.carry_out(functools.partial(explain_findings, own=own, tell=terminal.tell, report=report))
+    plan = resolve(request)
+    cases = (replace(case, workload=replace(case.workload, keeps_variables=True)) for case in plan.cases)
+
+    def investigate(study: Study) -> None:
+        diff = explain_findings(study, own, terminal.tell, report)
+        if patch:
+            patches.write(patch, diff)
+
+    with studying("explain", replace(plan, cases=tuple(cases)), request, own) as study:
+        return study.carry_out(investigate)
 
 
 def bisect(request: Request, *, halving: bool = False) -> Result:

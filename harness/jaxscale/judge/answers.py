@@ -49,6 +49,11 @@ def difference(before: Sequence[Array], after: Sequence[Array], input_scale: flo
     return _compare_outputs([before], [after], input_scale, ()).change
 
 
+def compare_outputs(before: Sequence[Sequence[Array]], after: Sequence[Sequence[Array]]) -> AnswersCompared:
+    """Each side has the same arrays from each of its launches."""
+    return _compare_outputs(before, after, 1.0, ())
+
+
 def fate_of(answer: Answer | None) -> tuple[bool, bool]:
     """Whether it moved as the calls went on, and whether it ended with values that are not finite."""
     return (bool(answer.later), any(array.non_finite for array in answer.later)) if answer else (False, False)

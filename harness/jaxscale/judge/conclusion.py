@@ -127,6 +127,7 @@ def _missed(verdicts: Verdicts, launches: ByCase) -> Missed:
     ]
     return Missed(
         is_unbounded=any(not one.interval or one.at_least for one in unchanged),
+        is_decided=bool(scalings) and all(one.is_decided for one, _ in scalings),
         ratio=max((max(bound, 1) for one, bound in bounds if not one.excess), default=None),
         scaling_ratio=max((bound for one, bound in scalings if not one.case.is_compile_only), default=None),
         excess=max((rounded(bound * (one.excess or 1) / (one.ratio or 1)) for one, bound in scalings), default=None),

@@ -90,6 +90,19 @@ def timeout_for_screening(timeout_s: float, healthy: Sequence[Launch]) -> float:
     return limits[0]
 
 
+def timeout_for_a_remedy(timeout_s: float, known: Sequence[Launch]) -> float:
+    """`known` are the launches that ran, of the case and of its baseline."""
+    factor, more_s = thresholds.REMEDY_TIMEOUT_OVER_A_LAUNCH
+    return min(
+        timeout_s, max((factor * (one.wall_s + (one.import_s or 0)) + more_s for one in known), default=timeout_s)
+    )
+
+
+def wins_most_of(ratio: float, share: float | None) -> bool:
+    """Whether an edit leaves so little of its cause's share that no other is worth a launch."""
+    return share is None or 1 - ratio >= thresholds.SHARE_THAT_CARRIES_A_STEP * share
+
+
 def clean_launches_needed(failing: Sequence[Launch]) -> int:
     """How many launches must all pass before a failure counts as cured."""
     least, most = thresholds.CLEAN_LAUNCHES_FOR_A_CURE
@@ -107,6 +120,8 @@ def effort_to_confirm(finding: Finding | None, launches: Sequence[Launch]) -> Ef
     pacing = thresholds.BY_BURST if any(launch.bursts for launch in launches) else thresholds.BY_LAUNCH
     costly = is_costly(launches)
     most = thresholds.BY_LAUNCH.pairs_for_a_change if costly else thresholds.PAIRS_FOR_SAME_WHEN_SUSPECT
+    if finding is None:
+        return Effort(most=thresholds.PAIRS_FOR_SAME_WHEN_SUSPECT)  # the judge asks for as many as the gain needs
     return Effort(least=rule.pairs_for_a_change(pacing, large=is_large(finding), expensive=costly), most=most)
 
 

@@ -104,6 +104,7 @@ WARM_UP_SHARE = 0.1  # of a loop
 GROWTH_OF_A_LOOP = 8e6  # bytes in its second half; pools and caches settle below it
 
 LAUNCHES_ALONE = 3  # for a case that is compared with nothing: the fewest that have a useful median
+LAUNCHES_TO_EXPLAIN = 2  # the second shows whether it finds the first one's output
 LAUNCHES_TO_COUNT_FAILURES = 7
 LAUNCHES_IN_A_HISTORY = 7  # of a release that is measured by itself, and so compared by its median alone
 LAUNCHES_SIDE_BY_SIDE = 4  # of releases that are interleaved, which get more where the judge needs them
@@ -134,6 +135,9 @@ ANSWER_DIGITS_SHARE = 0.5
 ANSWER_ROUNDINGS_OF_INPUTS = 100
 ANSWER_FACTOR_NEAR_ZERO = 30.0  # the same residual on two compilers differs by a few roundings
 ANSWER_BEYOND_NOISE = 30.0  # times the distance between launches of one side, which three of them can understate
+PRINTED_ROUNDING = 3.5e-4  # half of float32's digits
+PRINTED_NEAR_ZERO = 1e-6  # a residual below this is all rounding
+OUTPUT_THAT_IS_WHOLE = 3000  # characters; of a longer one only the end may have been kept
 
 SHRINKS_WHEN_SPLIT = 0.75  # a plan's flops or memory, over the baseline's; two devices should give a half
 
@@ -166,11 +170,14 @@ WON_BACK_SHARE = (0.5, 0.75)  # on a log scale: this much of a slowdown, or this
 
 # One launch screens a remedy. It is worth confirming if it wins this share of the finding, on a log scale.
 PROMISING_SHARE = 0.4
-PROMISING_WITHOUT_A_FINDING = 0.85
+PROMISING_WITHOUT_A_FINDING = 0.9
 # A remedy's launch is stopped once it can no longer be promising, with this much to spare for a busy machine.
 REMEDY_CUT_MARGIN = 2.0
 REMEDY_CUT_SLACK_S = 0.5
 REMEDY_SHARE_OF_A_TIMEOUT = 0.5  # a setting that needs more of it is not worth the same wait again
+REMEDY_TIMEOUT_OVER_A_LAUNCH = (3.0, 10.0)  # a factor and seconds more, beyond which a remedy has hung
+LEAST_GAIN = 1.11  # less than a tenth of the time is not worth an edit
+LONGEST_LAUNCH_FOR_THE_CACHE_S = 12.0  # proving it takes several, and that it works is no news
 
 # Evidence for a cause. It is only suspected until a cure works, so these lean towards naming it.
 BLAS_LEAST_POOL_SHARE = 0.15  # of the CPU time; helpers spin for a moment whenever BLAS loads
@@ -187,3 +194,17 @@ COPY_LEAST_SHARE = 0.3  # of the change, or of the whole
 MAIN_PLACE_SHARE = 0.2  # of a change in a plan; a collective at such a line is its cause
 IMBALANCE = 1.5  # the busiest rank's work, over the median of the others
 IMBALANCE_LEAST_S = 0.005
+
+# A habit of the user's code is tried from this share of the time. Where no edit can show what it costs, it must have
+# the larger share to be named, since only a part of that would be won.
+HABIT_SHARE_TO_TRY = 0.1
+HABIT_SHARE_TO_SUSPECT = 0.3
+HABIT_LEAST_S = 0.1  # of a program, or of a first call
+HABIT_LEAST_COMPILE_S = 0.5
+HABIT_LEAST_REPEATS = 10
+HABIT_LEAST_OPERATIONS = 3  # in one call; a single one gains nothing from `jit`
+MANY_ARRAYS = 50  # in one call's arguments
+MANY_CALLS = 200
+DISPATCH_S = (1e-4, 2e-5, 3e-4)  # at most: for a call, for each array, and for each that a library has to find
+LARGE_CONSTANT_BYTES = 4e6
+SUM_MATCHES_WITHIN = 0.01

@@ -63,7 +63,8 @@ def mostly_recompiles(launches: Sequence[Launch]) -> bool:
     def does(launch: Launch) -> bool:
         if not launch.case.is_program:
             return launch.recompiles >= thresholds.RECOMPILES_PER_CALL
-        is_most = launch.compile_s >= thresholds.COMPILE_SHARE_OF_A_CHANGE * (launch.first_call_s or 0.0)
+        spent_s = launch.compile_s if launch.recompile_s is None else launch.recompile_s
+        is_most = spent_s >= thresholds.COMPILE_SHARE_OF_A_CHANGE * (launch.first_call_s or 0.0)
         return is_most and launch.recompiles >= thresholds.RECOMPILES_IN_A_PROGRAM
 
     return 2 * sum(map(does, ran(launches))) > len(ran(launches))

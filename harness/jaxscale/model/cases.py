@@ -48,6 +48,7 @@ class Workload(Struct, frozen=True):
     module: str | None = None  # a program's name under `python -m`
     metrics: tuple[Metric, ...] = METRICS
     rehearsal: Params = ()  # the keywords of a small version, which is run for its answer before this is compiled
+    keeps_variables: bool = False  # a program's last ones are summed up, to tell whether an edit keeps its answer
 
     @property
     def is_compile_only(self) -> bool:
@@ -70,6 +71,7 @@ class Setting(Struct, frozen=True):
     xla_flags: tuple[str, ...] = ()
     config: Params = ()
     launcher_args: tuple[str, ...] = ()
+    edits: tuple[tuple[str, bytes], ...] = ()  # files, each with the text that stands in for it
 
     def __add__(self, other: "Setting") -> "Setting":
         return Setting(
@@ -77,6 +79,7 @@ class Setting(Struct, frozen=True):
             self.xla_flags + other.xla_flags,
             self.config + other.config,
             self.launcher_args + other.launcher_args,
+            self.edits + other.edits,
         )
 
     @property
@@ -86,6 +89,7 @@ class Setting(Struct, frozen=True):
             *(public_setting(flag) for flag in self.xla_flags),
             *(public_setting(f"{name}={value}") for name, value in self.config),
             *([public_setting(shlex.join(self.launcher_args))] if self.launcher_args else []),
+            *([f"edit {int(digest(self.edits), 16) % 10**9}"] if self.edits else []),
         )
 
 

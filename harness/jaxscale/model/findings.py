@@ -27,10 +27,11 @@ Kind = Literal[
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 _PROBLEMS: tuple[Kind, ...] = ("failure", "blowup", "regression", "no-speedup")
+NOT_WATCHED = "it does not run while it is watched, so no cause was sought in its own code"
 
 
 class Cure(Struct, frozen=True):
-    """A setting that was tried. Ratios are time with it over time without it."""
+    """A setting or an edit that was tried. Ratios are time with it over time without it."""
 
     setting: str
     ratio: float | None
@@ -39,6 +40,8 @@ class Cure(Struct, frozen=True):
     baseline_ratio: float | None = None
     note: str | None = None
     baseline_interval: tuple[float, float] | None = None
+    patch: str | None = None  # a unified diff, where it edits code
+    cause: str | None = None  # the name of the one that it is for
 
 
 class Cause(Struct, frozen=True):
@@ -47,7 +50,9 @@ class Cause(Struct, frozen=True):
     name: str
     evidence: str
     confirmed: bool = False
-    where: Place | None = None
+    where: Place | None = None  # the line to change
+    share: float | None = None  # of the time or the memory, or of their change
+    advice: str | None = None  # what to write, in one sentence
 
 
 class Finding(Struct, frozen=True):
@@ -94,6 +99,8 @@ class Finding(Struct, frozen=True):
     speedup: float | None = None
     calls: int | None = None
     is_a_fault: bool = False  # of a changed answer: the code did not change on purpose, or a value turned non-finite
+    suggestions: tuple[Cure, ...] = ()  # edits that gain, and whose answer could not be compared
+    warned: tuple[str, ...] = ()  # what the program and XLA have said of its speed; never stored
 
     @classmethod
     def of_verdict(cls, verdict: Verdict) -> "Finding":
@@ -117,6 +124,8 @@ class Finding(Struct, frozen=True):
             where=diagnosis.where,
             traces=diagnosis.traces,
             timeline=diagnosis.timeline,
+            suggestions=diagnosis.suggestions,
+            warned=diagnosis.warned,
         )
 
     @property
@@ -146,6 +155,8 @@ class Diagnosis(Struct, frozen=True):
     traces: tuple[str, ...] = ()
     parts: dict[str, float] = {}  # seconds by kind of work, which add up to one call or to the program's wall time
     timeline: tuple[Span, ...] = ()
+    suggestions: tuple[Cure, ...] = ()
+    warned: tuple[str, ...] = ()
 
 
 class Advice(Struct, frozen=True):

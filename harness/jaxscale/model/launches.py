@@ -107,6 +107,13 @@ class Answer(Struct, frozen=True, omit_defaults=True):
     later: tuple[Array, ...] = ()  # the outputs of the last call, where those of the first were other ones
 
 
+class Residue(Struct, frozen=True):
+    """What a program printed last, and what its variables held then. It is the user's own, and never stored."""
+
+    output: tuple[str, ...]  # of each rank
+    variables: dict[str, tuple[Array, ...]]
+
+
 class Loop(Struct, frozen=True, omit_defaults=True):
     """What an unbroken run of calls showed, which is how the user's own loop would make them."""
 
@@ -149,6 +156,8 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     never_waits: bool = False  # a benchmark returned while its work was still running
     keeps_set_up: bool = False  # in older results, an asv benchmark was set up once, and not before every call
     compiled: Compiled | None = None  # in place of any times, where the case is only compiled
+    recompile_s: float | None = None  # the part of a program's compile_s that went on names compiled before
+    residue: Residue | None = None
 
     @property
     def machine(self) -> Hardware:

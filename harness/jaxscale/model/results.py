@@ -51,6 +51,7 @@ class Missed(Struct, frozen=True, omit_defaults=True):
     """What could be wrong although no finding says so. Each figure is the largest that any comparison leaves open."""
 
     is_unbounded: bool = False  # a verdict is undecided, and has no upper bound
+    is_decided: bool = False  # every verdict along a count is, so that only the floors and the threshold hide anything
     ratio: float | None = None  # of a change
     scaling_ratio: float | None = None  # along a count, over the baseline
     excess: float | None = None  # along a count, over the fair share

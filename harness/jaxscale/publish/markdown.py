@@ -1,6 +1,7 @@
 """A result as Markdown, for a CI job's summary or a comment on a pull request."""
 
 import re
+import textwrap
 from collections.abc import Mapping, Sequence
 
 from jaxscale.axes import axis_of
@@ -13,6 +14,8 @@ from jaxscale.model.findings import Finding
 from jaxscale.model.results import CaseSummary, Result
 from jaxscale.model.verdicts import Verdict
 from jaxscale.publish import wording
+from jaxscale.publish.explanations import Line, explanation, verdict_on
+from jaxscale.publish.faults import faults_in
 from jaxscale.store.public import public
 
 _MOST_UNFOLDED = 10
@@ -24,10 +27,10 @@ def escaped(text: str) -> str:
     return re.sub(r"([\\`*\[\]<>|&~$@#]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(one_line(text).split()))
 
 
-def fenced(text: str) -> str:
+def fenced(text: str, language: str = "") -> str:
     text = "\n".join(printable_lines(text))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def summary(result: Result) -> str:
@@ -39,8 +42,15 @@ def summary(result: Result) -> str:
 
 
 def _summary(result: Result, most: int) -> str:
-    lines = [f"## jaxscale: {counted(len(result.problems), 'problems')}", "", escaped(wording.conclusion(result)), ""]
-    items = [_item(finding) for finding in (*wording.in_reading_order(result.findings), *result.obstacles)]
+    problems = counted(len(faults_in(result.problems)), "problems")
+    lines = [f"## jaxscale: {problems}", "", escaped(wording.conclusion(result)), ""]
+    items = [
+        _item(wording.title(one.finding), wording.sentence(one.finding), wording.details(one, in_full=is_verbose()))
+        for one in faults_in([*result.findings, *result.obstacles])
+    ]
+    for one in result.diagnoses:
+        word, sentence = verdict_on(one)
+        items.append(_item(word, f"{describe_case(one.case)}: {sentence}", explanation(one, in_full=is_verbose())))
     items += [f"- **growth**: {escaped(text)}" for text in wording.growths(result)]
     items += [f"- **{state}**: {escaped(text)}" for state, text in wording.open_questions(result)]
     items += [f"- warning: {escaped(warning)}" for warning in result.warnings]
@@ -49,10 +59,13 @@ def _summary(result: Result, most: int) -> str:
     return "\n".join([*lines, "", ""])
 
 
-def _item(finding: Finding) -> str:
-    details = wording.details(finding, lists_rejected=is_verbose())
-    opening = f"- **{wording.title(finding)}**: {escaped(wording.sentence(finding))}"
-    return "\n".join([opening, *(f"  - {label}: {escaped(text)}" for label, text in details)])
+def _item(title: str, sentence: str, details: Sequence[Line]) -> str:
+    lines = [f"- **{title}**: {escaped(sentence)}"]
+    for label, text, patch in details:
+        lines.append(f"  - {label}: {escaped(text)}")
+        if patch:
+            lines.append(textwrap.indent(fenced(patch.rstrip("\n"), "diff"), "    ", lambda _: True))
+    return "\n".join(lines)
 
 
 def _rest(count: int) -> list[str]:

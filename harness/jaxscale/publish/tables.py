@@ -1,5 +1,6 @@
 """The terminal's tables of cases, each with its ratio to its baseline."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -17,13 +18,15 @@ from jaxscale.publish.columns import lay_out
 
 _LONGEST_BAR = 20
 _MOST_IN_FULL = 8
+_MOST_CASES = 8
 Ratios = Mapping[CaseId, Verdict]
 
 
-def tables_of(result: Result) -> Iterator[str]:
+def tables_of(result: Result, *, in_full: bool = True) -> Iterator[str]:
     ratios = shown_ratios([case.id for case in result.cases], leading(result.verdicts))
     groups, searched = defaultdict(list), searched_axis(result.advice) if result.advice else None
-    for case in result.cases:
+    shown = result.cases if in_full else _telling(result, ratios)
+    for case in shown:
         groups[searched.without(case.id) if searched else case.id.family or _file_of(case)].append(case)
     for cases in groups.values():
         if cases[0].id.is_compile_only:
@@ -32,6 +35,21 @@ def tables_of(result: Result) -> Iterator[str]:
             yield _timeline(cases, ratios, searched)
         else:
             yield (_by_count if cases[0].id.family else _in_full)(cases, ratios)
+    if left := len(result.cases) - len(shown):
+        yield f"and {counted(left, 'further cases')}, which --verbose lists"
+
+
+def _telling(result: Result, ratios: Ratios) -> Sequence[CaseSummary]:
+    """Of many benchmarks of the user's: those with a finding, and then the ones that moved most."""
+    workloads = {(case.workload, case.id.params) for case in result.cases}
+    if len(result.cases) <= _MOST_CASES or len(workloads) == 1 or any(case.id.family for case in result.cases):
+        return result.cases
+    troubled = {side for one in result.findings for side in (one.baseline, one.case)}
+    kept = troubled | {case.id for case in result.cases if case.outcome not in ("ok", "unsupported")}
+    for verdict in sorted(ratios.values(), key=lambda one: -abs(math.log(one.excess or one.ratio or 1))):
+        if len(kept) < _MOST_CASES - 2:
+            kept |= {verdict.baseline, verdict.case}
+    return [case for case in result.cases if case.id in kept] or result.cases
 
 
 def _timeline(cases: Sequence[CaseSummary], ratios: Ratios, axis: History) -> str:
@@ -120,7 +138,8 @@ def _file_of(case: CaseSummary) -> str | None:
 def _label(case: CaseSummary) -> str:
     """With spaces between the parameters, where it may wrap."""
     values = dict(case.id.variants) | case.params
-    words = (case.workload, *case.id.args, *(f"{name}={value}" for name, value in values.items()))
+    args = () if _file_of(case) else case.id.args  # those of a runner are the same for all of its benchmarks
+    words = (case.workload, *args, *(f"{name}={value}" for name, value in values.items()))
     sources = (f"[{text}]" for text in case.id.sources.values())
     return " ".join((*words, *sources, *["(control)"] * bool(case.id.copy)))
 

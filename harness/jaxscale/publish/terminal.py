@@ -1,4 +1,4 @@
-"""Print a result: the tables of its cases, its findings, and last its conclusion."""
+"""Print a result: its findings, the tables of its cases, and last its conclusion."""
 
 import os
 import sys
@@ -15,27 +15,68 @@ from jaxscale.common.progress import one_line, printable_lines, warn
 from jaxscale.model.findings import Advice, Finding
 from jaxscale.model.results import CaseSummary, Result
 from jaxscale.publish import wording
+from jaxscale.publish.explanations import Line, changed_lines, explanation, verdict_on
+from jaxscale.publish.faults import faults_in
 from jaxscale.publish.tables import tables_of
 
+_MOST_COLLECTIVES = 3
 _STACK_LINES = 14
 _OUTPUT_LINES = 5
 
 
 def show(result: Result) -> None:
-    for table in tables_of(result):
+    if _show_the_answer(result):
+        progress.show("")
+    is_in_full = progress.is_verbose() or not result.verdicts or bool(result.advice)
+    # By itself, a case that has been explained has its time in its explanation.
+    for table in () if result.diagnoses and not result.verdicts else tables_of(result, in_full=is_in_full):
         progress.show(f"{table}\n")
-    show_findings(result)
+    _show_the_rest(result)
     show_conclusion(result)
 
 
 def tell(finding: Finding) -> None:
     """Show a finding as progress, while the work goes on."""
-    progress.say(f"so far: {wording.title(finding)}  {wording.sentence(finding)}")
-    for label, text in wording.details(finding, lists_rejected=False):
-        progress.say(f"  {label:<5}  {text}")
+    if not finding.where and not finding.causes:
+        progress.say(f"so far: {wording.title(finding)}  {wording.sentence(finding)}")
+    for line in explanation(finding, in_full=False):
+        if line.label in ("package", "cause", "cure"):
+            progress.say(f"so far: {line.label}  {line.text}")
 
 
 def show_findings(result: Result) -> None:
+    _show_the_answer(result)
+    _show_the_rest(result)
+
+
+def _show_the_answer(result: Result) -> bool:
+    """Whether there was anything to say."""
+    in_full = progress.is_verbose()
+    for fault in faults_in(result.findings):
+        finding = fault.finding
+        _line(wording.title(finding), wording.sentence(finding), is_alarming=finding.is_problem)
+        for label, *lines in _failure_lines(finding, result.cases):
+            _line(f"  {label:<5}", *lines)
+        _show_details(wording.details(fault, in_full=in_full), finding.traces)
+        if finding.command:
+            _line("  next ", finding.command)
+    for diagnosis in result.diagnoses:
+        word, sentence = verdict_on(diagnosis)
+        _line(word, f"{describe_case(diagnosis.case)}: {sentence}")
+        _show_details(explanation(diagnosis, in_full=in_full), diagnosis.traces)
+    if result.advice:
+        _show_advice(result.advice, result.cases)
+    return bool(result.findings or result.diagnoses or result.advice)
+
+
+def _show_details(lines: Sequence[Line], traces: Sequence[str]) -> None:
+    for label, text, patch in lines:
+        _line(f"  {label:<5}", text, *changed_lines(patch))
+    if traces and progress.is_verbose():
+        _line("  trace", f"for Perfetto: {', and of the baseline '.join(traces)}")
+
+
+def _show_the_rest(result: Result) -> None:
     reasons = defaultdict(list)
     for case in result.cases:
         if case.outcome == "unsupported":
@@ -44,44 +85,30 @@ def show_findings(result: Result) -> None:
             reasons[" with ".join((environment, *case.id.sources.values())), case.detail].append(name)
     for (environment, reason), workloads in reasons.items():
         _line("unsupported", f"{', '.join(dict.fromkeys(workloads))} on {environment}: {reason}")
-    for case in result.cases if len({one.workload for one in result.cases}) == 1 and not result.advice else ():
-        if case.collectives:
-            subject = f"{describe_case(case.id)} on {case.id.environment_title}"
-            _line("traffic", subject, *map(wording.describe_collective, case.collectives))
+    if len({one.workload for one in result.cases}) == 1 and not result.advice:
+        _show_traffic([case for case in result.cases if case.collectives])
     for text in wording.growths(result):
         _line("growth", text)
-    for finding in wording.in_reading_order(result.findings):
-        _line(wording.title(finding), wording.sentence(finding), is_alarming=finding.is_problem)
-        for label, *lines in [
-            *_failure_lines(finding, result.cases),
-            *wording.details(finding, lists_rejected=progress.is_verbose()),
-        ]:
-            _line(f"  {label:<5}", *lines)
-        _show_traces(finding.traces)
-        if finding.command:
-            _line("  next ", finding.command)
-    for diagnosis in result.diagnoses:
-        _line("note", f"{describe_case(diagnosis.case)} has no finding; where its {wording.spent_by(diagnosis)} goes:")
-        for label, text in wording.explanation(diagnosis, lists_rejected=progress.is_verbose()):
-            _line(f"  {label:<5}", text)
-        _show_traces(diagnosis.traces)
     for state, text in wording.open_questions(result):
         _line(state, text)
-    if result.advice:
-        _show_advice(result.advice, result.cases)
     for warning in result.warnings:
         warn(warning)
+
+
+def _show_traffic(cases: Sequence[CaseSummary]) -> None:
+    """The largest collectives of the last case, or with --verbose all of each."""
+    most = None if progress.is_verbose() else _MOST_COLLECTIVES
+    for case in cases[-1:] if most else cases:
+        lines = list(map(wording.describe_collective, case.collectives[:most]))
+        if left := len(case.collectives) - len(lines):
+            lines.append(f"and {left} smaller, which --verbose lists")
+        _line("traffic", f"{describe_case(case.id)} on {case.id.environment_title}", *lines)
 
 
 def show_conclusion(result: Result) -> None:
     progress.show(wording.conclusion(result))
     for obstacle in result.obstacles:
         progress.say(f"jaxscale: {obstacle.detail}")
-
-
-def _show_traces(traces: Sequence[str]) -> None:
-    if traces:
-        _line("  trace", f"for Perfetto: {', and of the baseline '.join(traces)}")
 
 
 def _show_advice(advice: Advice, cases: Sequence[CaseSummary]) -> None:
@@ -105,7 +132,8 @@ def _failure_lines(finding: Finding, cases: Sequence[CaseSummary]) -> list[tuple
     if finding.kind != "failure" or not failure:
         return []
     entries: list[tuple[str, ...]] = [("waits", f"{some} at {at}") for some, at in by_ranks(failure.waits_at)]
-    for ranks, stack in by_ranks(failure.stacks):
+    has_its_line = any(cause.confirmed and cause.where for cause in finding.causes)
+    for ranks, stack in by_ranks(failure.stacks) if progress.is_verbose() or not has_its_line else ():
         shown = printable_lines(stack)
         if not finding.causes:  # explain shows them whole
             shown = shown[-_STACK_LINES:] if stack.startswith("Traceback") else shown[:_STACK_LINES]

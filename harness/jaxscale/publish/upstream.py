@@ -8,17 +8,17 @@ from pathlib import Path
 import jinja2
 
 from jaxscale import bind
-from jaxscale.axes.commands import FILL_IN
 from jaxscale.axes.counts import describe_case
 from jaxscale.common.errors import UsageError
 from jaxscale.common.figures import by_ranks, compiled_figure, seconds
 from jaxscale.common.privacy import STAND_IN, public_arguments, public_assignment, public_text, scrub
 from jaxscale.common.progress import say
+from jaxscale.common.public_code import FILL_IN
 from jaxscale.environments.existing import unpublished_packages
 from jaxscale.judge.summary import summarise
 from jaxscale.model.cases import Case, Workload, public_params
 from jaxscale.model.environments import source_placeholder
-from jaxscale.publish import wording
+from jaxscale.publish import explanations, wording
 from jaxscale.publish.markdown import escaped, fenced
 from jaxscale.publish.source import public_source
 from jaxscale.store.public import public
@@ -100,6 +100,7 @@ def write_report(folder: Path, subjects: Sequence[Evidence], warnings: Sequence[
         warnings=warnings,
         newest=newest,
         wording=wording,
+        explanations=explanations,
         by_ranks=by_ranks,
         compiled_figure=compiled_figure,
         describe_case=describe_case,

@@ -4,14 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from jaxscale.axes import axis_of
-from jaxscale.axes.counts import describe_case
-from jaxscale.common.figures import compiled_figure, counted, number, seconds, size_in_bytes
+from jaxscale.axes.counts import counts_of, describe_case
+from jaxscale.common.figures import compiled_figure, counted, number, size_in_bytes
 from jaxscale.model.compiled import Collective
-from jaxscale.model.findings import Cure, Diagnosis, Finding
-from jaxscale.model.places import Place
+from jaxscale.model.findings import Finding
 from jaxscale.model.reasons import State
 from jaxscale.model.results import Missed, Result
 from jaxscale.model.verdicts import Verdict
+from jaxscale.publish.explanations import Line, explanation
+from jaxscale.publish.faults import Fault, faults_in
 
 _TITLES = {
     "blowup": "blow-up",
@@ -26,8 +27,7 @@ _OF_A_DEVICE = {
     "traffic": "of traffic for each device",
 }
 _MOST_VALUES = 4
-_MOST_PLACES = 4
-_LEAST_SHARE = 0.08
+_LARGEST_TELLING_EXCESS = 10
 TELLING_FIRST: tuple[State, ...] = ("changed", "inconclusive", "not-measured", "same")
 
 
@@ -67,66 +67,34 @@ def _change(finding: Finding, baseline: str) -> str:
     return f"{opening}{number(ratio)}x {words[not worse]} than {baseline}{over} ({number(low)}-{number(high)}x)"
 
 
-def explanation(of: Finding | Diagnosis, *, lists_rejected: bool = True) -> list[tuple[str, str]]:
-    whole = f"the {spent_by(of)}" if isinstance(of, Diagnosis) else "the change" if of.metric else ""
-    timed = [place for place in of.where if place.op != "leak"]
-    shown = [place for index, place in enumerate(timed[:_MOST_PLACES]) if not index or place.share >= _LEAST_SHARE]
-    lines = [("where", describe_place(place, whole)) for place in shown]
-    if isinstance(of, Diagnosis) and of.parts:
-        parts = ", ".join(f"{name} {seconds(spent)}" for name, spent in of.parts.items() if spent)
-        lines.insert(0, ("time", f"{seconds(sum(of.parts.values()))} in all: {parts}"))
-    for cause in of.causes:
-        at = f" at {cause.where.file}:{cause.where.line}" if cause.where else ""
-        lines.append(("cause" if cause.confirmed else "suspected", f"{cause.evidence} [{cause.name}{at}]"))
-    if of.ruled_out and not of.causes:
-        lines.append(("cause", f"none fits; ruled out: {', '.join(of.ruled_out)}"))
-    lines += [("cure", describe_cure(cure)) for cure in of.cures]
-    if lists_rejected:
-        lines += [("no cure", f"{cure.setting} ({cure.note})") for cure in of.tried]
-    elif of.tried:
-        lines.append(("no cure", f"{counted(len(of.tried), 'other settings')}, which --verbose lists"))
+def also(others: Sequence[Finding], first: Finding) -> str:
+    """The other counts and metrics at which one fault shows."""
+    parts = []
+    for one in others:
+        where = " and ".join(counts_of(one.case)) if one.case != first.case else ""
+        what = (one.metric or "").replace("_", " ") if one.metric != first.metric else ""
+        size = f"{number(one.excess or one.ratio or 1)}x" if one.ratio else ""
+        parts.append(" ".join(filter(None, (what, size, where and f"at {where}"))) or "at 1 device and 1 rank")
+    more = f" and {len(parts) - _MOST_VALUES} more" if len(parts) > _MOST_VALUES else ""
+    return ", ".join(parts[:_MOST_VALUES]) + more
+
+
+def details(fault: Fault, *, in_full: bool) -> list[Line]:
+    """The lines under a fault's sentence. What its other findings add to them is a cause or a cure."""
+    lines = [Line("also", also(fault.others, fault.finding))] if fault.others else []
+    lines += explanation(fault.finding, in_full=in_full)
+    for other in fault.others:
+        known = {(line.label, line.text.partition("   ")[0].rpartition(" [")[2]) for line in lines}
+        for line in explanation(other, in_full=in_full):
+            is_new = (line.label, line.text.partition("   ")[0].rpartition(" [")[2]) not in known
+            if line.label in ("cause", "cure", "suggestion") and is_new and other.causes:
+                lines.append(line)
     return lines
-
-
-def spent_by(diagnosis: Diagnosis) -> str:
-    return "memory" if diagnosis.case.is_compile_only else "time"
-
-
-def details(finding: Finding, *, lists_rejected: bool = True) -> list[tuple[str, str]]:
-    """The labelled lines under a finding's sentence."""
-    lines = [("package", finding.package_note)] if finding.package_note else []
-    return (
-        lines
-        + explanation(finding, lists_rejected=lists_rejected)
-        + ([("notes", finding.notes)] if finding.notes else [])
-    )
-
-
-def describe_place(place: Place, whole: str = "") -> str:
-    amounts = [seconds(one) for one in (place.before_s, place.after_s) if one is not None]
-    amounts += [size_in_bytes(one) for one in (place.before_bytes, place.after_bytes) if one is not None]
-    text = f"{place.file}:{place.line} in {place.function}: {place.op}"
-    text += f", {' -> '.join(amounts)}" if amounts and whole else ""
-    text += f" ({place.share:.0%} of {whole})" if whole and (amounts or 0 < place.share < 1) else ""
-    return f"{text}; coarse: {place.coarse}" if place.coarse else text
 
 
 def describe_collective(one: Collective) -> str:
     times = {None: " in each trip of a loop of unknown length", 1: ""}.get(one.times, f", {one.times} times")
     return f"{one.kind} of {size_in_bytes(one.bytes)}{times}" + (f", at {one.file}:{one.line}" if one.file else "")
-
-
-def describe_cure(cure: Cure) -> str:
-    timed = f"{seconds(cure.before_s)} -> {seconds(cure.after_s)}" if cure.before_s and cure.after_s else None
-    baseline = f"on the baseline: {number(cure.baseline_ratio)}x" if cure.baseline_ratio else None
-    if cure.baseline_interval:
-        baseline = f"{baseline} ({'-'.join(map(number, cure.baseline_interval))}x)"
-    return f"{cure.setting}   rerun: {'; '.join(part for part in (timed, cure.note, baseline) if part)}"
-
-
-def in_reading_order(findings: Sequence[Finding]) -> list[Finding]:
-    """A wrong or changed answer comes before everything else."""
-    return sorted(findings, key=lambda finding: not finding.is_about_the_answer)
 
 
 def growths(result: Result) -> list[str]:
@@ -165,7 +133,10 @@ def conclusion(result: Result) -> str:
     if changed := list(dict.fromkeys(one.workload for one in result.findings if one.kind == "changed-answer")):
         more = f" and {counted(len(changed) - 1, 'others')}" if len(changed) > 1 else ""
         parts.append(f"the answer of {changed[0]}{more} changed")
-    if result.missed.answers:
+    cures = [cure for one in result.findings for cure in one.cures]
+    if cures := cures + [cure for one in result.diagnoses for cure in one.cures]:
+        parts.append(f"{counted(len({cure.setting for cure in cures}), 'cures')} proven")
+    if result.missed.answers and not result.problems:
         parts.append(f"answers were not compared, or only in part, in {counted(result.missed.answers, 'comparisons')}")
     if result.recompiling:
         parts.append(f"but {' and '.join(result.recompiling[:3])} spends most of its time recompiling")
@@ -179,10 +150,15 @@ def _tally(result: Result) -> str:
         if not verdict.follows_run:
             by_comparison[verdict.baseline, verdict.case].add(verdict.state)
     states = Counter(min(each, key=TELLING_FIRST.index) for each in by_comparison.values())
-    problems = len(result.problems) - len(result.obstacles)
+    problems = len(faults_in([one for one in result.problems if one not in result.obstacles]))
     opening = (
         counted(problems, "problems") if problems else "could not measure" if result.obstacles else "no problem shown"
     )
+    if not by_comparison and result.diagnoses and not result.problems:
+        has_a_cause = any(one.name != "core-sharing" for each in result.diagnoses for one in each.causes)
+        return "it runs, and could do better" if has_a_cause else "it runs, and no cause of slowness was found"
+    if not by_comparison and result.problems:
+        return opening
     if not by_comparison:
         return f"{opening}; nothing was compared, which takes two values on an axis, as in --jax A,B or --ranks 1,3"
     compared = f"{counted(len(by_comparison), 'comparisons')} ({_values_compared(result.verdicts)})"
@@ -191,7 +167,7 @@ def _tally(result: Result) -> str:
     tally = ", ".join(f"{states[state]} {state.replace('-', ' ')}" for state in TELLING_FIRST if states[state])
     partly = sum({"inconclusive", "changed"} <= each for each in by_comparison.values())
     tally += f" ({partly} of the changed partly inconclusive)" if partly else ""
-    return f"{opening}; {compared}: {tally}{_could_be_missed(result.missed)}"
+    return f"{opening}; {compared}: {tally}{'' if problems else _could_be_missed(result.missed)}"
 
 
 def _values_compared(verdicts: Sequence[Verdict]) -> str:
@@ -210,9 +186,12 @@ def _values_compared(verdicts: Sequence[Verdict]) -> str:
 def _could_be_missed(missed: Missed) -> str:
     sizes = [f"a change of up to {number(missed.ratio)}x"] if missed.ratio else []
     if missed.excess:
+        # A call so brief, or a plan so small, that the least reportable loss is many times its own cost.
+        is_tiny = missed.excess > _LARGEST_TELLING_EXCESS
         share = f"{number(missed.excess)}x the fair share"
         is_plain = not missed.scaling_ratio or number(missed.scaling_ratio) == number(missed.excess)
-        sizes.append(f"up to {share}" if is_plain else f"up to {number(missed.scaling_ratio or 1)}x ({share})")
+        named = f"up to {share}" if is_plain else f"up to {number(missed.scaling_ratio or 1)}x ({share})"
+        sizes.append("a blow-up of under 3x, 10 ms a call or 32 kB" if is_tiny and missed.is_decided else named)
     if missed.exponent is not None:
         sizes.append(f"growth with a power of up to {missed.exponent:.2g}")
     if missed.loop_calls:

@@ -41,3 +41,11 @@ def default_folders() -> Folders:
     except (util.UserError, ValueError) as error:
         problem = str(error).replace("<string>:", "line ") if text.strip() else "it is empty"
     raise UsageError(f"cannot read {path}: {' '.join(problem.split())}; mend it, or give --results")
+
+
+def make_folder(folder: Path) -> None:
+    """A new .jaxscale has git ignore it, so that a run leaves nothing untracked in the user's repository."""
+    new = [one for one in (folder, *folder.parents) if one.name == ".jaxscale" and not one.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    for own in new:
+        (own / ".gitignore").write_text("*\n")

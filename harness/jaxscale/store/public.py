@@ -8,7 +8,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from jaxscale.common import privacy
+from jaxscale.common.public_code import public_code
 from jaxscale.model.cases import CaseId, public_params
+from jaxscale.model.findings import Cure
 from jaxscale.model.launches import Failure, Launch
 from jaxscale.model.results import CaseSummary
 
@@ -21,6 +23,7 @@ _HARMLESS_FIELDS = frozenset({
     "answer", "axis", "bursts", "cause", "compiled", "conditions", "context", "doing", "fail_on", "file", "function",
     "kind", "metric", "name", "outcome", "package", "packages", "phase", "state", "workload",
 })  # fmt: skip
+_NEVER_PUBLIC = {"residue": None, "warned": ()}  # what the program has said
 _RAISED = re.compile(r"rank \d+, in [^:]*: (?:(?!its check)[\w.]+\b:? ?)?")
 _HARMLESS_MESSAGE = re.compile(
     r"(?:(?:it does not import|; --with adds a package|\w+ [\w.]* ?does not work on this JAX"
@@ -38,7 +41,7 @@ _FRAME = re.compile(
 )
 # jaxscale's sentences quote a build's output, a launcher's and a static argument's values after these words.
 _QUOTATION = re.compile(r"(rejected|does not build|cannot be installed(?: beside jax \S+)?): (?!<hidden>).*", re.DOTALL)
-_STATIC_VALUES = re.compile(r"(static argument (\w+) changes, as from )(.*?) to (.*)(?=; )", re.DOTALL)
+_STATIC_VALUES = re.compile(r"(static argument (\w+) changes, as from )(.*?) to (.*?)(?=; |\Z)", re.DOTALL)
 
 
 def public(record: T) -> T:
@@ -56,7 +59,9 @@ def public(record: T) -> T:
     elif isinstance(value, CaseId):
         value = _case(value)
     elif isinstance(value, Struct):
-        done = {}
+        done: dict[str, Any] = {name: empty for name, empty in _NEVER_PUBLIC.items() if hasattr(value, name)}
+        if isinstance(value, Cure) and value.patch:
+            done["patch"] = public_code(value.patch)
         if isinstance(value, Launch | CaseSummary) and value.failure:
             case = value.case if isinstance(value, Launch) else value.id
             done["failure"] = _failure(value.failure, value.outcome, case)

@@ -20,6 +20,7 @@ from jaxscale.model.findings import Finding
 from jaxscale.model.launches import Launch
 from jaxscale.model.verdicts import Verdict
 from jaxscale.store import lines
+from jaxscale.store.folders import make_folder
 from jaxscale.store.public import public
 
 _CONFLICT_MARKERS = (b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>")
@@ -129,7 +130,7 @@ class Recorder:
         header = {"format": lines.FORMAT, "run": self.run.id, "command": self.run.command}
         line = json.dumps(header | record, separators=(",", ":")).encode() + b"\n"
         try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
+            make_folder(self._path.parent)
             _append_whole(self._path, line)
         except OSError as error:
             raise UsageError(

@@ -3,6 +3,7 @@
 import ast
 import difflib
 import functools
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,14 @@ def place_at(case: Case, spot: Spot, op: str, function: str = "", **figures: Any
 
 def file_name(case: Case, file: str) -> str:
     """The same at every commit."""
+    return public_path(_in_the_working_tree(case, file))
+
+
+def path_for_a_patch(case: Case, file: str) -> str:
+    return os.path.relpath(_in_the_working_tree(case, file))
+
+
+def _in_the_working_tree(case: Case, file: str) -> Path:
     path, checkout = Path(file), case.checkout
     if checkout and path.is_relative_to(checkout.tree):
         path = checkout.original_of(path)
@@ -30,7 +39,7 @@ def file_name(case: Case, file: str) -> str:
         path = _source_of(path.relative_to(checkout.site), checkout.root)
     elif inside := path_in_a_local_project(file):
         path = _source_of(Path(inside), Path.cwd())
-    return public_path(path.absolute())
+    return path.absolute()
 
 
 def _source_of(installed: Path, project: Path) -> Path:

@@ -38,6 +38,7 @@ class Profiling(NamedTuple):
     steady_s: float  # for calls after the first; with 0, the first call is sampled instead
     dense_windows: int  # how many of XLA's traces may fill up
     pause_s: float  # between two of those
+    watches: Literal["", "habits", "choices"] = ""  # in place of sampling; the second includes the first
 
 
 class Job(NamedTuple):
@@ -76,6 +77,8 @@ class Job(NamedTuple):
     rehearsals: list[dict[str, Any]]  # for each case, the keywords of a small version to run and check first, if any
     waits_on_accelerators: bool  # several of them, which may wait for each other for ever
     visible_gpus: dict[str, str]  # the controller's own variables for that
+    edits: dict[str, str]  # files whose bytes, here as Latin-1, stand in for those on the disk
+    keeps_variables: bool  # a program's, as its answer
     slurm_cpus: dict[str, int]  # how many Slurm counts on each node of the allocation
 
 
@@ -200,6 +203,8 @@ class Timings(NamedTuple):
     loop_growth: int = 0  # the bytes that the second half of that loop added
     loop_stolen_s: float = 0.0  # the seconds of it in which a hypervisor ran something else
     has_background: bool = False  # threads or children of its own were alive between its calls
+    recompile_s: float | None = None  # of a program's compiling
+    variables: dict[str, Any] | None = None
 
 
 class Lowered(NamedTuple):

@@ -12,6 +12,7 @@ import sys
 from types import FrameType
 
 from jaxscale.worker.channel import Channel
+from jaxscale.worker.edits import use_edits
 from jaxscale.worker.probes.files import track_files
 from jaxscale.worker.protocol import Job, Restart, Unseen
 from jaxscale.worker.supervision import keeper, native
@@ -62,6 +63,8 @@ def _work(channel: Channel) -> None:
     if job.project:
         folders = [job.project.root, job.project.folder, os.path.realpath(job.project.folder)]
         witness_all(os.path.join(channel.folder, f"{channel.rank}.witnessed"), folders)
+    if job.edits:
+        use_edits(job.edits)
     if job.tracks_files:
         track_files(channel)
     importlib.import_module(f"jaxscale.worker.drivers.{_DRIVERS[job.driver]}").drive(channel)

@@ -34,12 +34,15 @@ def explain(
         ),
     ] = None,
     upstream: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a report for JAX's tracker here.")] = None,
+    patch: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the proven edits as one diff, for git apply.")
+    ] = None,
     **given: Any,
 ) -> None:
-    """Measure, then find each finding's place and cause, and try cures."""
+    """Measure, then find each finding's place and cause, and prove cures."""
     from jaxscale.frontends import operations
 
-    _finish(operations.explain(_request(given, needs_target=True), cure or [], upstream), given)
+    _finish(operations.explain(_request(given, needs_target=True), cure or [], upstream, patch), given)
 
 
 @with_shared_options

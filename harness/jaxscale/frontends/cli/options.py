@@ -38,7 +38,8 @@ _SHARED = {
     ],
     **{option.keyword: _annotation(option) for option in OPTIONS.values()},
     "verbose": Annotated[
-        bool | None, typer.Option("--verbose", "-v", help="List every launch, and every setting that was no cure.")
+        bool | None,
+        typer.Option("--verbose", "-v", help="List every launch, case and collective, and what was ruled out."),
     ],
     "list_only": _annotation(Option("--list", "Print the cases that would be measured, and measure nothing.")),
     "json": _annotation(Option("--json", "Print one JSON object instead of a table.")),

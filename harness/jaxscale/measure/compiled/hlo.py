@@ -124,6 +124,9 @@ class Module:
             spot := next(filter(None, map(self.own_spot, (instruction, *users))), None)
         ):
             return spot  # a loop that was rewritten leaves its line on its results
+        # A gather has the line that makes the array, but it is there for the one that needs all of it.
+        if instruction.kind == "all-gather" and (spot := self._needed_by(instruction)):
+            return spot
         near = [self._writer_of(instruction)]
         for _ in range(_HOPS):
             for one in near:
@@ -134,6 +137,14 @@ class Module:
             near = [other for one in near for other in self._neighbours[one.name]]
         around = self.steps.get(instruction.name, (instruction, ()))[1]
         return next(filter(None, map(self.own_spot, reversed(around))), None)
+
+    def _needed_by(self, instruction: Instruction, hops: int = _HOPS) -> Spot | None:
+        for user in (one for one in self._neighbours[instruction.name] if instruction.name in one.operands):
+            is_passing = user.opcode in (*FREE, "copy", "convert") or user.opcode.endswith("-done")
+            own = None if is_passing else next(filter(None, map(self.own_spot, (user, *self.inside(user)))), None)
+            if spot := own or (self._needed_by(user, hops - 1) if hops else None):
+                return spot
+        return None
 
     def _writer_of(self, instruction: Instruction) -> Instruction:
         """A copy is made so that something can write into it."""

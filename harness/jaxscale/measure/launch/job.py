@@ -86,6 +86,8 @@ def job_for(
         rehearsals=[dict(case.workload.rehearsal if case.devices in _REHEARSED_COUNTS else ()) for case in cases],
         waits_on_accelerators=first.platform != "cpu" and first.devices * first.ranks > 1,
         visible_gpus={name: value for name, value in variables(first).items() if name in VISIBLE_GPUS},
+        edits={path: text.decode("latin-1") for path, text in first.setting.edits},
+        keeps_variables=first.workload.keeps_variables,
         slurm_cpus=slurm_cpus(os.environ["SLURM_JOB_ID"]) if first.launcher.kind == "srun" else {},
     )
 

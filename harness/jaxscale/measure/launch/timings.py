@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from jaxscale.common.figures import rounded
 from jaxscale.judge.loops import average_call, loop_of, means_of
-from jaxscale.model.launches import Answer, Array, Launch
+from jaxscale.model.launches import Answer, Array, Launch, Residue
 from jaxscale.worker.protocol import Exit, Timings
 
 _NON_FINITE = re.compile(r"(?<![\w./])(nan|NaN|inf)(?![\w/]|\.\w)")
@@ -44,6 +44,10 @@ def timed_launch(blank: Launch, by_rank: list[Timings]) -> Launch:
         cache_hits=max(one.cache_hits for one in by_rank),
         recompiles=rounded(most_recompiled.recompiles),
         recompiled=most_recompiled.recompiled,
+        recompile_s=most_recompiled.recompile_s and rounded(most_recompiled.recompile_s),
+        residue=msgspec.convert({"output": (), "variables": by_rank[0].variables or {}}, Residue)
+        if blank.case.is_program
+        else None,
         loop=loop,
         bursts=tuple(map(rounded, bursts)) if keeps_bursts else (),
         is_trivial=all(one.is_trivial for one in by_rank),
@@ -56,7 +60,7 @@ def timed_launch(blank: Launch, by_rank: list[Timings]) -> Launch:
 
 def with_its_ending(launch: Launch, exits: list[Exit]) -> Launch:
     """A program's record, with the time for which its children ran on, and whether it printed a NaN at its end."""
-    assert launch.run_s and launch.first_call_s
+    assert launch.run_s and launch.first_call_s and launch.residue
     outlived_s = max((one.outlived_s or 0.0 for one in exits), default=0.0)
     prints_nan = any(_NON_FINITE.search(one.output) for one in exits)
     return replace(
@@ -64,5 +68,6 @@ def with_its_ending(launch: Launch, exits: list[Exit]) -> Launch:
         run_s=rounded(launch.run_s + outlived_s),
         first_call_s=rounded(launch.first_call_s + outlived_s),
         leaves_children=any(one.outlived_s is None for one in exits),
+        residue=replace(launch.residue, output=tuple(one.output for one in exits)),
         answer=Answer((), (Array((), "printed", 0.0, int(prints_nan), 0.0, ()),)),
     )

@@ -11,6 +11,7 @@ from jaxscale.ledger.mending import history_axis
 from jaxscale.ledger.table import Table
 from jaxscale.model.findings import Finding
 from jaxscale.publish import wording
+from jaxscale.publish.explanations import explanation
 from jaxscale.publish.page.cells import Cells
 from jaxscale.publish.page.records import Details, Explanation, Member, Story
 
@@ -56,7 +57,7 @@ def _member(member: stories.Member, cells: Cells) -> Member:
 
 
 def _details(finding: Finding) -> Details:
-    return [(label, one_line(text)) for label, text in wording.details(finding)]
+    return [(label, one_line(text)) for label, text, _ in explanation(finding)]
 
 
 def _gist(explained: list[Finding]) -> Details:

@@ -8,8 +8,9 @@ from jaxscale.common.figures import by_ranks, size_in_bytes
 from jaxscale.judge.loops import grows
 from jaxscale.judge.pairs import ran, typical
 from jaxscale.judge.validity import mostly_recompiles
-from jaxscale.study.explain import compiled, compiling, crowding, remedies
+from jaxscale.study.explain import compiled, compiling, crowding, remedies, unmatched_collective
 from jaxscale.study.explain.evidence import Evidence, Side, Sign
+from jaxscale.study.explain.habits import HABITS
 from jaxscale.study.explain.remedies import Remedy
 from jaxscale.study.profile.taking import repeats_the_call
 from jaxscale.targets.lines import place_at
@@ -29,6 +30,7 @@ class Suspect(NamedTuple):
     is_in_the_plan: bool = False  # it shows without a run
     could_show: Callable[[Evidence], bool] = lambda evidence: True  # otherwise, not fitting does not rule it out
     mimicked_by: str = ""  # another cause that leaves the same evidence
+    is_a_habit: bool = False  # of the user's code, which is the same on any two releases
 
 
 def fork_after_jax(evidence: Evidence) -> Sign | None:
@@ -42,9 +44,14 @@ def fork_after_jax(evidence: Evidence) -> Sign | None:
     )
 
 
+def _unmatched(evidence: Evidence) -> Sign | None:
+    has_hung = any(one.outcome == "hang" for one in evidence.side.launches)
+    return unmatched_collective.sign(evidence) if has_hung else None
+
+
 def deadlock(evidence: Evidence) -> Sign | None:
     hung = next((one.failure for one in evidence.side.launches if one.outcome == "hang"), None)
-    if hung is None or fork_after_jax(evidence):
+    if hung is None or fork_after_jax(evidence) or _unmatched(evidence):
         return None
     waits = "; ".join(f"{some} wait{'s' * ('ranks' not in some)} at {at}" for some, at in by_ranks(hung.waits_at))
     return Sign(f"no rank can go on: {waits or hung.detail}", hung.place)
@@ -90,6 +97,7 @@ def _was_called_again(evidence: Evidence) -> bool:
 
 SUSPECTS = (
     Suspect("fork-after-jax", fork_after_jax, of_failures=True, needs_a_rewrite=True),
+    Suspect("unmatched-collective", _unmatched, of_failures=True, is_seen=True, needs_a_rewrite=True),
     Suspect("deadlock", deadlock, lambda evidence, _: remedies.switches(evidence), of_failures=True),
     Suspect(
         "blas-spin", crowding.blas_spin, lambda evidence, _: remedies.thread_limits(evidence), removed_by_remedies=True
@@ -97,6 +105,7 @@ SUSPECTS = (
     Suspect("ranks-on-one-core", crowding.ranks_on_one_core, lambda evidence, _: remedies.binding(evidence, "none")),
     Suspect("leak", leak, is_seen=True, could_show=_was_watched_for_leaks),
     Suspect("recompilation", compiling.recompilation, is_seen=True, could_show=_was_called_again),
+    *(Suspect(name, sign, is_a_habit=True) for name, sign in HABITS.items()),
     Suspect("compilation", compiling.compilation, remedies.compilation_cache),
     Suspect("imbalance", crowding.imbalance, is_seen=True, mimicked_by="blas-spin"),
     Suspect("mpi-spin", crowding.mpi_spin, lambda evidence, _: remedies.yielding(evidence)),

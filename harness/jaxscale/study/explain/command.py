@@ -6,15 +6,18 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from jaxscale.environments.scratch import scratch_folder
+from jaxscale.judge import thresholds
 from jaxscale.judge.schedule import Effort
 from jaxscale.model.cases import CaseId
 from jaxscale.model.findings import Diagnosis, Finding
 from jaxscale.model.results import Result
 from jaxscale.study.bisect.blame import Blamer
+from jaxscale.study.edits.edit import together
 from jaxscale.study.explain.diagnosis import diagnose
 from jaxscale.study.explain.evidence import Evidence, Side
 from jaxscale.study.explain.newest import on_the_newest
 from jaxscale.study.explain.remedies import Remedy
+from jaxscale.study.explain.trial import patch_of
 from jaxscale.study.profile.perfetto import save_trace
 from jaxscale.study.profile.timeline import timeline_of
 from jaxscale.study.study import Study, identity
@@ -24,15 +27,17 @@ Report = Callable[[list[Evidence], Sequence[str], str], None]  # with the warnin
 
 def explain_findings(
     study: Study, own: Sequence[Remedy], tell: Callable[[Finding], None], report: Report | None = None
-) -> None:
+) -> bytes:
     """Measure the study's plan, and explain the worst finding first. `own` are the user's remedies.
 
     `tell` gets each problem when it is found, and again when it is explained. `report` gets the evidence while the
-    machine is still ours to launch on.
+    machine is still ours to launch on. Returns the proven edits as one diff.
     """
     explained: dict[object, Finding] = {}
     study.explained = lambda finding: explained.get(identity(finding), finding)
-    study.ask_all(Effort(repeats_a_timeout=False))
+    # A case by itself needs no median: its remedies get launches of it beside their own.
+    most = thresholds.MOST_ROUNDS if study.plan.comparisons else thresholds.LAUNCHES_TO_EXPLAIN
+    study.ask_all(Effort(most=most, repeats_a_timeout=False))
     result = study.conclusion()
     for finding in filter(_needs_explaining, result.findings):
         tell(finding)
@@ -49,6 +54,14 @@ def explain_findings(
             study.diagnoses.append(inquiry.diagnosis(inquiry.evidence(case, None)))
         if report:
             report(inquiry.subjects, result.warnings, on_the_newest(inquiry.subjects, study))
+    return _as_one_patch(inquiry.subjects)
+
+
+def _as_one_patch(subjects: Sequence[Evidence]) -> bytes:
+    """Several cases of one file may have the same cure, or ones that collide. The worst finding's then stands."""
+    proven = [(one.proven, one.side.case) for one in subjects if one.proven]
+    edits = [edit for edit, case in proven if case.checkout == proven[0][1].checkout]
+    return patch_of(proven[0][1], together(edits)[0]) if edits else b""
 
 
 def _needs_explaining(finding: Finding) -> bool:
@@ -100,7 +113,8 @@ class _Inquiry:
         evidence = self.evidence(finding.case, self._blame(finding) if is_an_error else finding)
         assert evidence.finding
         finding = evidence.finding.explained_by(self.diagnosis(evidence))
-        if any(cause.name == "changed-default" for cause in finding.causes) and not is_an_error:
+        is_a_switch = any(cause.name == "changed-default" for cause in finding.causes) and not evidence.proven
+        if is_a_switch and not is_an_error:
             finding = replace(finding, package="jax")  # undoing JAX's own change has undone it
         elif not is_an_error:
             finding = self._blame(finding)

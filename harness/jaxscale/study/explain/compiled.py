@@ -41,7 +41,7 @@ def collective_in_loop(evidence: Evidence) -> Sign | None:
             "if the steps do not need it, keep a part for each device with shard_map, and combine them after the loop"
         )
     words = f"the devices meet in every iteration of a loop, in {_described(collective)}: {advice}"
-    return Sign(words, _place(evidence.side, module, collective))
+    return Sign(words, _place(evidence.side, module, collective), _share_of(evidence, collective))
 
 
 def unasked_all_gather(evidence: Evidence) -> Sign | None:
@@ -61,7 +61,7 @@ def unasked_all_gather(evidence: Evidence) -> Sign | None:
     )
     advice = next(fitting, f"shard an axis that this operation does not work along, or {_PER_DEVICE}")
     words = f"the compiler added {_described(gather)}, so every device holds and works on the whole array; {advice}"
-    return Sign(words, _place(evidence.side, module, gather))
+    return Sign(words, _place(evidence.side, module, gather), _share_of(evidence, gather))
 
 
 def copy_in_loop(evidence: Evidence) -> Sign | None:
@@ -113,7 +113,18 @@ def _new_on_several_devices(evidence: Evidence, read: Callable[[Module], Iterato
     if (side.context.devices_seen or side.case.devices) * side.case.ranks == 1:
         return None
     found = _largest(side, read)
-    return None if found and evidence.healthy and _largest(evidence.healthy, read) else found
+    if found and evidence.healthy:
+        before, after = (
+            sum(one.bytes for module in each.profile.modules for one in read(module))
+            for each in (evidence.healthy, side)
+        )
+        return found if after >= thresholds.POLICIES["change"].threshold * before else None
+    return found
+
+
+def _share_of(evidence: Evidence, collective: Instruction) -> float | None:
+    """Of the time, where nothing is wrong. A plan that is fair needs its collectives."""
+    return None if evidence.finding else evidence.share_of(lambda cost: cost.op == collective.kind)
 
 
 def _described(collective: Instruction) -> str:

@@ -6,16 +6,22 @@ from jaxscale.common.figures import number, seconds
 from jaxscale.common.privacy import scrub
 from jaxscale.judge import thresholds
 from jaxscale.judge.validity import mostly_recompiles
+from jaxscale.study.edits.jits import jitted_once, tracing
 from jaxscale.study.explain.evidence import Evidence, Sign
+from jaxscale.study.explain.habits.stacks import functions_of, with_jit
 from jaxscale.study.profile.costs import COMPILING, total
 from jaxscale.study.profile.places import places_of
 from jaxscale.targets.lines import place_at
 from jaxscale.worker.probes.profile import SAMPLED
+from jaxscale.worker.probes.recording import Change
 
 _ADVICE = {
     "static": "pass it as an ordinary argument, or give it only a few values",
     "shape": "pad the data to one shape, or to a few",
     "dtype": "convert it to one dtype before the call",
+    "weak type": "give it a dtype where it is first made, as in jnp.zeros((), jnp.float32)",
+    "structure": "give it the same leaves in every call",
+    "function": "define that function once, and pass what it closes over as arguments",
     "closure": "define and jit the function once, outside the loop, and pass what it closes over as arguments",
     "unknown": "jit the function once, and keep its static objects",
 }
@@ -31,19 +37,34 @@ def recompilation(evidence: Evidence) -> Sign | None:
         if step.section == SAMPLED and step.step == "compiling":
             steps[step.function, step.definition or step.call].append(step)
     if not steps:
-        return Sign(f"it compiles again {number(repeats)} time(s); {_ADVICE['unknown']}")
+        return Sign(f"it compiles again {number(repeats)} time(s)", advice=_ADVICE["unknown"])
     worst = max(steps.values(), key=lambda each: (len(each) > 1) * sum(one.end - one.start for one in each))
-    changes = [one.change for one in worst if one.change] or [("unknown", "what changes could not be seen")]
-    kind = Counter(kind for kind, _ in changes).most_common(1)[0][0]
-    words, name = next(words for each, words in changes if each == kind), worst[-1].function
+    changes = [one.change for one in worst if one.change] or [Change("unknown", "", "what changes could not be seen")]
+    kind = Counter(one.kind for one in changes).most_common(1)[0][0]
+    change, name = next(one for one in changes if one.kind == kind), worst[-1].function
     how_often = (
         f"{len(worst)} times, of {seconds(side.typical('compile_s'))} in all"
         if side.case.id.is_program
         else "in every call"
     )
-    spot = Counter(one.call or one.definition for one in worst).most_common(1)[0][0]
-    place = place_at(side.case, spot, f"compiling {name}") if spot else None
-    return Sign(f"{name} compiles {how_often}: {scrub(words)}; {_ADVICE[kind]}", place)
+    called_at, definition = (
+        Counter(one.call or one.definition for one in worst).most_common(1)[0][0],
+        worst[-1].definition,
+    )
+    edits = [tracing(definition, change.argument) if kind == "static" and definition else None]
+    if called_at and kind in ("closure", "unknown"):
+        edits.append(jitted_once(called_at))
+        # A `scan` or `cond` outside any `jit` compiles its new closure each time.
+        stacks = [one.stack for one in evidence.seen.dispatches if one.stack[:1] == (called_at,)]
+        edits += [with_jit(one) for stack in stacks[:1] for one in functions_of(evidence, stack)[:1]]
+    spot = change.made_at or called_at
+    return Sign(
+        f"{name} compiles {how_often}: {scrub(change.words)}",
+        place_at(side.case, spot, f"compiling {name}") if spot else None,
+        share=evidence.share_of(lambda cost: cost.part in COMPILING) or None,
+        advice=_ADVICE[kind],
+        edits=tuple(filter(None, edits)),
+    )
 
 
 def compilation(evidence: Evidence) -> Sign | None:

@@ -3,10 +3,12 @@
 import functools
 import json
 import re
+from pathlib import Path
 
 from jaxscale.environments.existing import run_python
 from jaxscale.model.cases import Value
 from jaxscale.model.environments import Environment
+from jaxscale.study.explain.hidden_flags import flags_in
 
 # XLA prints its flags and exits when it first reads --help, so the options are printed before that.
 _PROBE = """
@@ -14,6 +16,13 @@ import json, jax
 print(json.dumps({k: v for k, v in jax.config.values.items() if isinstance(v, (bool, int, str))}), flush=True)
 jax.jit(lambda x: x + 1)(1.0)
 """
+_OPTIONS = """
+import jax, jaxlib
+options = jax._src.lib.xla_client.CompileOptions()
+options.executable_build_options.debug_options.xla_dump_to = ""
+print(options.SerializeAsString().hex(), jaxlib.__path__[0], sep="\\n")
+"""
+_CUT_HELP = range(14_000, 17_000)  # bytes, with whatever else is logged
 _IRRELEVANT = re.compile(r"dump|log|debug_info|traceback|_cache|platform|fast_m|_id$")
 _PLATFORMS = {"cpu": "cpu", "gpu": "gpu|cuda|rocm", "tpu": "tpu(?!t)"}
 
@@ -25,6 +34,15 @@ def defaults_of(environment: Environment) -> dict[str, Value]:
     options = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
     flags = re.findall(r"^\s*(--xla_\w+)=(\S*)\s+\w+\s+(.*)$", done.stdout + done.stderr, re.MULTILINE)
     live = {name: value.strip('"') for name, value, text in flags if not re.match(r"\W*deprecated", text, re.I)}
+    if len(done.stderr) in _CUT_HELP:
+        said = run_python(environment.python, environment.bytecode, _OPTIONS, XLA_FLAGS="").stdout
+        hexadecimal, where = ["", "/", *said.splitlines()][-2:]
+        listed = {name for name, *_ in flags}
+        live |= {
+            name: value
+            for name, value in flags_in(bytes.fromhex(hexadecimal), Path(where)).items()
+            if name not in listed
+        }
     return {**(options[0] if options else {}), **live}
 
 

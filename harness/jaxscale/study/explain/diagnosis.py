@@ -7,82 +7,75 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from jaxscale.common.figures import rounded
-from jaxscale.judge.cures import helps
-from jaxscale.judge.thresholds import MAIN_PLACE_SHARE
 from jaxscale.model.findings import Cause, Diagnosis
 from jaxscale.model.places import Place
 from jaxscale.study.explain import remedies
-from jaxscale.study.explain.causes import SUSPECTS, Suspect
-from jaxscale.study.explain.evidence import Evidence, Sign
+from jaxscale.study.explain.causes import Suspect
+from jaxscale.study.explain.evidence import Evidence
 from jaxscale.study.explain.remedies import Remedy
-from jaxscale.study.explain.trial import Trial
+from jaxscale.study.explain.remedy_record import RemedyRecord
+from jaxscale.study.explain.signs import Signs, is_between_environments, signs_in, signs_of_a_changed_default
+from jaxscale.study.explain.warned import warnings_on_speed
 from jaxscale.study.study import Study
 
 
 def diagnose(evidence: Evidence, own: Sequence[Remedy], study: Study, scratch: Path) -> Diagnosis:
-    """`own` are the user's remedies."""
-    is_a_plan = evidence.side.case.workload.is_compile_only
-    asked = [one for one in SUSPECTS if one.of_failures == evidence.failed or evidence.timed_out]
-    if evidence.is_about_the_answer:
-        asked = []
-    elif is_a_plan:
-        asked = [one for one in asked if one.is_in_the_plan]
-    elif evidence.timed_out and SUSPECTS[0].fits(evidence):
-        asked = [SUSPECTS[0]]
-    signs = {one: Sign(sign) if isinstance(sign, str) else sign for one in asked if (sign := one.fits(evidence))}
-    ruled_out = [one.name for one in asked if one not in signs and one.could_show(evidence)]
+    """`own` are the user's remedies. The evidence gains the edit that is proven, if there is one."""
+    record = RemedyRecord(evidence, study)
+    signs, ruled_out = signs_in(evidence)
+    if evidence.failed and is_between_environments(evidence):
+        signs |= signs_of_a_changed_default(evidence)
+    record.try_the_edits(signs)
+    # An edit that has worked leaves nothing for JAX's switches, and makes a cache of compiled code beside the point.
+    is_mended = any(outcome.works or outcome.is_a_suggestion for outcome in record.outcomes.values())
+    if is_mended:
+        signs = {suspect: sign for suspect, sign in signs.items() if suspect.name != "compilation"}
     offered: dict[Remedy, Suspect | None] = {}
-    for suspect in signs:
+    for suspect in () if is_mended and evidence.finding else signs:
         offered = dict.fromkeys(suspect.remedies(evidence, scratch), suspect) | offered
-    if tries_switches := _may_lie_in_jax(evidence, list(signs)):
+    if tries_switches := not is_mended and _may_lie_in_jax(evidence, signs):
         offered = dict.fromkeys(remedies.switches(evidence)) | offered
-    offered = dict.fromkeys(own) | offered
-    outcomes = Trial(evidence, study).run(list(offered))
-    worked = sorted(
-        (remedy for remedy in offered if outcomes[remedy].works),
-        key=lambda remedy: outcomes[remedy].cure.ratio or outcomes[remedy].cure.after_s or 0,
-    )
-    confirmed = {offered[remedy] for remedy in worked}
-    if evidence.finding:  # a cure leaves nothing of it for a look-alike to explain
-        cleared = [one for one in signs if any(cured and cured.name == one.mimicked_by for cured in confirmed)]
-    else:  # only here, since a finding can have two causes, of which neither cure helps alone
-        helped = {offered[remedy] for remedy in offered if helps(outcomes[remedy].cure.ratio)}
-        cleared = [one for one in signs if one.removed_by_remedies and one not in helped]
-    for suspect in cleared:
-        del signs[suspect]
-        ruled_out.append(suspect.name)
-    confirmed |= {one for one in signs if one.is_seen or (is_a_plan and _lies_at_a_main_place(signs[one], evidence))}
-    causes = [Cause(one.name, sign.words, one in confirmed, sign.place) for one, sign in signs.items()]
-    if switch := _switch_cause(
-        evidence, [one for one in worked if one.is_a_switch or (one.option and not offered[one])]
-    ):
+    record.try_all(dict.fromkeys(own) | offered)
+    if evidence.finding and not (evidence.failed or record.worked) and is_between_environments(evidence):
+        signs |= (late := signs_of_a_changed_default(evidence))
+        record.try_the_edits(late)
+    cleared = record.cleared(signs)
+    causes = [record.cause(suspect, sign) for suspect, sign in signs.items() if suspect not in cleared]
+    switches = [one for one in record.worked if one.is_a_switch or (one.option and not record.offered[one])]
+    if switch := _switch_cause(evidence, switches):
         causes.append(switch)
-    elif tries_switches and _is_between_environments(evidence):
+    elif tries_switches and is_between_environments(evidence):
         ruled_out.append("changed-default")
-    causes.sort(key=lambda cause: (cause.name == "core-sharing", not cause.confirmed))
-    tried = tuple(cure for works, cure in outcomes.values() if not works)
-    cures = tuple(outcomes[remedy].cure for remedy in worked)
-    where, parts = _with_the_causes_places(evidence, causes), {} if evidence.finding or is_a_plan else _parts(evidence)
-    return Diagnosis(evidence.side.case.id, tuple(causes), cures, tried, tuple(ruled_out), where, parts=parts)
-
-
-def _lies_at_a_main_place(sign: Sign, evidence: Evidence) -> bool:
-    main = [(place.file, place.line) for place in evidence.where if place.share >= MAIN_PLACE_SHARE]
-    return bool(evidence.finding and sign.place and (sign.place.file, sign.place.line) in main)
-
-
-def _is_between_environments(evidence: Evidence) -> bool:
-    return bool(
-        evidence.baseline and evidence.baseline.case.environment.python != evidence.side.case.environment.python
+    causes.sort(key=lambda cause: (cause.name == "core-sharing", not cause.confirmed, -(cause.share or 0)))
+    ruled_out = [
+        name
+        for name in dict.fromkeys((*ruled_out, *(one.name for one in cleared)))
+        if name not in {one.name for one in causes}
+    ]
+    outcomes = record.outcomes.values()
+    return Diagnosis(
+        evidence.side.case.id,
+        tuple(causes),
+        cures=tuple(record.outcomes[remedy].cure for remedy in record.worked),
+        tried=tuple(one.cure for one in outcomes if not (one.works or one.is_a_suggestion)),
+        ruled_out=tuple(ruled_out),
+        where=_with_the_causes_places(evidence, causes),
+        parts={} if evidence.finding or evidence.side.case.workload.is_compile_only else _parts(evidence),
+        suggestions=tuple(one.cure for one in outcomes if one.is_a_suggestion),
+        warned=warnings_on_speed(evidence),
     )
 
 
-def _may_lie_in_jax(evidence: Evidence, fitting: Sequence[Suspect]) -> bool:
+def _may_lie_in_jax(evidence: Evidence, signs: Signs) -> bool:
     """Whether JAX's own switches are worth their launches. Where only the user's code differs, none closes the gap."""
     finding, comparison = evidence.finding, evidence.comparison
+    fitting = [one for one, sign in signs.items() if sign.sure_share != 0]
     if not finding or finding.package not in (None, "jax") or any(one.needs_a_rewrite for one in fitting):
         return False
-    if _is_between_environments(evidence) or evidence.side.case.workload.is_compile_only:
+    has_another_jax = (
+        evidence.baseline and evidence.baseline.case.environment.python != evidence.side.case.environment.python
+    )
+    if has_another_jax or evidence.side.case.workload.is_compile_only:
         return True
     return not fitting and (evidence.failed or comparison is None or comparison.axis.question != "change")
 
@@ -119,9 +112,9 @@ def _switch_cause(evidence: Evidence, worked: list[Remedy]) -> Cause | None:
     for remedy in worked:
         if remedy.option in changed and evidence.baseline:
             before, after = evidence.baseline.case.environment.label, evidence.side.case.environment.label
-            return Cause(
-                "changed-default", f"the default of {remedy.option} changed between {before} and {after}", True
-            )
+            words = f"the default of {remedy.option} changed between {before} and {after}"
+            pin = f"set it, or pin jax=={evidence.baseline.case.environment.jax}"
+            return Cause("changed-default", words, True, next(iter(evidence.where), None), advice=pin)
     if worked and evidence.finding:
         return Cause("compiler-setting", f"it lies in the part of JAX that {worked[0].option} switches", True)
     return None

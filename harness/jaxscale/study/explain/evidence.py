@@ -1,6 +1,6 @@
 """Everything known about one case and its baseline, for the causes to read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,16 +10,22 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from jaxscale.common.privacy import digest
+from jaxscale.judge import thresholds
 from jaxscale.judge.pairs import timed
 from jaxscale.measure.meter import Meter
-from jaxscale.model.cases import Case, CaseId
+from jaxscale.model.cases import Case, CaseId, Metric
 from jaxscale.model.comparisons import Comparison
 from jaxscale.model.findings import Finding
 from jaxscale.model.launches import Context, Launch
 from jaxscale.model.places import Place
-from jaxscale.study.profile.places import places_of, places_of_change
+from jaxscale.study.edits.edit import Edit
+from jaxscale.study.profile.costs import COMPILING, Cost, total
+from jaxscale.study.profile.places import moved, places_of, places_of_change
 from jaxscale.study.profile.taking import Profile
+from jaxscale.study.profile.watching import watch
 from jaxscale.targets.lines import place_at
+from jaxscale.worker.probes.frames import Spot
+from jaxscale.worker.watching.sightings import Choice, Sightings
 
 _IN_BYTES = ("memory", "device_memory", "traffic")
 _IN_PART = "a side was profiled only in part"
@@ -31,6 +37,11 @@ class Sign(NamedTuple):
 
     words: str
     place: Place | None = None
+    share: float | None = None  # of the time or the memory, or of their change, that a cure could reach
+    sure_share: float | None = None  # the part of that which is seen to be waste, even if no edit proves it
+    advice: str | None = None
+    edits: tuple[Edit, ...] = ()  # the likeliest first
+    metric: Metric | None = None  # the one that they are to improve, if that is not the time
 
 
 @dataclass
@@ -54,6 +65,16 @@ class Side:
     def profile(self) -> Profile:
         return Profile(self.case, self.launches, self.scratch / digest(self.case.id), self.meter)
 
+    @cached_property
+    def sightings(self) -> list[Sightings]:
+        """Of each rank."""
+        return watch(self.case, self.launches, self.scratch / digest(self.case.id, "habits"), self.meter, "habits")
+
+    @cached_property
+    def choices(self) -> tuple[Choice, ...]:
+        ranks = watch(self.case, self.launches, self.scratch / digest(self.case.id, "choices"), self.meter, "choices")
+        return ranks[0].choices if ranks else ()
+
 
 @dataclass
 class Evidence:
@@ -64,6 +85,8 @@ class Evidence:
     comparison: Comparison | None = None
     finding: Finding | None = None
     sides: Mapping[CaseId, Side] = field(default_factory=dict)  # all of the run's
+    proven: Edit | None = None  # all the edits that have been shown to cure it together
+    _known_costs: dict[Metric | None, tuple[list[Cost], list[Cost]]] = field(default_factory=dict, repr=False)
 
     @property
     def healthy(self) -> Side | None:
@@ -83,6 +106,58 @@ class Evidence:
         return bool(self.finding and self.finding.is_about_the_answer)
 
     @cached_property
+    def seen(self) -> Sightings:
+        """What the rank with the most work was seen to do."""
+        ranks, profile = self.side.sightings, self.side.profile
+        number = profile.ranks.index(profile.busiest) if len(ranks) > 1 and profile.busiest else 0
+        return ranks[number] if number < len(ranks) else Sightings()
+
+    @property
+    def home(self) -> Spot:
+        rank = self.side.profile.busiest
+        return rank.recording.home if rank else Spot(str(self.side.case.workload.path), 1)
+
+    def place(self, spot: Spot, op: str) -> Place:
+        return place_at(self.side.case, spot, op)
+
+    def share_of(self, counts: Callable[[Cost], bool], at: Spot | None = None, most_s: float | None = None) -> float:
+        """The part of a call or a program, or else of the finding's change, that some costs make up."""
+        metric = self.finding.metric if self.finding else "first_call" if self.side.case.id.is_program else None
+        return self._share(metric, lambda cost: at in (None, cost.spot) and counts(cost), most_s)
+
+    def share_of_compiling(self, function: str) -> float:
+        """The same for compiling one function, of the first call."""
+
+        def counts(cost: Cost) -> bool:
+            return cost.part in COMPILING and function in (cost.function, cost.op.partition(" ")[2])
+
+        metric = self.finding.metric if self.finding else "first_call"
+        spent_s = total(list(filter(counts, self._costs(metric)[1])))
+        return self._share(metric, counts, None) if spent_s >= thresholds.HABIT_LEAST_COMPILE_S else 0.0
+
+    def _share(self, metric: Metric | None, counts: Callable[[Cost], bool], most_s: float | None) -> float:
+        if metric not in (None, "run", "first_call") or self.side.case.workload.is_compile_only:
+            return 0.0
+        before, after = self._costs(metric)
+        spent_s = total(list(filter(counts, after))) - self._fair * total(list(filter(counts, before)))
+        whole_s = total(after) - self._fair * total(before)
+        spent_s = spent_s if most_s is None else min(spent_s, most_s)
+        return min(max(spent_s / whole_s, 0.0), 1.0) if whole_s > 0 else 0.0
+
+    def _costs(self, metric: Metric | None) -> tuple[list[Cost], list[Cost]]:
+        """The healthy side's, at the lines that theirs have become, and the case's own."""
+        if metric not in self._known_costs:
+            after, healthy = self.side.profile.costs_of(metric), self.healthy
+            before = moved(healthy.case, healthy.profile.costs_of(metric), self.side.case, after) if healthy else []
+            self._known_costs[metric] = before, after
+        return self._known_costs[metric]
+
+    @property
+    def _fair(self) -> float:
+        finding = self.finding
+        return finding.ratio / finding.excess if finding and finding.ratio and finding.excess else 1.0
+
+    @cached_property
     def where(self) -> list[Place]:
         side, finding = self.side, self.finding
         if finding is None:
@@ -93,9 +168,10 @@ class Evidence:
             failures = (launch.failure for launch in side.launches if launch.failed and launch.failure)
             return [failure.place for failure in failures if failure.place][:1]
         slow, quick = (self.baseline, side) if finding.kind == "improvement" else (side, self.baseline)
-        fair = finding.ratio / finding.excess if finding.ratio and finding.excess else 1.0
         before, after = (one.profile.costs_of(finding.metric) for one in (quick, slow))
-        places = places_of_change(quick.case, before, slow.case, after, fair, in_bytes=finding.metric in _IN_BYTES)
+        places = places_of_change(
+            quick.case, before, slow.case, after, self._fair, in_bytes=finding.metric in _IN_BYTES
+        )
         if finding.metric == "flops":
             places = [replace(place, before_s=None, after_s=None) for place in places]
         if slow is not side:

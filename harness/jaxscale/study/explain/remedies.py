@@ -12,12 +12,14 @@ from msgspec.structs import replace
 from jaxscale.common.errors import UsageError
 from jaxscale.common.privacy import is_tuning_variable, public_assignment
 from jaxscale.common.secrets import hide_secrets, is_secret_name, note_words
+from jaxscale.judge import cures, thresholds
 from jaxscale.judge.cures import is_costly
 from jaxscale.judge.pairs import ran
 from jaxscale.judge.thresholds import RECOMPILES_PER_CALL
 from jaxscale.measure.planning import setting_from
 from jaxscale.model.cases import Case, Metric, Setting, Value
 from jaxscale.model.launches import Launch
+from jaxscale.study.edits.edit import Edit
 from jaxscale.study.explain.defaults import changed_defaults, defaults_of, is_for, is_for_another_than
 from jaxscale.study.explain.evidence import Evidence, Side
 from jaxscale.targets.source import local_files
@@ -49,7 +51,7 @@ _BINDING = {
 
 
 class Remedy(Struct, frozen=True):
-    """A setting to try."""
+    """A setting or an edit to try."""
 
     text: str  # as the user would paste it
     setting: Setting
@@ -57,6 +59,14 @@ class Remedy(Struct, frozen=True):
     needs_first_run: bool = False
     is_a_switch: bool = False  # of JAX's own, and so fit to be tried together with others
     is_long_shot: bool = False
+    edit: Edit | None = None
+    cause: str = ""  # that an edit is for; only the best edit for each is confirmed
+    metric: Metric | None = None
+    share: float | None = None  # the most that it could win
+
+
+def editing(edit: Edit, cause: str = "", metric: Metric | None = None, share: float | None = None) -> Remedy:
+    return Remedy(edit.title, Setting(edits=edit.files), edit=edit, cause=cause, metric=metric, share=share)
 
 
 def variables(*assignments: str) -> Remedy:
@@ -111,6 +121,8 @@ def copy_analysis(evidence: Evidence) -> list[Remedy]:
 def compilation_cache(evidence: Evidence, scratch: Path) -> list[Remedy]:
     if evidence.healthy and evidence.finding and evidence.finding.metric == "first_call":
         return []  # it skips compiling on both sides, and leaves the gap as it is in any run that does compile
+    if evidence.side.typical("wall_s") > thresholds.LONGEST_LAUNCH_FOR_THE_CACHE_S:
+        return []
     every_program = ("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     setting = Setting(env=(("JAX_COMPILATION_CACHE_DIR", str(scratch / "compiled")), every_program))
     return [Remedy(f"JAX_COMPILATION_CACHE_DIR=~/.cache/jax {'='.join(every_program)}", setting, needs_first_run=True)]
@@ -131,10 +143,9 @@ def switches(evidence: Evidence) -> list[Remedy]:
         dict([item for item in changed if _can_touch(side, item[0])][: _MOST_CHANGED_DEFAULTS[side.case.platform]])
         | known
     )
-    # A setting that already has that value would change nothing.
-    remedies = (
-        option(name, value) for name, value in values.items() if _can_touch(side, name) and accepted.get(name) != value
-    )
+    # A setting that already has that value would change nothing, but the default of a list prints as empty.
+    differing = {name: value for name, value in values.items() if accepted.get(name) != value or value == ""}
+    remedies = (option(name, value) for name, value in differing.items() if _can_touch(side, name))
     return [replace(one, is_a_switch=True, is_long_shot=not _is_likely(one.option, evidence)) for one in remedies]
 
 
@@ -159,6 +170,13 @@ def under(remedy: Remedy, case: Case) -> Case:
     return replace(case, setting=case.setting + remedy.setting, is_experiment=True)
 
 
+def bounded(case: Case, evidence: Evidence) -> Case:
+    """A remedy can hang where no cut reaches it: as it sets up, or while it spins."""
+    known = [one for side in (evidence.side, evidence.healthy) if side for one in ran(side.launches)]
+    timeout_s = cures.timeout_for_a_remedy(case.workload.timeout_s, known)
+    return replace(case, workload=replace(case.workload, timeout_s=timeout_s))
+
+
 def metric_for(remedy: Remedy, evidence: Evidence) -> Metric:
     """The metric that the remedy is meant to improve."""
     side, finding = evidence.side, evidence.finding
@@ -166,11 +184,13 @@ def metric_for(remedy: Remedy, evidence: Evidence) -> Metric:
         return finding.metric
     if side.case.workload.is_compile_only:
         return "device_memory"
+    if remedy.metric in side.case.workload.metrics:
+        return remedy.metric
     if "run" not in side.case.workload.metrics:
         return side.case.workload.metrics[0]
     if side.case.id.is_program:
         compiles_most = side.typical("compile_s") > side.typical("run_s")
-        return "first_call" if compiles_most or remedy.needs_first_run else "run"
+        return "first_call" if compiles_most or remedy.needs_first_run or remedy.edit else "run"
     compiles_once = side.typical("recompiles") < RECOMPILES_PER_CALL
     return "first_call" if remedy.needs_first_run and compiles_once else "run"
 

@@ -1,6 +1,7 @@
 """Weed out remedies with single launches: the likely ones one by one, and the long shots in groups and halves."""
 
 import functools
+import math
 import operator
 from collections.abc import Sequence
 
@@ -13,12 +14,16 @@ from jaxscale.common.privacy import scrub
 from jaxscale.common.progress import detail
 from jaxscale.judge import cures
 from jaxscale.judge.answers import changed_answer
+from jaxscale.judge.edited_answers import kept_answer
 from jaxscale.judge.levels import level_ratio
 from jaxscale.model.findings import Cure
 from jaxscale.model.launches import Launch
 from jaxscale.study.explain.evidence import Evidence
-from jaxscale.study.explain.remedies import Remedy, metric_for, trouble_with, under
+from jaxscale.study.explain.remedies import Remedy, bounded, metric_for, trouble_with, under
 from jaxscale.study.study import Study
+
+NOT_NEEDED = "another edit does as well"
+CHANGES_THE_ANSWER = "it changes the answer"
 
 
 def screen(evidence: Evidence, study: Study, remedies: Sequence[Remedy]) -> dict[Remedy, Cure]:
@@ -27,18 +32,31 @@ def screen(evidence: Evidence, study: Study, remedies: Sequence[Remedy]) -> dict
     # Where every launch without a cure waits for a timeout, all of JAX's switches share one wait.
     grouped = [one for one in remedies if one.is_long_shot or (evidence.timed_out and one.is_a_switch)]
     groups = [*([one] for one in remedies if one not in grouped), *([grouped] if grouped else [])]
-    return {remedy: cure for group in groups for remedy, cure in screening.rejected(group).items()}
+    out: dict[Remedy, Cure] = {}
+    best: dict[str, Remedy] = {}  # by cause
+    for group in groups:
+        remedy, leader = group[0], best.get(group[0].cause)
+        if leader and cures.wins_most_of(screening.ratios.get(leader, 0.0), leader.share):
+            out[remedy] = Cure(remedy.text, None, note=NOT_NEEDED)
+            continue
+        out |= screening.rejected(group)
+        if remedy.cause and remedy not in out:
+            best[remedy.cause], *beaten = sorted(filter(None, (leader, remedy)), key=screening.ratios.__getitem__)
+            out |= {one: Cure(one.text, None, note=NOT_NEEDED) for one in beaten}
+    return out
 
 
 class _Screening:
     def __init__(self, evidence: Evidence, study: Study) -> None:
         self._evidence, self._study, self._side = evidence, study, evidence.side
+        self.ratios: dict[Remedy, float] = {}
 
     def rejected(self, group: Sequence[Remedy]) -> dict[Remedy, Cure]:
         """A group that does as badly as the case alone is out as a whole. Any other is halved."""
         settings = functools.reduce(operator.add, (one.setting for one in group))
         together = replace(group[0], text=" ".join(one.text for one in group), setting=settings)
         ratio, reason, is_as_before = self._try(together)
+        self.ratios[group[0]] = ratio or 0.0
         if len(group) > 1 and not is_as_before:
             half = len(group) // 2
             return self.rejected(group[:half]) | self.rejected(group[half:])
@@ -68,13 +86,15 @@ class _Screening:
             if not changed_answer(SETTING, healthy.launches, [launch]):
                 return None, None, False
             return None, "the answer still differs", not changed_answer(SETTING, self._side.launches, [launch])
+        if remedy.edit and kept_answer(SETTING, self._side.launches, [launch]) == "changed":
+            return None, CHANGES_THE_ANSWER, False
         ratio = level_ratio(self._side.launches, [launch], metric_for(remedy, self._evidence))
         if ratio is None or cures.is_promising(ratio, self._evidence.finding):
-            return None, None, False
+            return ratio, None, False
         return rounded(ratio, 3), f"{number(ratio)}x in one launch", not cures.harms(ratio)
 
     def _launch(self, remedy: Remedy) -> Launch:
-        evidence, case = self._evidence, under(remedy, self._side.case)
+        evidence, case = self._evidence, bounded(under(remedy, self._side.case), self._evidence)
         if evidence.timed_out:
             timeout_s = cures.timeout_for_screening(
                 case.workload.timeout_s, evidence.healthy.launches if evidence.healthy else []
@@ -85,4 +105,6 @@ class _Screening:
             if evidence.failed or evidence.is_about_the_answer or remedy.needs_first_run
             else cures.cut_for_screening(self._side.launches, evidence.finding)
         )
+        if cut and remedy.edit and not case.id.is_program and not remedy.metric:
+            cut = replace(cut, first_call_s=math.inf)  # a `jit` is paid for in the first call
         return self._study.repeat([case], 1 + remedy.needs_first_run, lambda *_: cut)[case.id][-1]

@@ -1,28 +1,31 @@
 """Launch a case again under each remedy, and choose the comparisons that show whether the finding is gone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from jaxscale.axes import SETTING
-from jaxscale.common.figures import compiled_figure, rounded
+from jaxscale.common.figures import compiled_figure, rounded, seconds
 from jaxscale.common.progress import say
 from jaxscale.judge import cures, thresholds
 from jaxscale.judge.answers import changed_answer
+from jaxscale.judge.edited_answers import Kept, kept_answer
 from jaxscale.judge.pairs import ran, typical
 from jaxscale.judge.schedule import Effort
 from jaxscale.judge.summary import ByCase, by_case
 from jaxscale.judge.verdicts import verdicts_for
-from jaxscale.model.cases import COMPILED_METRICS
+from jaxscale.model.cases import COMPILED_METRICS, Case, Metric
 from jaxscale.model.comparisons import Comparison, Plan
 from jaxscale.model.findings import Cure
 from jaxscale.model.launches import Launch
 from jaxscale.model.verdicts import Verdict
+from jaxscale.study.edits.edit import Edit, diff_of
 from jaxscale.study.explain.evidence import Evidence
-from jaxscale.study.explain.remedies import Remedy, metric_for, trouble_with, under
-from jaxscale.study.explain.screening import screen
+from jaxscale.study.explain.remedies import Remedy, bounded, metric_for, trouble_with, under
+from jaxscale.study.explain.screening import CHANGES_THE_ANSWER, screen
 from jaxscale.study.study import Study
+from jaxscale.targets.lines import path_for_a_patch
 
 
 class Outcome(NamedTuple):
@@ -30,6 +33,7 @@ class Outcome(NamedTuple):
 
     works: bool
     cure: Cure
+    is_a_suggestion: bool = False  # it gains, but its answer could not be compared
 
 
 class Trial:
@@ -39,6 +43,7 @@ class Trial:
         self._evidence, self._study, self._side = evidence, study, evidence.side
         healthy = evidence.healthy
         self._healthy = healthy if healthy and ran(healthy.launches) else None
+        self._apart = list(self._side.launches)  # for a remedy that the case is not launched beside
 
     def run(self, remedies: Sequence[Remedy]) -> dict[Remedy, Outcome]:
         outcomes = {
@@ -48,11 +53,18 @@ class Trial:
             say(f"confirming on fresh launches: {'; '.join(remedy.text for remedy in promising)}")
             fresh = self._launch_together(promising)
             outcomes |= {remedy: self._outcome(remedy, fresh) for remedy in promising}
-        return outcomes
+        return {remedy: self._with_its_patch(remedy, outcome) for remedy, outcome in outcomes.items()}
+
+    def _with_its_patch(self, remedy: Remedy, outcome: Outcome) -> Outcome:
+        if not remedy.edit:
+            return outcome
+        is_offered = outcome.works or outcome.is_a_suggestion
+        patch = patch_of(self._side.case, remedy.edit).decode(errors="replace") if is_offered else None
+        return outcome._replace(cure=replace(outcome.cure, patch=patch, cause=remedy.cause or None))
 
     def _launch_together(self, remedies: list[Remedy]) -> ByCase:
         side, healthy = self._side, self._healthy
-        cured = [under(remedy, side.case) for remedy in remedies]
+        cured = [bounded(under(remedy, side.case), self._evidence) for remedy in remedies]
         baselines = [healthy.case, *(under(remedy, healthy.case) for remedy in remedies)] if healthy else []
         if self._evidence.is_about_the_answer and not self._evidence.failed:
             return self._study.repeat(cured, thresholds.LAUNCHES_ALONE)
@@ -71,6 +83,10 @@ class Trial:
             # Two long pairs can settle a finding, yet be too few beside a cure's quicker launches.
             again = [side.case] if len(side.launches) < effort.least else []
             return self._study.repeat([*cured, *again, *baselines], effort.least, links=links)
+        if all(remedy.needs_first_run for remedy in remedies):  # it is worth few launches, and its gain is plain
+            missing = max(thresholds.LAUNCHES_ALONE - len(side.launches), 0)
+            self._apart = [*side.launches, *self._study.repeat([side.case], missing)[side.case.id]]
+            return self._study.repeat(cured, thresholds.LAUNCHES_ALONE)
         plan = Plan((*cured, side.case, *baselines), tuple(map(self._gain, remedies)))
         return self._study.compare(plan, effort, lambda *_: None, links=links)
 
@@ -88,14 +104,17 @@ class Trial:
     def _gain(self, remedy: Remedy) -> Comparison:
         case, asked = self._side.case, self._evidence.comparison
         sides, metrics = (under(remedy, case).id, case.id), (metric_for(remedy, self._evidence),)
-        return Comparison(SETTING, *sides, remedy.text, "the case", metrics, asked.threshold if asked else None)
+        threshold = asked.threshold if asked else None
+        if remedy.edit and not self._evidence.finding:
+            threshold = thresholds.LEAST_GAIN
+        return Comparison(SETTING, *sides, remedy.text, "the case", metrics, threshold)
 
     def _effects(self, remedy: Remedy, fresh: ByCase) -> cures.Effects:
         gain, healthy, asked = self._gain(remedy), self._healthy, self._evidence.comparison
         if fresh[gain.other]:
             gained = _verdict(gain, fresh)
         else:
-            gained = _verdict(gain, by_case([*fresh[gain.baseline], *self._side.launches]), alternated=False)
+            gained = _verdict(gain, by_case([*fresh[gain.baseline], *self._apart]), alternated=False)
         if not healthy or not asked:
             return cures.Effects(gained)
         if asked.ladder:
@@ -123,8 +142,9 @@ class Trial:
                 else "the answer varies"
             )
             return Outcome(is_restored, Cure(remedy.text, None, note=note))
-        if self._changes_answer(cured):
-            return Outcome(False, Cure(remedy.text, None, note="it changes the answer"))
+        kept = self._kept_answer(fresh, cured) if remedy.edit else None
+        if kept == "changed" or self._changes_answer(cured):
+            return Outcome(False, Cure(remedy.text, None, note=CHANGES_THE_ANSWER))
         effects, before, after = (
             self._effects(remedy, fresh),
             typical(fresh[side.case.id] or side.launches, metric),
@@ -143,9 +163,31 @@ class Trial:
         if metric in ("memory", *COMPILED_METRICS) and before and after:
             note = " -> ".join(compiled_figure(metric, figure) for figure in (before, after))
             cure = replace(cure, before_s=None, after_s=None, note=note + " flops" * (metric == "flops"))
+        if kept:
+            answer = "same answer" if kept == "same" else "its answer could not be compared"
+            notes = (cure.note, *self._side_effects(remedy, fresh), answer)
+            return Outcome(kept == "same", replace(cure, note=", ".join(filter(None, notes))), kept != "same")
         if remedy.setting.xla_flags and side.context.own_xla_flags:
             cure = replace(cure, note="add it to the XLA_FLAGS that the program sets")
         return Outcome(True, replace(cure, note="from the second run on") if remedy.needs_first_run else cure)
+
+    def _kept_answer(self, fresh: ByCase, cured: list[Launch]) -> Kept:
+        """A case that fails has no answer, so its baseline's counts. A plan's is checked at a small size."""
+        own = ran([*self._side.launches, *fresh[self._side.case.id]])
+        return kept_answer(SETTING, own or ran(self._healthy.launches if self._healthy else []), cured)
+
+    def _side_effects(self, remedy: Remedy, fresh: ByCase) -> Iterator[str]:
+        """Which time an edit is for, unless that is plain, and what it costs in the other."""
+        case, metric = self._side.case, metric_for(remedy, self._evidence)
+        names: dict[Metric, str] = {"first_call": "the first call", "run": "later calls"}
+        if case.id.is_program:
+            names = {"first_call": "the time"}
+        elif metric == "first_call":
+            yield "for the first call"
+        for other in names.keys() - {metric}:
+            before, after = (typical(fresh[one.id], other) for one in (case, under(remedy, case)))
+            if before and after and cures.harms(after / before):
+                yield f"but {names[other]} {seconds(before)} -> {seconds(after)}"
 
     def _changes_answer(self, cured: list[Launch]) -> bool:
         """Whether it gives neither the case's own answer nor, since that may be the wrong one, the baseline's."""
@@ -154,6 +196,10 @@ class Trial:
             sides.append(self._healthy)
         known = [side.launches for side in sides if any(one.answer for one in side.launches)]
         return bool(known) and all(changed_answer(SETTING, launches, cured) for launches in known)
+
+
+def patch_of(case: Case, edit: Edit) -> bytes:
+    return diff_of(edit.files, lambda file: path_for_a_patch(case, file))
 
 
 def _verdict(comparison: Comparison, launches: ByCase, *, alternated: bool = True) -> Verdict:

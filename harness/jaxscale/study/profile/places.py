@@ -28,7 +28,7 @@ def places_of_change(
     baseline: Case, before: list[Cost], case: Case, after: list[Cost], fair: float, *, in_bytes: bool = False
 ) -> list[Place]:
     """`fair` is the ratio by which every line could have grown without fault."""
-    before, guessed = _as_finely_as(after, _moved(baseline, before, case, after))
+    before, guessed = _as_finely_as(after, moved(baseline, before, case, after))
     change = total(after) - fair * total(before)
     for loop in {cost.loop for cost in after if cost.is_brief and cost.loop}:
         changes = _changes(
@@ -42,16 +42,16 @@ def places_of_change(
     return _ranked(case, before, after, fair, in_bytes, unsure)
 
 
-def _moved(baseline: Case, before: list[Cost], case: Case, after: list[Cost]) -> list[Cost]:
+def moved(baseline: Case, before: list[Cost], case: Case, after: list[Cost]) -> list[Cost]:
     """The baseline's costs at the lines that theirs have become in the other side's files."""
     files = {file_name(case, file): file for file in {cost.spot.file for cost in after}}
     counterparts = {file: files.get(file_name(baseline, file)) for file in {cost.spot.file for cost in before}}
 
-    def moved(spot: Spot) -> Spot:
+    def there(spot: Spot) -> Spot:
         file = counterparts.get(spot.file)
         return Spot(file, line) if file and (line := line_in(file, spot)) else spot
 
-    return [cost._replace(spot=moved(cost.spot), loop=cost.loop and moved(cost.loop)) for cost in before]
+    return [cost._replace(spot=there(cost.spot), loop=cost.loop and there(cost.loop)) for cost in before]
 
 
 def _as_finely_as(after: list[Cost], before: list[Cost]) -> tuple[list[Cost], set[Spot]]:

@@ -1,5 +1,6 @@
 """Launch a case once under the profiler. That launch is never stored, and feeds no verdict."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -43,6 +44,7 @@ class Profile:
         self.modules: list[Module] = []
         self.samples: list[list[Sample]] = []
         self.ranks: list[RankProfile] = []
+        self.output = ""
         if case.workload.is_compile_only:
             lowered = launch([case], lambda _: None, Orders(tick=meter.tick)).ranks[0].lowered
             self.modules = [Module("program", one.written, one.hlo) for one in lowered.values()]
@@ -54,6 +56,7 @@ class Profile:
         transcript = launch([profiled], lambda _: None, Orders(cut=lambda *_: cut, tick=meter.tick, profiling=orders))
         self.modules, self._is_steady = _modules(folder), bool(orders.steady_s)
         self.samples = [end.samples for end in transcript.exits]
+        self.output = "".join(end.output for end in transcript.exits[:1])
         files = [(folder / f"{rank.number}.profile", rank.exit) for rank in transcript.ranks]
         self.ranks = [
             RankProfile(
@@ -88,7 +91,7 @@ class Profile:
             return scaled(running + (rank.compiling() if recompiles else []), run_s or first_s)
         compiling = scaled(rank.compiling("first call") if self._is_steady else rank.compiling(), compile_s)
         if not compile_s:  # it was stopped while compiling, which no step has yet reported
-            return scaled(running, first_s)
+            compiling = []
         found = compiling + scaled(running, first_s - compile_s)
         return found if metric else found + scaled(imports, self._typical("import_s"))
 
@@ -125,7 +128,7 @@ def _setting(case: Case, folder: Path) -> Setting:
 def _modules(folder: Path) -> list[Module]:
     modules = []
     for path in sorted(folder.glob("hlo/*after_optimizations.txt")):
-        name = ".".join(path.name.split(".")[:-2])
+        name = re.sub(r"\.(cpu|gpu|sm_[\d.]+[a-z]?_gpu|\w*?)_?after_optimizations\.txt$", "", path.name)
         written = (
             file.read_text(errors="replace") for file in folder.glob(f"hlo/{name[:11]}.*before_optimizations.txt")
         )

@@ -23,6 +23,7 @@ from jaxscale.worker.phases import Phase
 from jaxscale.worker.probes import answers, usage
 from jaxscale.worker.probes.hooks import Hooks
 from jaxscale.worker.protocol import FirstCall, Overhead, Timings
+from jaxscale.worker.watching.watcher import Watcher
 
 
 class Cases:
@@ -37,6 +38,7 @@ class Cases:
         try:
             yield
         except BaseException as error:
+            self._keep_the_sightings()
             faults.report(self._channel, error)
             os._exit(1)
         self._import_s = time.perf_counter() - self._began
@@ -61,9 +63,14 @@ class Cases:
                 raise faults.Skipped("it timed nothing")
             channel.send(self.timings)
         except BaseException as error:
+            self._keep_the_sightings()
             faults.report(channel, error)
             if job.ranks > 1 and not (job.profiling and isinstance(error, faults.Skipped)):
                 os._exit(1)  # the other ranks would wait for this one for ever
+
+    def _keep_the_sightings(self) -> None:
+        if isinstance(self._hooks.profiler, Watcher):
+            self._hooks.profiler.finish()
 
     def finish(self) -> None:
         self._turns.wait("exit")  # exiting takes processor time too

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import find_spec
 
+from jaxscale.worker.edits import source_of
 from jaxscale.worker.faults import BadInput
 from jaxscale.worker.protocol import Job
 
@@ -44,9 +45,7 @@ def execute(path: str, name: str, **attributes: object) -> types.ModuleType:
     vars(module).update(__file__=path, __builtins__=builtins, __cached__=None, __loader__=SourceFileLoader(name, path))
     vars(module).update(attributes)
     sys.modules[name] = module
-    with open(path, "rb") as file:  # bytes, so that a BOM or a coding line is honoured
-        code = compile(file.read(), path, "exec", dont_inherit=True)
-    exec(code, vars(module))
+    exec(compile(source_of(path), path, "exec", dont_inherit=True), vars(module))
     return module
 
 

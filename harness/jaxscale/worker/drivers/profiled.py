@@ -12,6 +12,7 @@ from jaxscale.worker.phases import Phase
 from jaxscale.worker.probes import answers, frames
 from jaxscale.worker.probes.leaks import leaks_of
 from jaxscale.worker.probes.profile import SAMPLED, Profiler
+from jaxscale.worker.watching.watcher import Watcher
 
 _LEAK_CHECK_S = 0.1  # for each of its halves
 _LONGEST_CALL_FOR_LEAKS_S = 0.6
@@ -19,7 +20,9 @@ _MOST_CALLS_FOR_LEAKS = 200
 _BATCH_S = 0.02  # the ranks meet between two batches of calls
 
 
-def profile_call(channel: Channel, profiler: Profiler, call: TimedCall, pending: Pending, *, only_once: bool) -> None:
+def profile_call(
+    channel: Channel, profiler: Profiler | Watcher, call: TimedCall, pending: Pending, *, only_once: bool
+) -> None:
     assert channel.job.profiling
     steady_s = 0.0 if only_once else channel.job.profiling.steady_s
     profiler.home, profiler.leaks = frames.here() or frames.definition_of(call.fn) or profiler.home, []
@@ -37,7 +40,7 @@ def profile_call(channel: Channel, profiler: Profiler, call: TimedCall, pending:
     if steady_s:
         channel.enter(Phase.TIMED_CALLS)
         call_s = peers.slowest(channel, again())
-        if call_s < _LONGEST_CALL_FOR_LEAKS_S:
+        if call_s < _LONGEST_CALL_FOR_LEAKS_S and isinstance(profiler, Profiler):
             count = min(max(int(_LEAK_CHECK_S / call_s), 1), _MOST_CALLS_FOR_LEAKS)
             profiler.leaks = leaks_of(again, count, lambda value: peers.slowest(channel, value))
         began = time.perf_counter()

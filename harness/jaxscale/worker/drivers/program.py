@@ -17,10 +17,11 @@ from jaxscale.worker.drivers import endings
 from jaxscale.worker.drivers.loading import main_of
 from jaxscale.worker.drivers.pending import Pending
 from jaxscale.worker.phases import Phase
-from jaxscale.worker.probes import usage
+from jaxscale.worker.probes import answers, usage
 from jaxscale.worker.probes.hooks import Hooks
 from jaxscale.worker.probes.profile import SAMPLED
 from jaxscale.worker.protocol import Timings
+from jaxscale.worker.watching.watcher import Watcher
 
 _NOTABLE_WAIT_S = 0.005
 
@@ -65,6 +66,8 @@ def drive(channel: Channel) -> None:
                 cache_hits=cache_hits,
                 recompiles=times - 1,
                 recompiled=name if times > 1 else "",
+                recompile_s=min(hooks.recompiling_s, spent.compile_s),
+                variables=answers.of_variables(vars(sys.modules["__main__"])) if channel.job.keeps_variables else None,
             )
         )
         channel.enter(Phase.EXIT)
@@ -85,6 +88,8 @@ def drive(channel: Channel) -> None:
     except BaseException as error:
         if os.getpid() != pid or (isinstance(error, SystemExit) and error.code in (None, 0)):
             raise
+        if isinstance(hooks.profiler, Watcher):
+            hooks.profiler.finish()
         endings.fail(channel, error)
 
 

@@ -15,6 +15,8 @@ def drive(channel: Channel) -> None:
     own = os.path.join(channel.folder, f"pytest-{channel.rank}")
     options = ["-qq", "--capture=no", "--tb=short", f"--basetemp={own}", "-o", f"cache_dir={own}-cache"]
     options += ["--maxfail=0", "--continue-on-collection-errors"]
+    if job.edits:
+        options.append("--assert=plain")  # to rewrite assertions, pytest would read the files itself
     try:
         import pytest
 

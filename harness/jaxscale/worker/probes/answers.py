@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import sys
 import zlib
 from typing import Any
 
-from jaxscale.worker.probes.leaves import named_leaves
+from jaxscale.worker.probes.leaves import leaves_of, named_leaves
 
 _MOST_ARRAYS = 8
 _MOST_SUMMARISED_APART = 2000  # each costs a fraction of a millisecond, however small it is
@@ -34,6 +35,17 @@ def summarise(tree: Any) -> list[list[Any]]:
     if len(rows) > _MOST_ARRAYS:
         rows[_MOST_ARRAYS - 1 :] = [_merge(rows[_MOST_ARRAYS - 1 :])]
     return rows
+
+
+def of_variables(variables: dict[str, Any]) -> dict[str, list[list[Any]]]:
+    """What a program's variables hold at its end. Plain numbers are left out, since many are times."""
+    found = {}
+    for name, value in list(variables.items()) if "jax" in sys.modules else ():
+        with contextlib.suppress(Exception):  # they can be any objects
+            arrays = [leaf for leaf in leaves_of(value) if getattr(leaf, "ndim", 0) or hasattr(leaf, "is_deleted")]
+            if not name.startswith("__") and not isinstance(value, type) and (rows := summarise(arrays)):
+                found[name] = rows
+    return found
 
 
 def _by_type(leaves: list[Any]) -> list[list[Any]]:

@@ -10,7 +10,8 @@ import weakref
 from typing import Any, NamedTuple
 
 from jaxscale.worker.probes import frames
-from jaxscale.worker.probes.recording import Compilation
+from jaxscale.worker.probes.frames import Spot
+from jaxscale.worker.probes.recording import Change, Compilation
 
 _STEPS = {
     "jaxpr_trace_duration": "tracing",
@@ -19,6 +20,7 @@ _STEPS = {
 }
 _MOST_LEAVES = 1000
 _LONGEST_VALUE = 80
+_A_FUNCTION = "<a function> "
 
 
 class _Call(NamedTuple):
@@ -28,6 +30,8 @@ class _Call(NamedTuple):
     statics: dict[str, str]
     shapes: dict[str, tuple[int, ...]]
     dtypes: dict[str, str]
+    weak: dict[str, str]
+    births: dict[str, Spot | None]
 
 
 class Compilations:
@@ -38,8 +42,8 @@ class Compilations:
     def hear(self, event: str, seconds: float, name: str, section: str) -> None:
         if not (step := _STEPS.get(event.rpartition("/")[2])):
             return
-        now, site, missed = time.perf_counter(), frames.here(), _missed_call()
-        name = re.sub(r"^\w*(jit|pmap)[(_]|\)$", "", name)
+        now, site, missed = time.perf_counter(), frames.here(), missed_call()
+        name = plain_name(name)
         definition, change = frames.definition_of(missed.get("fun")), None
         if step == "compiling" and missed:
             call, key = _described(missed), (name, definition or site)
@@ -48,7 +52,11 @@ class Compilations:
         self.seen.append(Compilation(now - seconds, now, step, name, section, site, definition, change))
 
 
-def _missed_call() -> dict[str, Any]:
+def plain_name(name: str) -> str:
+    return re.sub(r"^\w*(jit|pmap)[(_]|\)$", "", name)
+
+
+def missed_call() -> dict[str, Any]:
     """The variables of the call that missed the cache. Every release has a function of this name on the way."""
     frame: Any = sys._getframe()
     while frame and not (frame.f_code.co_name == "cache_miss" and "args" in frame.f_locals):
@@ -59,7 +67,8 @@ def _missed_call() -> dict[str, Any]:
     return dict(inspect.getclosurevars(helper).nonlocals) | found if inspect.isfunction(helper) else found
 
 
-def _described(missed: dict[str, Any]) -> _Call:
+def names_of_arguments(missed: dict[str, Any]) -> list[str]:
+    """Of those that were given by position."""
     function, args = missed.get("fun"), missed["args"]
     names = [f"argument {index}" for index in range(len(args))]
     if function is not None and frames.definition_of(function):
@@ -67,21 +76,29 @@ def _described(missed: dict[str, Any]) -> _Call:
             one.name for one in inspect.signature(function).parameters.values() if one.kind <= one.POSITIONAL_OR_KEYWORD
         ]
         names[: len(named)] = named[: len(args)]
+    return names
+
+
+def _described(missed: dict[str, Any]) -> _Call:
+    function, args, names = missed.get("fun"), missed["args"], names_of_arguments(missed)
     info = missed.get("jit_info")
     numbers, keywords = (
         getattr(info, key, None) or missed.get(key) or () for key in ("static_argnums", "static_argnames")
     )
     static = {*keywords, *(names[index] for index in numbers if index < len(names))}
-    call = _Call(_weak(function), {}, {}, {})
+    call = _Call(_weak(function), {}, {}, {}, {}, {})
     tree_util = sys.modules["jax"].tree_util
     for name, value in {**dict(zip(names, args)), **missed.get("kwargs", {})}.items():
         if name in static:
-            call.statics[name] = repr(value)[:_LONGEST_VALUE]
+            call.statics[name] = f"{_A_FUNCTION}{id(value)}" if callable(value) else repr(value)[:_LONGEST_VALUE]
+            call.births[name] = frames.definition_of(value)
             continue
         for path, leaf in tree_util.tree_flatten_with_path(value)[0][:_MOST_LEAVES]:
-            call.shapes[name + tree_util.keystr(path)] = tuple(getattr(leaf, "shape", ()))
-            weak = "weak " * getattr(leaf, "weak_type", False)
-            call.dtypes[name + tree_util.keystr(path)] = f"{weak}{getattr(leaf, 'dtype', type(leaf).__name__)}"
+            place = name + tree_util.keystr(path)
+            call.shapes[place], call.births[place] = tuple(getattr(leaf, "shape", ())), frames.birth_of(leaf)
+            call.dtypes[place] = str(sys.modules["jax"].numpy.result_type(leaf))
+            is_weak = getattr(leaf, "weak_type", type(leaf) in (int, float, complex))
+            call.weak[place] = "weak" if is_weak else "strong"
     return call
 
 
@@ -92,17 +109,21 @@ def _weak(function: Any) -> Any:
         return lambda: function
 
 
-def _change(before: _Call, now: _Call) -> tuple[str, str]:
-    if before.shapes.keys() != now.shapes.keys():
-        return "shape", "its arguments have another structure"
+def _change(before: _Call, now: _Call) -> Change:
+    if odd := sorted(before.shapes.keys() ^ now.shapes.keys()):
+        return Change("structure", odd[0], f"{odd[0]} is there in some calls and not in others")
     aspects: tuple[tuple[str, str, dict[str, Any], dict[str, Any]], ...] = (
         ("static", "the static argument {}", before.statics, now.statics),
         ("shape", "the shape of {}", before.shapes, now.shapes),
         ("dtype", "the dtype of {}", before.dtypes, now.dtypes),
+        ("weak type", "the weak type of {}", before.weak, now.weak),
     )
     for kind, words, old, new in aspects:
         if name := next((name for name in new if old.get(name) != new[name]), None):
-            return kind, f"{words.format(name)} changes, as from {old.get(name)} to {new[name]}"
+            if kind == "static" and new[name].startswith(_A_FUNCTION):
+                return Change("function", name, f"{words.format(name)} is a new function each time", now.births[name])
+            words = f"{words.format(name)} changes, as from {old.get(name)} to {new[name]}"
+            return Change(kind, name, words, now.births.get(name))
     if before.function() != now.function():
-        return "closure", "it is a new function or closure each time"
-    return "unknown", "its arguments look alike, so their sharding or a static object differs, or the cache was cleared"
+        return Change("closure", "", "it is a new function or closure each time")
+    return Change("unknown", "", "its arguments look alike, so a sharding or a static object differs")

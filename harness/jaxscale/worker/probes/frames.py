@@ -57,6 +57,21 @@ def here() -> Spot | None:
     return innermost(sys._getframe())[0]
 
 
+def own_frames() -> list[FrameType]:
+    """The user's on this stack, the innermost first, as far as the call that is being timed."""
+    found: list[FrameType] = []
+    frame: FrameType | None = sys._getframe()
+    while frame and not frame.f_code.co_filename.endswith(_CALL_THE_BENCHMARK):
+        if is_own(frame.f_code.co_filename):
+            found.append(frame)
+        frame = frame.f_back
+    return found
+
+
+def stack_of(own: list[FrameType]) -> tuple[Spot, ...]:
+    return tuple(Spot(frame.f_code.co_filename, frame.f_lineno or frame.f_code.co_firstlineno) for frame in own)
+
+
 def definition_of(function: Any) -> Spot | None:
     """Through partial applications, methods and decorators such as `jit`."""
     for _ in range(10):

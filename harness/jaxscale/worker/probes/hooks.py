@@ -8,15 +8,17 @@ import sys
 import sysconfig
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any
 
 from jaxscale.worker import accelerators
 from jaxscale.worker.channel import Channel
 from jaxscale.worker.probes import frames, usage
+from jaxscale.worker.probes.compilations import plain_name
 from jaxscale.worker.probes.profile import Profiler
 from jaxscale.worker.protocol import Compiling, Forked, Overhead, Refusal
+from jaxscale.worker.watching.watcher import Watcher
 from jaxscale.worker.xla_flags import DEVICE_FLAG, merged
 
 _CACHE_HIT = "/jax/compilation_cache/cache_retrieval_time_sec"
@@ -32,12 +34,15 @@ class Hooks:
         self._compiling: list[Span] = []
         self.compiles = self.cache_hits = 0
         self.compiled: Counter[str] = Counter()  # by name, where JAX gives one
+        self.compiling_s: defaultdict[str, float] = defaultdict(float)  # by name too
         self.own_xla_flags = False
         self._after_import: dict[str, Callable[[], None]] = {"jax": self._prepare_jax, "mpi4py.MPI": self._check_world}
         self._pid = os.getpid()
         self._since: float | None = None
         self._reported = 0.0
-        self.profiler = Profiler(channel, channel.job.profiling) if channel.job.profiling else None
+        self.profiler: Profiler | Watcher | None = None
+        if orders := channel.job.profiling:
+            self.profiler = (Watcher if orders.watches else Profiler)(channel, orders)
         self._add_xla_flags()
         self._follow_imports()
         os.register_at_fork(after_in_parent=self._note_fork)
@@ -94,6 +99,8 @@ class Hooks:
             frames.skip_libraries_in_labels(self._channel.job.path)
         jax.monitoring.register_event_duration_secs_listener(self._on_duration)
         self._announce_compiling()
+        if isinstance(self.profiler, Watcher):
+            self.profiler.watch_jax()
         job = self._channel.job
         if job.platform == "gpu":
             accelerators.choose_gpus(jax.config, accelerators.own_gpus(job.devices, job.visible_gpus))
@@ -119,14 +126,21 @@ class Hooks:
     def _on_duration(self, event: str, duration: float, **details: Any) -> None:
         self.cache_hits += event == _CACHE_HIT
         if event.startswith(_COMPILE_EVENTS):
+            name = plain_name(details.get("fun_name") or _compiling_function())
+            self.compiling_s[name] += duration
             if event.endswith(_BACKEND_COMPILE):
                 self._send_own(Compiling(False))
                 self.compiles += 1
-                if name := details.get("fun_name") or _compiling_function():
+                if name:
                     self.compiled[name] += 1
             self._note(self._compiling, time.perf_counter() - duration)
             if self.profiler:
-                self.profiler.hear(event, duration, details.get("fun_name") or _compiling_function())
+                self.profiler.hear(event, duration, name)
+
+    @property
+    def recompiling_s(self) -> float:
+        """Spent on functions of a name that had been compiled before."""
+        return sum(self.compiling_s[name] * (1 - 1 / times) for name, times in self.compiled.items())
 
     def _note(self, spans: list[Span], began: float) -> None:
         while spans and spans[-1][0] >= began:  # nested spans end first
@@ -152,6 +166,8 @@ class Hooks:
             )
             self._channel.send(Refusal(reason))
             os._exit(1)
+        if isinstance(self.profiler, Watcher):
+            self.profiler.watch_mpi()
 
 
 def _compiling_function() -> str:

@@ -31,6 +31,15 @@ class Window(NamedTuple):
     folder: str
 
 
+class Change(NamedTuple):
+    """What differs from the last time that a function was compiled."""
+
+    kind: str
+    argument: str  # or its leaf
+    words: str
+    made_at: Spot | None = None
+
+
 class Compilation(NamedTuple):
     """One step of compiling one function."""
 
@@ -41,7 +50,7 @@ class Compilation(NamedTuple):
     section: str  # of the profile, or empty
     call: Spot | None
     definition: Spot | None
-    change: tuple[str, str] | None  # the kind and the words of what differs from the last time that it was compiled
+    change: Change | None
 
 
 class Holding(NamedTuple):

@@ -1,0 +1,53 @@
+"""What the habits ask of a stack of the user's lines."""
+
+from collections.abc import Sequence
+
+import libcst as cst
+
+from jaxscale.judge import thresholds
+from jaxscale.study.edits.edit import Edit, together
+from jaxscale.study.edits.jits import jitted
+from jaxscale.study.edits.loops import compiled_loop
+from jaxscale.study.edits.source import source_of
+from jaxscale.study.explain.evidence import Evidence
+from jaxscale.worker.probes.frames import Spot
+from jaxscale.worker.watching.sightings import Function
+
+
+def loops_of(stack: Sequence[Spot]) -> list[tuple[Spot, cst.CSTNode]]:
+    """Those around its lines, the innermost first, each with its own first line."""
+    sources = [(source_of(spot.file), spot.line) for spot in stack]
+    return [(source.spot(loop), loop) for source, line in sources for loop in source.loops_at(line)]
+
+
+def functions_of(evidence: Evidence, stack: Sequence[Spot]) -> list[Function]:
+    """Those on it that are called again and again, and that fetch no value, so that `jit` could serve them."""
+    seen = evidence.seen
+    least = thresholds.HABIT_LEAST_REPEATS if evidence.side.case.id.is_program else seen.calls
+    fetching = {_definition_at(spot) for one in seen.syncs if one.fetches for spot in one.stack}
+    known = {one.definition: one for one in seen.functions if one.calls >= least and one.definition not in fetching}
+    return [known[spot] for spot in map(_definition_at, stack) if spot in known]
+
+
+def with_jit(function: Function) -> Edit | None:
+    return jitted(function.definition, [*function.statics, *function.constants])
+
+
+def with_its_loop_compiled(evidence: Evidence, stack: Sequence[Spot]) -> Edit | None:
+    """A function around the loop that is called again gets a `jit` too, or it would compile the loop each time."""
+    for spot, loop in loops_of(stack)[:1]:
+        if edit := compiled_loop(source_of(spot.file), loop):
+            around = [with_jit(one) for one in functions_of(evidence, [spot])]
+            return together([edit, *filter(None, around)])[0]
+    return None
+
+
+def per_call(evidence: Evidence, times: int) -> str:
+    seen = evidence.seen
+    return f"{'' if seen.is_counted_in_full else 'over '}{round(times / seen.calls):,}"
+
+
+def _definition_at(spot: Spot) -> Spot:
+    source = source_of(spot.file)
+    function = source.function_at(spot.line)
+    return source.spot(function) if function else Spot(spot.file, 0)
