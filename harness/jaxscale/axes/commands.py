@@ -33,7 +33,7 @@ def pasteable_command(verb: str, finding: Finding, request: Request, cases: Mapp
         words += _asked_along(axis, finding, axis.arguments(sides if axis is axis_of(finding) else [case]))
     words += ["--platform", case.platform] if case.platform != "cpu" or request.platform else []
     words += replace(request, prepare=case.workload.prepare).reprinted()
-    words += ["--compile-only"] * case.workload.is_compile_only
+    words += _compiler_of(case.id)
     variables = [f"--env {_assignment(name, value)}" for name, value in case.setting.env]
     arguments = ["--", *case.workload.argv] if case.workload.argv else []
     return " ".join([*map(_quoted, words), *variables, *map(_quoted, arguments)])
@@ -50,8 +50,12 @@ def published_command(verb: str, finding: Finding) -> str:
         words += part.split() if part.startswith("--mpi ") else ["--launcher" if "{ranks}" in part else "--env", part]
     words += ["--platform", case.platform] if case.platform != "cpu" else []
     if case.is_compile_only:
-        words += ["--compile-only", *["--scaling", "split"] * bool(case.split and not case.family)]
+        words += [*_compiler_of(case), *["--scaling", "split"] * bool(case.split and not case.family)]
     return " ".join(map(_quoted, [*words, *(["--", *case.args] if case.args else [])]))
+
+
+def _compiler_of(case: CaseId) -> list[str]:
+    return ["--compile-for", case.compiled_for] if case.compiled_for else ["--compile-only"] * case.is_compile_only
 
 
 def _asked_along(axis: Axis, finding: Finding, words: list[str]) -> list[str]:
@@ -80,7 +84,7 @@ def _target(case: CaseId) -> list[str]:
         return [case.workload + params_label(tuple(one for one in case.params if one[0] not in dict(case.variants)))]
     if case.workload.startswith("-m "):
         return case.workload.split()
-    return [case.label if case.family and not case.variants else case.workload]
+    return [case.workload + params_label(case.params) if case.family and not case.variants else case.workload]
 
 
 def _sides(finding: Finding) -> list[CaseId]:

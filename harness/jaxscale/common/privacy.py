@@ -17,6 +17,8 @@ from jaxscale.worker.xla_flags import flags_in
 
 _TUNING_VARIABLE = re.compile(
     r"(OPENBLAS|GOTO|MKL|BLIS|OMP|KMP|GOMP|MPIR_CVAR|OMPI_MCA_mpi|XLA|JAX|EQX)_\w+|PJRT_NPROC|NPROC"
+    r"|NCCL_(?!VERSION|HOME|ROOT|\w*(DIR|FILE|PATH|_ID)$)\w+|NVIDIA_TF32_OVERRIDE|CUBLAS_WORKSPACE_CONFIG"
+    r"|CUDA_(DEVICE_MAX_CONNECTIONS|LAUNCH_BLOCKING|MODULE_LOADING|CACHE_DISABLE|DEVICE_ORDER|MPS_ACTIVE_\w+)"
 )
 _MAY_BE_PRIVATE = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|AUTH|KEY|ADDRESS|URL", re.IGNORECASE)
 _INSTALL_FOLDER = re.compile(r"""(?<![\w.])/[^"'\n:]*?/(?:(?:site|dist)-packages|lib/python3\.\d+t?(?!.*-packages))/""")

@@ -18,6 +18,7 @@ _ERASE_LINE = "\r\x1b[K"
 class _Screen:
     is_verbose: bool = False
     shows_a_bar: bool = False
+    said: set[str] = field(default_factory=set)
     last_written: float = field(default_factory=time.monotonic)
 
 
@@ -40,6 +41,13 @@ def show(text: str) -> None:
 def say(message: str) -> None:
     clear_status()
     _write(sys.stderr, f"{one_line(message)}\n")
+
+
+def say_once(message: str) -> None:
+    """For a step that one command may take again and again."""
+    if message not in _screen.said:
+        _screen.said.add(message)
+        say(message)
 
 
 def warn(message: str) -> None:

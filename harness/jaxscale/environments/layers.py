@@ -52,6 +52,10 @@ def with_packages(
     return _with_a_layer(base, (sorted(requirements), preferred), fill)
 
 
+def has_layer_for(base: Environment, requirements: Sequence[str]) -> bool:
+    return _folder_of(base, (sorted(requirements), None)).is_dir()
+
+
 def with_resolved(base: Environment, resolution: Resolution, names: Sequence[str], project: Path) -> Environment:
     """`base` with exactly these packages of a resolution."""
 
@@ -86,7 +90,7 @@ def with_its_projects(base: Environment) -> Environment:
 
 def _with_a_layer(base: Environment, key: object, fill: Callable[[Path], dict[str, str]]) -> Environment:
     """`fill` installs into the folder that it is given, and returns the versions."""
-    folder = own_folder("layers") / digest(str(base.python), base.packages, key)
+    folder = _folder_of(base, key)
     if not folder.is_dir():
         with building(folder), scratch_folder(shared=True) as scratch:
             if not folder.is_dir():
@@ -97,6 +101,10 @@ def _with_a_layer(base: Environment, key: object, fill: Callable[[Path], dict[st
     added = msgspec.json.decode((folder / _CONTENTS).read_bytes(), type=dict[str, str])
     packages = tuple(sorted((dict(base.packages) | added).items()))
     return replace(base, packages=packages, layers=(folder / "site-packages", *base.layers))
+
+
+def _folder_of(base: Environment, key: object) -> Path:
+    return own_folder("layers") / digest(str(base.python), base.packages, key)
 
 
 def _is_met(text: str, packages: Mapping[str, str]) -> bool:

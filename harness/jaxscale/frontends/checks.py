@@ -31,7 +31,9 @@ def _check_for_compiling(request: Request) -> None:
     if {*request.ranks, *request.nodes} - {1}:
         raise UsageError("--compile-only starts one process; give the devices of all ranks together to --devices")
     if request.wants_an_accelerator:
-        raise UsageError(f"--compile-only reads the CPU compiler's plans; leave out --platform {request.platform}")
+        raise UsageError(
+            f"--compile-only runs nothing; in place of --platform {request.platform}, give --compile-for h100"
+        )
 
 
 def check_options(request: Request) -> None:
@@ -47,6 +49,8 @@ def check_options(request: Request) -> None:
         needs = f"--compile-only gives {', '.join(COMPILED_METRICS)}" if request.compile_only else "add --compile-only"
         raise UsageError(f"--metric {misplaced[0]}: {needs}")
     for name, texts in request.sizes:
+        if any(".." in text for text in texts):
+            raise UsageError(f"--size {name}={','.join(texts)}: a range is for bisect; here, list three sizes or more")
         size(name).ordered(texts)
         if name in dict(request.vary):
             raise UsageError(f"{name} is given to both --vary and --size; choose one")

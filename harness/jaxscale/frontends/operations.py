@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from jaxscale.common.errors import UsageError
 from jaxscale.frontends.planning import resolve, target_of
 from jaxscale.frontends.spans import resolve_span
 from jaxscale.model.comparisons import Plan
@@ -13,12 +14,15 @@ from jaxscale.model.request import Request
 from jaxscale.model.results import Result
 from jaxscale.publish import patches, terminal, upstream
 from jaxscale.study.bisect.bisection import search
+from jaxscale.study.bisect.largest import find_the_largest, range_of
 from jaxscale.study.explain.command import explain_findings
 from jaxscale.study.explain.remedies import parse_remedy
 from jaxscale.study.study import Study, studying
 
 
 def plan_of(request: Request, *, is_a_search: bool = False) -> Plan:
+    if is_a_search and (found := _range_of_sizes(request)):
+        return _plan_at(request, found[0], found[1])
     return resolve_span(request, target_of(request)).plan if is_a_search else resolve(request)
 
 
@@ -49,6 +53,29 @@ def explain(
 
 
 def bisect(request: Request, *, halving: bool = False) -> Result:
+    if found := _range_of_sizes(request):
+        name, low, high = found
+        plan_at = functools.cache(functools.partial(_plan_at, request, name))
+        with studying("bisect", plan_at(low), request, high) as study:
+            return study.carry_out(lambda study: find_the_largest(study, name, low, high, plan_at))
     span = resolve_span(request, target_of(request))
     with studying("bisect", span.plan, request, halving) as study:
         return study.carry_out(functools.partial(search, span=span, tell=terminal.tell, halving=halving))
+
+
+def _range_of_sizes(request: Request) -> tuple[str, int, int] | None:
+    if not any(".." in text for _, texts in request.sizes for text in texts):
+        return None
+    (name, texts), *others = request.sizes
+    if others or ".." in (request.jax or "") or any(".." in one for one in request.commits):
+        raise UsageError("bisect searches one range; give the others one value")
+    if not request.memory_limit and "cpu" in (request.compile_for or ("cpu",)):
+        raise UsageError(
+            f"--size {name}={texts[0]} seeks the largest that fits; give --compile-for GPU or --memory-limit"
+        )
+    return name, *range_of(name, texts)
+
+
+def _plan_at(request: Request, name: str, value: int) -> Plan:
+    """Every case must fit, and none is compared with another."""
+    return replace(resolve(replace(request, sizes=(), vary=(*request.vary, (name, (str(value),))))), comparisons=())

@@ -6,13 +6,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from jaxscale.common.errors import UsageError
-from jaxscale.common.progress import say, warn
+from jaxscale.common.progress import say_once, warn
 from jaxscale.environments import cuda
 from jaxscale.environments.build import release_environment
 from jaxscale.environments.catalogue import Release
 from jaxscale.environments.existing import active_environment, user_environment
 from jaxscale.environments.extras import Extra
 from jaxscale.environments.git import Repository
+from jaxscale.environments.gpu_compiler import releases_that_can
 from jaxscale.environments.inventory import announce_downloads, build_all, extras_for
 from jaxscale.environments.layers import with_packages
 from jaxscale.environments.projects import project_environment
@@ -41,8 +42,9 @@ _ATLAS = "atlas"
 def resolve(request: Request) -> Plan:
     target = target_of(request)
     sides, request = sides_for(request, target), with_versions(request)
-    plan = plan_in(environments_for(request, known_subjects(target)), target, request, sides)
-    _require_both_ends(request, sides)
+    environments = environments_for(request, known_subjects(target))
+    plan = plan_in(environments, target, request, sides)
+    _require_both_ends(request, environments, sides)
     if request.threshold and not any(one.axis.question == "change" for one in plan.comparisons):
         warn("--threshold applies to changes between environments or variants, and there is none to judge here")
     skipped = (f"skipping {value}: {reason}" for value, reason in sides.skipped.items())
@@ -106,7 +108,7 @@ def plan_in(environments: Sequence[Environment], target: Target, request: Reques
     filled_in = tuple(
         (name, values[:1]) for name, values in varied.items() if f"{{{name}}}" in str((request.args, request.env))
     )
-    listing = replace(request, ranks=(), nodes=(), vary=filled_in, sizes=(), launcher=None)
+    listing = replace(request, ranks=(), nodes=(), vary=filled_in, sizes=(), launcher=None, compile_for=())
     benchmarks = discover(
         target, plan_for(known_subjects(target), environments, listing, sides).cases, sides.use_its_own_copy
     )
@@ -117,8 +119,11 @@ def plan_in(environments: Sequence[Environment], target: Target, request: Reques
     return plan_for(subjects, environments, request, sides)
 
 
-def _require_both_ends(request: Request, sides: Sides) -> None:
+def _require_both_ends(request: Request, environments: Sequence[Environment], sides: Sides) -> None:
     """A value that does not build is skipped, unless it is the last, or the only one to compare that with."""
+    releases = [] if ".." in (request.jax or "") else [one.label for one in environments]
+    if unable := [one for one in releases if one in sides.skipped]:
+        raise UsageError(sides.skipped[unable[0]])
     for values in ([one.label for one in sides.revisions], *(versions for _, versions in request.packages)):
         broken = [value for value in values if value in sides.skipped]
         if broken and (values[-1] in broken or len(values) - len(broken) < 2):
@@ -132,11 +137,14 @@ def environments_for(request: Request, subjects: Sequence[Subject]) -> list[Envi
     is_the_users = not subjects[0].workload.family
     if request.jax is None and (request.wants_an_accelerator or is_the_users):
         if found := _unasked_environment(request, subjects):
-            say(f"environment: jax {found[0].jax} on Python {dict(found[0].packages)['python']}, {found[1]}")
+            say_once(f"environment: jax {found[0].jax} on Python {dict(found[0].packages)['python']}, {found[1]}")
             return [found[0]]
         if is_the_users:
-            say("environment: the newest JAX, since none is active and no project here declares one")
+            say_once("environment: the newest JAX, since none is active and no project here declares one")
     spec = "latest" if request.jax is None else request.jax
+    if request.jax is None and set(request.compile_for) - {"cpu"}:
+        spec = next(reversed(releases_that_can()), spec)
+        say_once(f"using jax {spec}, the newest release that can compile for a GPU here")
     releases = select(spec)
     check_size(subjects, len(releases), request)
     extras = extras_to_build(releases, request)

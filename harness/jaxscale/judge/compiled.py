@@ -1,6 +1,7 @@
 """Verdicts on cases that were compiled and never run. Their figures are exact, so one launch of each decides."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -37,6 +38,11 @@ def sharding_of(verdicts: Sequence[Verdict], traffic: int) -> Sharding | None:
     return "splits with traffic" if traffic else "splits"
 
 
+def replicates_much(plan: Compiled) -> bool:
+    memory = plan.device_memory or 0
+    return memory > plan.waste >= max(thresholds.WASTE_OF_A_BLOWUP * memory, 1)
+
+
 def _judge(comparison: Comparison, metric: Metric, plans: dict[CaseId, Launch]) -> Verdict:
     baseline, other = (plans[side] for side in comparison.sides)
     old, new = baseline.value(metric), other.value(metric)
@@ -54,6 +60,8 @@ def _judge(comparison: Comparison, metric: Metric, plans: dict[CaseId, Launch]) 
     elif question == "scaling":
         fair = _fair_figure(comparison, metric, old, baseline.compiled, other.compiled)
         limit = max(policy.threshold * fair, fair + policy.floors[metric])
+        if metric == "device_memory" and replicates_much(other.compiled):
+            fair, limit = min(fair, new - other.compiled.waste), new
         is_changed, excludes, verdict = new >= limit, rounded(limit / old), replace(verdict, excess=rounded(new / fair))
     else:
         growth = _growth(comparison, metric, plans)
@@ -116,6 +124,18 @@ def _doubt(
     comparison: Comparison, metric: Metric, before: Compiled, after: Compiled, is_changed: bool
 ) -> Reason | None:
     """Why a figure that leaves something out cannot bear this decision."""
+    if metric == "flops" and before.counts_trips != after.counts_trips and (before.trips or after.trips):
+        return Reason.OTHER_TIMING
+    # Where the code differs, so may the trips of a loop that ends by a test, and the work inside a library.
+    may_differ = before.digest != after.digest and comparison.axis.changes_the_code and not is_changed
+    if (
+        may_differ
+        and None in (*before.trips, *after.trips)
+        and (metric == "flops" or (metric == "traffic" and after.traffic_is_a_bound))
+    ):
+        return Reason.UNKNOWN_TRIPS
+    if metric == "flops" and before.counts_trips and after.counts_trips:
+        return _doubt_of_flops(comparison, before, after, is_changed)
     if metric == "traffic" and (before.traffic_is_a_bound or after.traffic_is_a_bound):
         smaller = min(before, after, key=lambda one: one.traffic)
         is_alike = not is_changed and before.traffic_is_a_bound == after.traffic_is_a_bound
@@ -128,3 +148,18 @@ def _doubt(
     less, more = sorted((before, after), key=lambda one: one.flops or 0)
     hides_no_more = Counter(less.trips) <= Counter(more.trips) and less.custom_calls <= more.custom_calls
     return None if is_changed and hides_no_more else Reason.UNCOUNTED
+
+
+def _doubt_of_flops(comparison: Comparison, before: Compiled, after: Compiled, is_changed: bool) -> Reason | None:
+    """A loop of unknown length counts once, and a library's routine not at all, unless it is a product."""
+
+    def uncounted(plan: Compiled) -> Counter[object]:
+        routines = (one for one in plan.library_calls if not re.search("gemm|matmul|conv", one.what))
+        # A routine changes its name between releases, and its arrays with the count of devices.
+        calls = [one.array if comparison.axis.changes_the_code else "a routine" for one in routines]
+        return Counter([*calls, *(trips for trips in plan.trips if trips is None)])
+
+    if comparison.axis.question == "scaling" or uncounted(before) == uncounted(after):
+        return None
+    less, more = sorted((before, after), key=lambda one: one.flops or 0)
+    return None if is_changed and uncounted(less).total() <= uncounted(more).total() else Reason.UNCOUNTED

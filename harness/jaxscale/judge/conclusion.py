@@ -54,7 +54,11 @@ def conclude(
     return Result(
         cases=_with_shardings(_following_ratios(summaries, verdicts), verdicts),
         findings=tuple(findings),
-        warnings=(*plan.warnings, *warnings_for(launches), *(budget_warnings(cases, launches) if out_of_time else ())),
+        warnings=(
+            *plan.warnings,
+            *warnings_for(launches, is_explained=bool(diagnoses)),
+            *(budget_warnings(cases, launches) if out_of_time else ()),
+        ),
         diagnoses=tuple(diagnoses),
         advice=advice,
         verdicts=tuple(verdicts),

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
 
-from jaxscale.common.figures import number
+from jaxscale.common.figures import number, size_in_bytes
 from jaxscale.judge import loops, rule, thresholds
+from jaxscale.judge.compiled import replicates_much
 from jaxscale.judge.pairs import typical
 from jaxscale.judge.schedule import Effort
 from jaxscale.judge.screening import launches_to_see_a_failure
@@ -38,6 +39,16 @@ def objection(effects: Effects, finding: Finding | None) -> str | None:
     return None
 
 
+def still_alone(finding: Finding | None, cured: Sequence[Launch]) -> str | None:
+    """The objection for a plan's finding that has no baseline to close a gap to."""
+    plan = next((one.compiled for one in cured if one.compiled), None)
+    if not (finding and plan and plan.device_memory):
+        return None
+    if finding.kind == "does-not-fit" and plan.device_memory > (plan.limit or plan.device_memory):
+        return f"it helps, but {size_in_bytes(plan.device_memory)} still does not fit"
+    return "it helps, but much still stays whole" if not finding.baseline and replicates_much(plan) else None
+
+
 def _remains(gap: Verdict) -> bool:
     """A gap is closed unless it is confirmed, or in doubt and as wide as a change that must be seen."""
     if gap.exponent is not None:
@@ -53,8 +64,10 @@ def _keeps_its_size(gap: Verdict, finding: Finding) -> bool:
     return size >= must_exclude and not is_promising(size / _size(finding), finding)
 
 
-def is_promising(ratio: float, finding: Finding | None) -> bool:
+def is_promising(ratio: float, finding: Finding | None, *, is_exact: bool = False) -> bool:
     """Whether one launch with a remedy, over those without, makes it worth confirming."""
+    if finding is None and is_exact:
+        return ratio * (1 + thresholds.PLAN_SHARE_TO_TRY) <= 1
     if finding is None:
         return ratio <= thresholds.PROMISING_WITHOUT_A_FINDING
     return bool(ratio <= _size(finding) ** -thresholds.PROMISING_SHARE)

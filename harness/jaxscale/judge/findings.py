@@ -5,6 +5,7 @@ from typing import Any
 
 from jaxscale.judge.answers import compare_answers
 from jaxscale.judge.pairs import ran
+from jaxscale.judge.plans import plan_findings
 from jaxscale.judge.screening import launches_beside_a_failure
 from jaxscale.judge.summary import ByCase, is_final, is_unsupported, summarise
 from jaxscale.judge.thresholds import POLICIES
@@ -20,6 +21,7 @@ def findings_for(
 ) -> list[Finding]:
     """Every finding of a run, worst first."""
     found = timing_findings(verdicts) + [one for each in comparisons for one in outcome_findings(each, launches)]
+    found += list(plan_findings(cases, comparisons, launches, found))
     changes = [one for one in comparisons if one.axis.question == "change"]
     told = _failures_told(found, changes, launches)
     found += (
@@ -64,7 +66,7 @@ def outcome_findings(comparison: Comparison, launches: ByCase) -> list[Finding]:
     baseline, other = (launches.get(side, []) for side in comparison.sides)
     if not baseline or not other:
         return []
-    found = answer_findings(comparison, baseline, other)
+    found = [] if comparison.other.is_compile_only else answer_findings(comparison, baseline, other)
     if _ways_of_failing(other) and _is_clean(baseline):
         found.append(failure_finding("failure", comparison, other))
     elif _ways_of_failing(baseline) and _is_clean(other) and comparison.axis.is_a_history:

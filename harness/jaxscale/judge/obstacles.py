@@ -24,6 +24,7 @@ Verdicts = Mapping[Comparison, Sequence[Verdict]]
 
 def obstacles_for(plan: Plan, launches: ByCase, verdicts: Verdicts, findings: Sequence[Finding]) -> list[Finding]:
     found = _of_the_launches(plan, launches) or [
+        *_never_compiled(plan, launches),
         *_lost_by_a_change(plan, launches),
         *_without_evidence(verdicts, launches),
     ]
@@ -42,6 +43,24 @@ def _of_the_launches(plan: Plan, launches: ByCase) -> list[Finding]:
         return [lone_finding("not-measured", launched[0], (), detail)]
     spoilt = [one for one in own_outputs_in(launches).values() if one.spoils_the_run]
     return [lone_finding("not-measured", launches[one.case], (), describe_own_output(one)) for one in spoilt]
+
+
+def _never_compiled(plan: Plan, launches: ByCase) -> Iterator[Finding]:
+    """A GPU's plan that could not be made says nothing of whether it fits, nor does one without its memory."""
+    for case in (one.id for one in plan.cases if launches[one.id] and not one.workload.family):
+        summary = summarise(launches[case])
+        if (
+            case.compiled_for
+            and summary.outcome == "unsupported"
+            and not (summary.failure and summary.failure.is_a_skip)
+        ):
+            yield lone_finding("not-measured", launches[case], (), f"{case.label}: {summary.detail}")
+            return
+        if summary.memory_limit and summary.device_memory is None:
+            yield lone_finding(
+                "not-measured", launches[case], (), f"jax {summary.jax} gives no memory to hold to a limit"
+            )
+            return
 
 
 def _lost_by_a_change(plan: Plan, launches: ByCase) -> Iterator[Finding]:

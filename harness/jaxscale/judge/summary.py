@@ -103,4 +103,8 @@ def summarise(launches: Sequence[Launch], label: str | None = None) -> CaseSumma
         device_memory=compiled.device_memory if compiled else None,
         traffic=compiled.traffic if compiled else None,
         collectives=compiled.collectives if compiled else (),
+        compiled_for=case.compiled_for or "cpu" if case.is_compile_only else None,
+        memory_parts=compiled.memory_parts if compiled else None,
+        memory_limit=compiled.limit if compiled else None,
+        buffers=compiled.buffers if compiled else (),
     )

@@ -140,6 +140,10 @@ PRINTED_NEAR_ZERO = 1e-6  # a residual below this is all rounding
 OUTPUT_THAT_IS_WHOLE = 3000  # characters; of a longer one only the end may have been kept
 
 SHRINKS_WHEN_SPLIT = 0.75  # a plan's flops or memory, over the baseline's; two devices should give a half
+LARGE_LEAF_BYTES = 1e6
+LARGE_ARRAY_BYTES = 100e6  # what one line's arrays must waste on each device, to be told to split
+WASTE_OF_A_BLOWUP = 1 / 3  # of a device's memory
+PLAN_SHARE_TO_TRY = 0.05  # its figures are exact, and a GPU's last gigabytes decide whether a job runs
 
 LEAST_SIZES = 3  # two steps, so that one out of a cache can be told from growth that goes on
 SIZE_OF_OVERHEAD = 8  # this many times below the smallest size, little but the fixed cost is left

@@ -12,19 +12,20 @@ from jaxscale.model.launches import Launch
 
 BUDGET_WARNING = "the budget ran out before the work was done"
 _MOST_NAMED = 50
-_PLANS_WARNING = "these are the plans of XLA's CPU compiler; they predict no times, and an accelerator's may differ"
+_PLANS_WARNING = "these are the plans of XLA's CPU compiler; they predict no times, and --compile-for gives a GPU's"
 
 
-def warnings_for(launches: ByCase) -> list[str]:
+def warnings_for(launches: ByCase, *, is_explained: bool = False) -> list[str]:
     own_outputs = own_outputs_in(launches)
     found = [describe_own_output(one) for one in own_outputs.values() if not one.spoils_the_run]
     for case, each in launches.items():
         if each and case.workload not in own_outputs:
-            found += _about_its_work(each)
+            found += _about_its_work(each, is_explained)
     everyone = [launch for each in launches.values() for launch in each]
     found += (warning for launch in everyone for warning in _about_its_surroundings(launch))
     if compiled := [one for one in everyone if one.compiled]:
-        found += (*_about_fixed_totals(compiled), _PLANS_WARNING)
+        found += _about_fixed_totals(compiled)
+        found += [_PLANS_WARNING] * (not any(one.case.compiled_for for one in compiled))
     everyone = [one for one in everyone if not one.case.is_compile_only]
     loads = [one.context.other_load for one in everyone if one.context.other_load >= thresholds.DISTURBING_CORES]
     if len(loads) > thresholds.DISTURBED_SHARE * len(everyone):
@@ -54,7 +55,7 @@ def _about_fixed_totals(launches: Sequence[Launch]) -> Iterator[str]:
             )
 
 
-def _about_its_work(launches: Sequence[Launch]) -> Iterator[str]:
+def _about_its_work(launches: Sequence[Launch], is_explained: bool) -> Iterator[str]:
     name = launches[0].case.workload
     if validity.does_no_work(launches) and launches[0].case.is_program:
         yield (
@@ -73,7 +74,7 @@ def _about_its_work(launches: Sequence[Launch]) -> Iterator[str]:
         )
     if overwrote := next((launch.overwrote for launch in launches if launch.overwrote), None):
         yield f"{name} has written over {', '.join(overwrote)}, as a plain run would; the last launch's output is there"
-    if validity.mostly_recompiles(launches):
+    if validity.mostly_recompiles(launches) and not is_explained:
         how = f"{launches[0].recompiled} again and again" if launches[0].case.is_program else "in every call"
         yield f"{name} compiles {how}; `jaxscale explain` gives the line, and what changes"
     if validity.uses_compilation_cache(launches):

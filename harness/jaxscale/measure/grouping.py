@@ -24,7 +24,7 @@ def groups_of(cases: Sequence[Case], earlier: ByCase, round_number: int) -> list
         workload, alone = case.workload, case.id if _has_failed(case, earlier) or case.platform != "cpu" else None
         counts = (case.devices, case.ranks, case.nodes)
         where = (case.environment, case.checkout, case.setting, case.launcher, case.variants, case.copy)
-        how = (workload.driver, workload.argv, workload.prepare, workload.is_compile_only)
+        how = (workload.driver, workload.argv, workload.prepare, workload.compiler)
         groups[workload.path, how, counts, where, alone].append(case)
     files = list(dict.fromkeys(case.workload.path for case in cases))
     ordered = sorted(groups.values(), key=lambda group: files.index(group[0].workload.path))

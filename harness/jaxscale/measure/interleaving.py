@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from jaxscale.common.progress import say
+from jaxscale.common.progress import detail, say
 from jaxscale.judge.summary import ByCase
 from jaxscale.measure.launch.launchers import stays_on_this_host
 from jaxscale.measure.launch.party import PartyReport, is_error_in_set_up
@@ -32,7 +32,7 @@ class Interleaving:
         if case.workload.is_compile_only:
             return False
         if reason := self._why_not_interleaved(case):
-            self._keep_apart(case, reason)
+            self._keep_apart(case, reason, tell=detail)
         return case.workload.path not in self._kept_apart
 
     def own_failures(
@@ -52,7 +52,7 @@ class Interleaving:
             self._keep_apart(case, "it fails while the other side is alive, and not alone")
         return []
 
-    def _keep_apart(self, case: Case, reason: str) -> None:
+    def _keep_apart(self, case: Case, reason: str, tell: Callable[[str], None] = say) -> None:
         if case.workload.path not in self._kept_apart:
             self._kept_apart.add(case.workload.path)
-            say(f"{case.workload.path.name}: alternating whole launches, which shows less, since {reason}")
+            tell(f"{case.workload.path.name}: alternating whole launches, which shows less, since {reason}")

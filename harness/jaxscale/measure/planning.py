@@ -1,6 +1,7 @@
 """Make the plan for some subjects in some environments."""
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -44,8 +45,10 @@ def plan_for(
         return case and replace(case, launcher=launcher_for(draft.environment, several))
 
     plans, left_out = [], {}
-    for subject in _without_varied(subjects, request):
+    # Each compiler has its own plan, so none is ever judged against another.
+    for subject, compiler in itertools.product(_without_varied(subjects, request), request.compile_for or ("cpu",)):
         workload = _as_set(subject.workload, request)
+        workload = replace(workload, compiled_for=None if compiler == "cpu" else compiler)
         platform = "cpu" if workload.is_compile_only else request.platform or _own_platform(environments, setting)
         start = Case(workload, environments[0], subject.params, setting=setting, platform=platform)
         if missing := next((axis for axis in varied if not axis.applies_to(start)), None):
@@ -103,6 +106,7 @@ def _as_set(workload: Workload, request: Request) -> Workload:
         hang_after_s=request.hang_after_s or workload.hang_after_s,
         collective_limit_s=request.hang_after_s or workload.collective_limit_s,
         prepare=request.prepare or workload.prepare,
+        memory_limit=request.memory_limit,
         metrics=COMPILED_METRICS if request.compile_only else workload.metrics,
         split=split_axes(request.scaling, "--scaling") if request.scaling else workload.split,
     )
@@ -126,7 +130,12 @@ def _without_varied(subjects: Sequence[Subject], request: Request) -> list[Subje
 def check_size(subjects: Sequence[Subject], environments: int, request: Request) -> None:
     counts = (_counts(subject, request) for subject in _without_varied(subjects, request))
     variants = math.prod(len(texts) for _, texts in (*request.vary, *request.sizes, *request.packages))
-    cases = environments * variants * sum(len(each[DEVICES]) * len(each[RANKS]) * len(each[NODES]) for each in counts)
+    cases = (
+        max(len(request.compile_for), 1)
+        * environments
+        * variants
+        * sum(len(each[DEVICES]) * len(each[RANKS]) * len(each[NODES]) for each in counts)
+    )
     if cases > MOST_CASES:
         raise UsageError(f"that makes {cases:,} cases, over the limit of {MOST_CASES:,}; give an axis fewer values")
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from jaxscale.common.errors import Uninstallable, UsageError
 from jaxscale.environments.git import Repository
+from jaxscale.environments.gpu_compiler import with_the_gpu_compiler
 from jaxscale.environments.layers import with_its_projects, with_packages
 from jaxscale.environments.sources import name_in
 from jaxscale.measure.commit_sides import CommitSides
@@ -49,6 +50,12 @@ class Sides:
             held = self._of_a_commit(base, revision) if revision else self._with_tools(with_its_projects(base))
             self._environments[key] = held and self._with_pins(held, case.pins)
         environment = self._environments[key]
+        if environment and case.workload.compiled_for:
+            try:
+                environment = with_the_gpu_compiler(environment)
+            except Uninstallable as error:
+                self.skipped[revision.label if revision else base.label] = str(error)
+                return None
         return replace(case, environment=environment, checkout=checkout) if environment else None
 
     def use_its_own_copy(self, case: Case) -> None:

@@ -49,6 +49,12 @@ class Workload(Struct, frozen=True):
     metrics: tuple[Metric, ...] = METRICS
     rehearsal: Params = ()  # the keywords of a small version, which is run for its answer before this is compiled
     keeps_variables: bool = False  # a program's last ones are summed up, to tell whether an edit keeps its answer
+    compiled_for: str | None = None  # a GPU, in place of the CPU's compiler
+    memory_limit: int | None = None  # for a plan's bytes on each device, if the user has given one
+
+    @property
+    def compiler(self) -> str | None:
+        return self.compiled_for or "cpu" if self.is_compile_only else None
 
     @property
     def is_compile_only(self) -> bool:
@@ -126,6 +132,7 @@ class CaseId(Struct, frozen=True, omit_defaults=True):
     pins: tuple[tuple[str, str], ...] = ()  # each name of `--package` with its version
     commit: Commit | None = None
     metrics: tuple[Metric, ...] = METRICS
+    compiled_for: str | None = None  # a GPU, in place of the CPU's compiler
 
     @property
     def is_compile_only(self) -> bool:
@@ -135,7 +142,10 @@ class CaseId(Struct, frozen=True, omit_defaults=True):
     def label(self) -> str:
         """The workload with its parameters or arguments. For the suite, it is also a target."""
         filled_in = (f"{name}={value}" for name, value in self.variants if name not in dict(self.params))
-        return " ".join((self.workload + params_label(self.params), *map(shlex.quote, self.args), *filled_in))
+        compiler = [f"for {self.compiled_for}"] if self.compiled_for else []
+        return " ".join(
+            (self.workload + params_label(self.params), *map(shlex.quote, self.args), *filled_in, *compiler)
+        )
 
     @property
     def sources(self) -> dict[str, str]:
@@ -212,6 +222,7 @@ class Case(Struct, frozen=True, dict=True):
             variants=tuple((name, public_label(name, value)) for name, value in self.variants),
             sizes=self.sizes,
             metrics=workload.metrics,
+            compiled_for=workload.compiled_for,
             pins=self.pins,
             commit=self.checkout.commit if self.checkout else None,
         )

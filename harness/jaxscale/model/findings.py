@@ -17,16 +17,18 @@ from jaxscale.model.verdicts import Verdict
 Kind = Literal[
     "failure",
     "changed-answer",
+    "does-not-fit",
     "blowup",
     "regression",
     "no-speedup",
+    "changed-plan",
     "inconclusive",
     "not-measured",
     "recovery",
     "improvement",
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-_PROBLEMS: tuple[Kind, ...] = ("failure", "blowup", "regression", "no-speedup")
+_PROBLEMS: tuple[Kind, ...] = ("failure", "does-not-fit", "blowup", "regression", "no-speedup")
 NOT_WATCHED = "it does not run while it is watched, so no cause was sought in its own code"
 
 
@@ -167,4 +169,5 @@ class Advice(Struct, frozen=True):
     skipped: dict[str, str]
     pins: tuple[str, ...] = ()  # requirements for the packages other than JAX that carry a step
     axis: AxisName = "jax"  # the one that was searched
-    name: str | None = None  # of its package
+    name: str | None = None  # of its package or size
+    largest: int | None = None  # the largest size that fits

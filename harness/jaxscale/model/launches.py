@@ -9,6 +9,7 @@ from jaxscale.model.cases import COMPILED_METRICS, CaseId, Metric
 from jaxscale.model.compiled import Compiled
 from jaxscale.model.places import Place
 from jaxscale.worker.phases import Phase
+from jaxscale.worker.protocol import Lowered
 
 Outcome = Literal["ok", "unsupported", "error", "crash", "hang", "timeout", "silent-exit", "wrong-result"]
 
@@ -28,7 +29,7 @@ class Hardware(Struct, frozen=True):
     def name(self) -> str:
         """Also the name of the folder of its results."""
         if not self.cores:
-            return "cpu-compiler"
+            return f"{self.cpu.split()[1].lower()}-compiler"
         name = f"{self.cpu} {self.arch} {self.cores:g}c {self.memory_gb}g {self.accelerator}"
         return re.sub(r"[^a-z0-9.]+", "-", re.sub(r"\((r|tm)\)", "", name.lower())).strip("-")
 
@@ -158,10 +159,13 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     compiled: Compiled | None = None  # in place of any times, where the case is only compiled
     recompile_s: float | None = None  # the part of a program's compile_s that went on names compiled before
     residue: Residue | None = None
+    lowered: Lowered | None = None  # with its paths and its code, for `explain`; never stored
 
     @property
     def machine(self) -> Hardware:
         """What its figures may be compared on."""
+        if gpu := self.case.compiled_for:
+            return Hardware(f"XLA's {gpu.upper()} compiler", "", 0, 0)
         return COMPILER if self.case.is_compile_only else self.context.hardware
 
     @property

@@ -16,6 +16,7 @@ from jaxscale.common.errors import UsageError
 from jaxscale.model.cases import Metric
 from jaxscale.model.findings import KINDS, Kind
 from jaxscale.model.literals import size_of, spelled
+from jaxscale.worker.plans.gpus import GPUS
 
 Named = tuple[tuple[str, tuple[str, ...]], ...]
 # A comma inside quotes or brackets belongs to its value.
@@ -97,6 +98,23 @@ def platform(flag: str, given: Any) -> str:
     return str(given)
 
 
+def compilers(flag: str, given: Any) -> tuple[str, ...]:
+    known, names = ("cpu", *GPUS), _split(joined(flag, given).lower())
+    if unknown := [name for name in names if name not in known] or [""] * (not names):
+        raise UsageError(f"{flag} {unknown[0]}: choose from {', '.join(known)}")
+    return tuple(dict.fromkeys(names))
+
+
+def size_in_bytes(flag: str, given: Any) -> int:
+    """A bare number counts bytes, so a small one lacks its unit."""
+    found = re.fullmatch(r"\s*([\d.]+(?:e\+?\d+)?)\s*(?:([kmgt])(i?))?b?\s*", str(given).lower())
+    power = "_kmgt".index(found[2] or "_") if found else 0
+    size = _number(found[1]) * (1024 if found[3] else 1000) ** power if found else math.nan
+    if not 1000 <= size < math.inf:
+        raise UsageError(f"{flag} {given}: write a size with its unit, as in 40GB or 38GiB")
+    return int(size)
+
+
 def metrics(flag: str, given: Any) -> tuple[str, ...]:
     return _chosen(flag, given, get_args(Metric))
 
@@ -122,7 +140,11 @@ def sizes(flag: str, given: Any) -> Named:
     if isinstance(given, Mapping):
         given = {name: [word.removesuffix(".0") for word in texts(flag, values)] for name, values in given.items()}
     named = _by_name(flag, given.items()) if isinstance(given, Mapping) else variants(flag, given)
-    return tuple((name, tuple(str(size_of(name, word)) for word in words)) for name, words in named)
+
+    def in_digits(name: str, word: str) -> str:
+        return "..".join(str(size_of(name, end.strip())) for end in word.split(".."))
+
+    return tuple((name, tuple(in_digits(name, word) for word in words)) for name, words in named)
 
 
 def packages(flag: str, given: Any) -> Named:

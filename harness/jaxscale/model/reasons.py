@@ -28,7 +28,7 @@ class Reason(StrEnum):
     NO_PAIR_IN_BUDGET = "no-pair-in-budget", "not-measured", "the budget ran out before both sides had been launched"
     EDITED = "edited", "not-measured", "the workload was edited between the two"
     OTHER_HARDWARE = "other-hardware", "not-measured", "the two ran on different hardware"
-    OTHER_TIMING = "other-timing", "not-measured", "the two were timed under different rules"
+    OTHER_TIMING = "other-timing", "not-measured", "the two were timed or counted under different rules"
     OTHER_SETTINGS = "other-settings", "not-measured", "the two inherited different settings from the shell"
     ONE_LEAVES_CHILDREN = (
         "one-leaves-children",
@@ -88,7 +88,7 @@ class Reason(StrEnum):
     UNCOUNTED = (
         "uncounted",
         "inconclusive",
-        "XLA counts a loop's body once and a custom call not at all, and those differ between the two",
+        "the work of a library's routine, or of a loop of unknown length, is not counted, and those differ",
     )
     UNKNOWN_TRIPS = (
         "unknown-trips",

@@ -83,6 +83,19 @@ class Request(Struct, frozen=True):
     compile_only: Annotated[
         bool, Option("--compile-only", "Never run it: judge each device's flops, memory and traffic.", read.switch)
     ] = False
+    compile_for: Annotated[
+        Texts,
+        Option("--compile-for NAMES ...", "Only compile it, for cpu, a100, h100, h200 or b200.", read.compilers),
+    ] = ()
+    memory_limit: Annotated[
+        int | None,
+        Option(
+            "--memory-limit SIZE",
+            "What a plan may hold on a device, as in 40GB.",
+            read.size_in_bytes,
+            is_reprinted=True,
+        ),
+    ] = None
     extras: Annotated[
         Texts,
         Option(
@@ -153,7 +166,9 @@ class Request(Struct, frozen=True):
         words = []
         for field, option in OPTIONS.items():
             if option.is_reprinted and (value := getattr(self, field)):
-                parts = value if isinstance(value, tuple) else [f"{value:g}" if isinstance(value, float) else value]
+                parts = (
+                    value if isinstance(value, tuple) else [f"{value:g}" if isinstance(value, float) else str(value)]
+                )
                 # A requirement may hold a comma, so each gets the flag again.
                 for part in parts if option.read is read.texts else [",".join(parts)]:
                     words += [option.flag, part]
@@ -172,4 +187,6 @@ def read_request(target: Any, args: Any, given: Mapping[str, Any]) -> Request:
         for field, option in OPTIONS.items()
         if given.get(option.keyword) is not None
     }
+    if fields.get("compile_for") or fields.get("memory_limit"):
+        fields["compile_only"] = True
     return Request(None if target is None else read.text("", target), read.texts("", args), **fields)

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from jaxscale.model.cases import CaseId, Value
-from jaxscale.model.compiled import Collective, Sharding
+from jaxscale.model.compiled import Buffer, Collective, MemoryParts, Sharding
 from jaxscale.model.findings import Advice, Diagnosis, Finding, Kind
 from jaxscale.model.launches import Failure, Outcome
 from jaxscale.model.verdicts import Verdict
@@ -45,6 +45,10 @@ class CaseSummary(Struct, frozen=True):
     traffic: int | None = None
     collectives: tuple[Collective, ...] = ()
     sharding: Sharding | None = None  # against fewer devices, where they split a fixed total
+    compiled_for: str | None = None
+    memory_parts: MemoryParts | None = None
+    memory_limit: int | None = None
+    buffers: tuple[Buffer, ...] = ()
 
 
 class Missed(Struct, frozen=True, omit_defaults=True):

@@ -104,5 +104,7 @@ def changed_lines(patch: str) -> list[str]:
         elif line.startswith(("-", "+")) and line[1:].strip() and not line.startswith(("+import ", "+from ")):
             shown += [line.expandtabs(4)] if is_in_a_run else [f"{file}:{number}", line.expandtabs(4)]
             is_in_a_run = True
+        elif line.startswith(" ") and line.strip():
+            is_in_a_run = False
         number += line.startswith(("-", " ")) and not line.startswith("--- a/")
     return shown if len(shown) <= _MOST_LINES_OF_A_PATCH else [*shown[:_MOST_LINES_OF_A_PATCH], "... (see --patch)"]

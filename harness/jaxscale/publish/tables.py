@@ -4,12 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from jaxscale.axes import COUNTS, DEVICES, NODES, RANKS, searched_axis
 from jaxscale.axes.axis import History
 from jaxscale.axes.counts import counts_of
-from jaxscale.common.figures import compiled_figure, counted, number, seconds
+from jaxscale.common.figures import compiled_figure, counted, number, seconds, size_in_bytes
 from jaxscale.judge.summary import leading, shown_ratios
 from jaxscale.model.cases import COMPILED_METRICS, CaseId
 from jaxscale.model.results import CaseSummary, Result
@@ -24,7 +24,10 @@ Ratios = Mapping[CaseId, Verdict]
 
 def tables_of(result: Result, *, in_full: bool = True) -> Iterator[str]:
     ratios = shown_ratios([case.id for case in result.cases], leading(result.verdicts))
-    groups, searched = defaultdict(list), searched_axis(result.advice) if result.advice else None
+    groups, searched = (
+        defaultdict(list),
+        searched_axis(result.advice) if result.advice and result.advice.axis != "size" else None,
+    )
     shown = result.cases if in_full else _telling(result, ratios)
     for case in shown:
         groups[searched.without(case.id) if searched else case.id.family or _file_of(case)].append(case)
@@ -122,12 +125,17 @@ def _plans(cases: Sequence[CaseSummary], searched: History | None) -> str:
             labels[case.id],
             str(case.devices),
             *("" if case.traffic is None else compiled_figure(name, getattr(case, name)) for name in COMPILED_METRICS),
+            *(map(size_in_bytes, astuple(case.memory_parts)) if case.memory_parts else [""] * 3),
             case.sharding or ("" if case.outcome == "ok" else _outcome(case)),
         )
         for case in cases
     ]
     title = "for each device" + f" on jax {cases[0].jax}" * (not several)
-    return lay_out((title, "devices", "flops", "memory", "traffic", ""), rows)
+    if len({case.workload for case in cases}) == 1:
+        title = f"{cases[0].workload}, {title}"
+        rows = [(label.removeprefix(cases[0].workload).strip(), *cells) for label, *cells in rows]
+    headers = (title, "devices", "flops", "memory", "traffic", "args", "outputs", "temps", "")
+    return lay_out(headers, rows)
 
 
 def _file_of(case: CaseSummary) -> str | None:
@@ -141,6 +149,7 @@ def _label(case: CaseSummary) -> str:
     args = () if _file_of(case) else case.id.args  # those of a runner are the same for all of its benchmarks
     words = (case.workload, *args, *(f"{name}={value}" for name, value in values.items()))
     sources = (f"[{text}]" for text in case.id.sources.values())
+    words += (f"for {case.id.compiled_for}",) if case.id.compiled_for else ()
     return " ".join((*words, *sources, *["(control)"] * bool(case.id.copy)))
 
 

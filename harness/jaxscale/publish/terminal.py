@@ -19,7 +19,7 @@ from jaxscale.publish.explanations import Line, changed_lines, explanation, verd
 from jaxscale.publish.faults import faults_in
 from jaxscale.publish.tables import tables_of
 
-_MOST_COLLECTIVES = 3
+_MOST_LISTED = 3
 _STACK_LINES = 14
 _OUTPUT_LINES = 5
 
@@ -58,13 +58,19 @@ def _show_the_answer(result: Result) -> bool:
         for label, *lines in _failure_lines(finding, result.cases):
             _line(f"  {label:<5}", *lines)
         _show_details(wording.details(fault, in_full=in_full), finding.traces)
+        if finding.metric == "device_memory" and finding.is_problem and not finding.causes:
+            _show_buffers("  holds", [case for case in result.cases if case.id == finding.case])
         if finding.command:
             _line("  next ", finding.command)
     for diagnosis in result.diagnoses:
         word, sentence = verdict_on(diagnosis)
         _line(word, f"{describe_case(diagnosis.case)}: {sentence}")
         _show_details(explanation(diagnosis, in_full=in_full), diagnosis.traces)
-    if result.advice:
+    if result.advice and result.advice.largest is not None:
+        _line("largest", f"{result.advice.name}={result.advice.largest}")
+        for value, reason in result.advice.skipped.items():
+            _line("skipped", f"{result.advice.name}={value}: {reason}, so a larger one may fit")
+    elif result.advice:
         _show_advice(result.advice, result.cases)
     return bool(result.findings or result.diagnoses or result.advice)
 
@@ -87,6 +93,8 @@ def _show_the_rest(result: Result) -> None:
         _line("unsupported", f"{', '.join(dict.fromkeys(workloads))} on {environment}: {reason}")
     if len({one.workload for one in result.cases}) == 1 and not result.advice:
         _show_traffic([case for case in result.cases if case.collectives])
+    if len(result.cases) == 1 or progress.is_verbose():
+        _show_buffers("holds", [] if result.problems and not progress.is_verbose() else result.cases)
     for text in wording.growths(result):
         _line("growth", text)
     for state, text in wording.open_questions(result):
@@ -95,9 +103,14 @@ def _show_the_rest(result: Result) -> None:
         warn(warning)
 
 
+def _show_buffers(label: str, cases: Sequence[CaseSummary]) -> None:
+    for case in (one for one in cases if one.buffers):
+        _line(label, *map(wording.describe_buffer, case.buffers[: None if progress.is_verbose() else _MOST_LISTED]))
+
+
 def _show_traffic(cases: Sequence[CaseSummary]) -> None:
     """The largest collectives of the last case, or with --verbose all of each."""
-    most = None if progress.is_verbose() else _MOST_COLLECTIVES
+    most = None if progress.is_verbose() else _MOST_LISTED
     for case in cases[-1:] if most else cases:
         lines = list(map(wording.describe_collective, case.collectives[:most]))
         if left := len(case.collectives) - len(lines):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from jaxscale.axes import axis_of
 from jaxscale.axes.counts import counts_of, describe_case
 from jaxscale.common.figures import compiled_figure, counted, number, size_in_bytes
-from jaxscale.model.compiled import Collective
+from jaxscale.model.compiled import Buffer, Collective
 from jaxscale.model.findings import Finding
 from jaxscale.model.reasons import State
 from jaxscale.model.results import Missed, Result
@@ -19,6 +19,8 @@ _TITLES = {
     "changed-answer": "changed answer",
     "not-measured": "not measured",
     "no-speedup": "no speedup",
+    "does-not-fit": "does not fit",
+    "changed-plan": "changed plan",
 }
 _WORDS = {"memory": ("more memory", "less memory"), "value": ("higher", "lower")}
 _OF_A_DEVICE = {
@@ -45,6 +47,10 @@ def sentence(finding: Finding) -> str:
         return f"{subject}: runs again, after {finding.outcome} {baseline} in {finding.detail}"
     if finding.kind == "changed-answer":
         return f"{subject}: the answer is not the one {baseline}: {finding.detail}"
+    if finding.kind == "changed-plan":
+        return f"{subject}, against its plan {baseline}: {finding.detail}; this says nothing of its time"
+    if finding.metric and not finding.baseline:
+        return f"{subject}: {size_in_bytes(finding.after or 0)} {_OF_A_DEVICE[finding.metric]}, {finding.detail}"
     if finding.kind == "not-measured":
         return f"{subject}: {finding.detail}"
     return f"{subject}: {_change(finding, baseline)}{axis.fairness(finding)}" + (
@@ -73,7 +79,10 @@ def also(others: Sequence[Finding], first: Finding) -> str:
     for one in others:
         where = " and ".join(counts_of(one.case)) if one.case != first.case else ""
         what = (one.metric or "").replace("_", " ") if one.metric != first.metric else ""
+        what = what if one.kind == first.kind else f"{title(one)}: {what}".strip()
         size = f"{number(one.excess or one.ratio or 1)}x" if one.ratio else ""
+        if one.case.is_compile_only and one.metric:
+            size = compiled_figure(one.metric, one.after)
         parts.append(" ".join(filter(None, (what, size, where and f"at {where}"))) or "at 1 device and 1 rank")
     more = f" and {len(parts) - _MOST_VALUES} more" if len(parts) > _MOST_VALUES else ""
     return ", ".join(parts[:_MOST_VALUES]) + more
@@ -90,6 +99,12 @@ def details(fault: Fault, *, in_full: bool) -> list[Line]:
             if line.label in ("cause", "cure", "suggestion") and is_new and other.causes:
                 lines.append(line)
     return lines
+
+
+def describe_buffer(one: Buffer) -> str:
+    return f"{size_in_bytes(one.bytes)} in {one.what}, {one.array}" + (
+        f", at {one.file}:{one.line}" if one.file else ""
+    )
 
 
 def describe_collective(one: Collective) -> str:
@@ -138,7 +153,7 @@ def conclusion(result: Result) -> str:
         parts.append(f"{counted(len({cure.setting for cure in cures}), 'cures')} proven")
     if result.missed.answers and not result.problems:
         parts.append(f"answers were not compared, or only in part, in {counted(result.missed.answers, 'comparisons')}")
-    if result.recompiling:
+    if result.recompiling and not result.diagnoses:
         parts.append(f"but {' and '.join(result.recompiling[:3])} spends most of its time recompiling")
     return "; ".join(parts)
 
@@ -159,6 +174,10 @@ def _tally(result: Result) -> str:
         return "it runs, and could do better" if has_a_cause else "it runs, and no cause of slowness was found"
     if not by_comparison and result.problems:
         return opening
+    if result.advice and result.advice.largest is not None:
+        return f"the largest {result.advice.name} that fits is {result.advice.largest}"
+    if not by_comparison and result.cases and all(one.memory_limit for one in result.cases):
+        return "every plan fits"
     if not by_comparison:
         return f"{opening}; nothing was compared, which takes two values on an axis, as in --jax A,B or --ranks 1,3"
     compared = f"{counted(len(by_comparison), 'comparisons')} ({_values_compared(result.verdicts)})"

@@ -23,13 +23,14 @@ _HARMLESS_FIELDS = frozenset({
     "answer", "axis", "bursts", "cause", "compiled", "conditions", "context", "doing", "fail_on", "file", "function",
     "kind", "metric", "name", "outcome", "package", "packages", "phase", "state", "workload",
 })  # fmt: skip
-_NEVER_PUBLIC = {"residue": None, "warned": ()}  # what the program has said
+_NEVER_PUBLIC = {"residue": None, "lowered": None, "warned": ()}  # what the program has said
 _RAISED = re.compile(r"rank \d+, in [^:]*: (?:(?!its check)[\w.]+\b:? ?)?")
 _HARMLESS_MESSAGE = re.compile(
     r"(?:(?:it does not import|; --with adds a package|\w+ [\w.]* ?does not work on this JAX"
     r"|\w+Error|its check (?:failed|returned False)|skipped(?: by its \w+)?|expected to fail"
     r"|(?:pytest|asv) does not \w+ it here|it timed nothing|it returned NaN, which asv takes for a skip"
-    r"|it cannot be compiled without running|\d+ devices were asked for, and this rank has \d+|division by zero"
+    r"|it cannot be compiled (?:without running|for \w+ without such a GPU)"
+    r"|\d+ devices were asked for, and this rank has \d+|division by zero"
     r"|Unknown flags? in XLA_FLAGS|No module named '[\w.]+'|name '\w+' is not defined"
     r"|module '[\w.]+' has no attribute '\w+'|cannot import name '\w+' from '[\w.]+')[:, ]*)*"
 )

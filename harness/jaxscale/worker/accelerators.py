@@ -6,14 +6,12 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jaxscale.bind import local_rank_and_count
-
 VISIBLE_GPUS = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 
 
-def own_gpus(count: int, of_the_controller: Mapping[str, str]) -> list[int]:
+def own_gpus(count: int, of_the_controller: Mapping[str, str], local_rank: int) -> list[int]:
     """This rank's, by their place among those that it sees: the first N of its node, or for the next rank the next."""
-    first = 0 if _were_dealt_out(of_the_controller) else local_rank_and_count()[0] * count
+    first = 0 if _were_dealt_out(of_the_controller) else local_rank * count
     return list(range(first, first + count))
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 
+from jaxscale.bind import local_rank_and_count
 from jaxscale.worker.phases import Phase
 from jaxscale.worker.protocol import Entered, Event, Job, Profiling, Project, Restart
 
@@ -42,6 +44,15 @@ class Channel:
                 continue
         open(os.path.join(self.folder, "surplus"), "w").close()
         raise SystemExit(1)
+
+    def rank_on_its_host(self) -> int:
+        """Where the launcher does not say, the ranks of a host take their numbers in the order in which they ask."""
+        told, among = local_rank_and_count()
+        for number in range(self.job.ranks) if among == 1 else ():
+            with contextlib.suppress(FileExistsError):
+                open(os.path.join(self.folder, f"{os.uname().nodename}.{number}.local"), "x").close()
+                return number
+        return told
 
     def send(self, event: Event) -> None:
         os.write(self._events, json.dumps([type(event).__name__, event]).encode() + b"\n")

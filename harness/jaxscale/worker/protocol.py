@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Literal, NamedTuple, Union
 
 from jaxscale.worker.phases import Phase
+from jaxscale.worker.probes.frames import Spot
 
 Driver = Literal["call", "program", "pytest", "asv"]
 Raised = Literal["unsupported", "error", "silent-exit", "wrong-result"]
@@ -73,7 +74,7 @@ class Job(NamedTuple):
     asv_runner: str  # the folder of the controller's
     project: Project | None
     skipped_if_broken: list[str]  # folders of code that makes its side unsupported if it cannot be imported
-    compiles_only: bool
+    compiles_for: str  # the compiler, if the cases are only to be compiled
     rehearsals: list[dict[str, Any]]  # for each case, the keywords of a small version to run and check first, if any
     waits_on_accelerators: bool  # several of them, which may wait for each other for ever
     visible_gpus: dict[str, str]  # the controller's own variables for that
@@ -207,6 +208,31 @@ class Timings(NamedTuple):
     variables: dict[str, Any] | None = None
 
 
+class Argument(NamedTuple):
+    """One array among a compiled call's arguments."""
+
+    path: str
+    position: int  # of the argument that holds it
+    dtype: str
+    shape: tuple[int, ...]
+    bytes: int
+    pieces: int
+    split_along: tuple[int, ...]  # the sizes of those dimensions
+    is_donated: bool
+    birth: tuple[Spot, ...]  # the user's lines that made it, the innermost first
+
+
+class Gathered(NamedTuple):
+    """A value that a constraint of the user's puts in fewer pieces than it came in."""
+
+    spot: Spot
+    array: str
+    bytes: int
+    pieces: int
+    could_be: int
+    lost_axes: list[str]
+
+
 class Lowered(NamedTuple):
     """A case has been compiled, and is not to be run. The figures are XLA's, for one device."""
 
@@ -214,10 +240,15 @@ class Lowered(NamedTuple):
     written: str  # the names of the primitives that the user's code uses
     hlo: str
     flops: float | None
-    memory: int | None
-    temporaries: int
+    memory: tuple[int, int, int] | None  # its arguments, the outputs that do not take their place, and temporaries
     whole_bytes: int
     share: tuple[int, int, int] | None
+    arguments: list[Argument]
+    outputs: list[tuple[str, tuple[int, ...], int]]  # the dtype, shape and pieces of each
+    gathered: list[Gathered]
+    definition: Spot | None
+    gpu: tuple[int, bool] | None  # its memory, and whether that figure is the plugin's
+    answer: dict[str, Any] | None
 
 
 class Resting(NamedTuple):

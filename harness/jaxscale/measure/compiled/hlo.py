@@ -10,7 +10,7 @@ from typing import NamedTuple
 from jaxscale.worker.probes.frames import Spot, is_own
 
 COLLECTIVES = ("all-reduce", "all-gather", "all-to-all", "reduce-scatter", "collective-permute")
-CONTAINERS = ("while", "call", "conditional")
+CONTAINERS = ("while", "call", "conditional", "async-start")
 FREE = ("parameter", "constant", "tuple", "get-tuple-element", "bitcast")
 _COMPUTATION = re.compile(r"^(ENTRY )?%?([\w.-]+) [^\n]*\{\n(.*?)^\}", re.MULTILINE | re.DOTALL)
 _INSTRUCTION = re.compile(r"^\s*(?:ROOT )?%?([\w.-]+) = (.+?) ([a-z][\w-]*)\((.*)$", re.MULTILINE)
@@ -42,6 +42,19 @@ class Instruction(NamedTuple):
     def array(self) -> str:
         found = _ARRAY.search(self.shape)
         return found[0] if found else self.shape
+
+    @property
+    def sizes(self) -> list[int]:
+        """Of its first array."""
+        return [int(size) for size in re.findall(r"\d+", self.array.partition("[")[2])]
+
+    @property
+    def laid_out(self) -> str:
+        """That array with its sizes in the order of its memory, the slowest first."""
+        order = re.search(r"\]\{([\d,]+)", self.shape)
+        places = [int(at) for at in order[1].split(",")][::-1] if order else []
+        sizes = [self.sizes[at] for at in places] if len(places) == len(self.sizes) else self.sizes
+        return f"{self.array.partition('[')[0]}[{','.join(map(str, sizes))}]"
 
     @property
     def op_name(self) -> str:
@@ -106,6 +119,9 @@ class Module:
         by_name = self._by_name[instruction.computation]
         return [by_name[name] for name in instruction.operands if name in by_name]
 
+    def users_of(self, instruction: Instruction) -> list[Instruction]:
+        return [one for one in self._neighbours.get(instruction.name, ()) if instruction.name in one.operands]
+
     @cached_property
     def _by_name(self) -> dict[str, dict[str, Instruction]]:
         return {name: {one.name: one for one in each} for name, each in self.computations.items()}
@@ -119,7 +135,7 @@ class Module:
 
     def spot(self, instruction: Instruction) -> Spot | None:
         """What the compiler added has no line, so it takes that of what uses it, of what it uses, or of its loop."""
-        users = [one for one in self._neighbours[instruction.name] if instruction.name in one.operands]
+        users = self.users_of(instruction)
         if instruction.opcode == "while" and (
             spot := next(filter(None, map(self.own_spot, (instruction, *users))), None)
         ):
@@ -134,12 +150,12 @@ class Module:
                 candidates = (one, *self.inside(one)) if one.opcode not in FREE else ()
                 if spot := next(filter(None, map(self.own_spot, candidates)), None):
                     return spot
-            near = [other for one in near for other in self._neighbours[one.name]]
+            near = [other for one in near for other in self._neighbours.get(one.name, ())]
         around = self.steps.get(instruction.name, (instruction, ()))[1]
         return next(filter(None, map(self.own_spot, reversed(around))), None)
 
     def _needed_by(self, instruction: Instruction, hops: int = _HOPS) -> Spot | None:
-        for user in (one for one in self._neighbours[instruction.name] if instruction.name in one.operands):
+        for user in self.users_of(instruction):
             is_passing = user.opcode in (*FREE, "copy", "convert") or user.opcode.endswith("-done")
             own = None if is_passing else next(filter(None, map(self.own_spot, (user, *self.inside(user)))), None)
             if spot := own or (self._needed_by(user, hops - 1) if hops else None):
@@ -148,7 +164,7 @@ class Module:
 
     def _writer_of(self, instruction: Instruction) -> Instruction:
         """A copy is made so that something can write into it."""
-        for user in self._neighbours[instruction.name] if instruction.opcode == "copy" else ():
+        for user in self._neighbours.get(instruction.name, ()) if instruction.opcode == "copy" else ():
             if instruction.name in user.operands and user.array == instruction.array and user.opcode != "while":
                 return self._writer_of(user)
         return instruction

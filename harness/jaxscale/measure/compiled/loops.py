@@ -1,8 +1,15 @@
 """How often a compiled loop goes round."""
 
+import math
 import re
 
 from jaxscale.measure.compiled.hlo import Instruction, Module
+
+
+def times_of(module: Module, step: Instruction) -> int | None:
+    """How often one call reaches a step, if that is known. A branch counts as taken."""
+    trips = [trips_of(module, loop) for loop in module.steps[step.name][1] if loop.opcode == "while"]
+    return None if None in trips else math.prod(count or 0 for count in trips)
 
 
 def trips_of(module: Module, loop: Instruction) -> int | None:

@@ -82,8 +82,13 @@ def job_for(
             *([str(first.checkout.tree.parents[1])] if first.checkout else []),
             *map(str, first.environment.layers if first.pins else ()),
         ],
-        compiles_only=first.workload.is_compile_only,
-        rehearsals=[dict(case.workload.rehearsal if case.devices in _REHEARSED_COUNTS else ()) for case in cases],
+        compiles_for=first.workload.compiler or "",
+        rehearsals=[
+            dict(
+                case.workload.rehearsal if case.devices in _REHEARSED_COUNTS and not case.workload.compiled_for else ()
+            )
+            for case in cases
+        ],
         waits_on_accelerators=first.platform != "cpu" and first.devices * first.ranks > 1,
         visible_gpus={name: value for name, value in variables(first).items() if name in VISIBLE_GPUS},
         edits={path: text.decode("latin-1") for path, text in first.setting.edits},
@@ -151,6 +156,8 @@ def variables(case: Case) -> dict[str, str]:
         env["XLA_FLAGS"] = " ".join(flag for flag in flags.split() if not flag.startswith(DEVICE_FLAG))
     env["PATH"] = os.pathsep.join([str(case.environment.python.parent), env.get("PATH", "")])
     env["JAX_PLATFORMS"] = _jax_platforms(case)
+    if case.workload.compiled_for:
+        env["JAX_SKIP_CUDA_CONSTRAINTS_CHECK"] = "1"  # before jax 0.9.2 the plugin wants a driver, even on the CPU
     if case.workload.family:
         state = (
             case.workload.version,

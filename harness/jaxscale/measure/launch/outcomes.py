@@ -14,7 +14,7 @@ from jaxscale.measure.launch.redaction import tidied
 from jaxscale.measure.launch.timings import timed_launch, with_its_ending
 from jaxscale.measure.launch.transcript import Rank, Transcript
 from jaxscale.model.cases import Case
-from jaxscale.model.launches import Context, Failure, Launch, Outcome
+from jaxscale.model.launches import Answer, Context, Failure, Launch, Outcome
 from jaxscale.targets.lines import place_at
 from jaxscale.worker.phases import Phase
 from jaxscale.worker.probes.frames import Spot
@@ -52,7 +52,11 @@ def launches_of(
         # MPICH lets the caller of MPI_Abort run on until the launcher acts, so every rank may even have finished.
         aborted = index == transcript.current_case and _aborting(ranks)
         if index in ranks[0].lowered:
-            launches.append(replace(blank, compiled=figures_of(case, ranks[0].lowered[index])))
+            lowered = ranks[0].lowered[index]
+            launch = replace(
+                blank, compiled=figures_of(case, lowered), answer=msgspec.convert(lowered.answer, Answer | None)
+            )
+            launches.append(replace(launch, lowered=lowered) if case.workload.keeps_variables else launch)
         elif len(results) == len(ranks) and ended_well and not aborted:
             launch = timed_launch(blank, results)
             launches.append(with_its_ending(launch, transcript.exits) if case.id.is_program else launch)

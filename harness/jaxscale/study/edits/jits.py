@@ -85,7 +85,10 @@ def jit_of(source: Source, function: cst.FunctionDef) -> cst.BaseExpression | No
     return next(filter(is_a_jit, (*(one.decorator for one in function.decorators), *calls)), None)
 
 
-def donating(definition: Spot, positions: Sequence[int], title: str) -> Edit | None:
+def donating(
+    definition: Spot, positions: Sequence[int], title: str, already: Sequence[int] | None = None
+) -> Edit | None:
+    """`already` are the positions that it is known to donate, for where its code works those out."""
     source = source_of(definition.file)
     if not (function := source.function_at(definition.line)) or not (jit := jit_of(source, function)):
         return None
@@ -94,7 +97,7 @@ def donating(definition: Spot, positions: Sequence[int], title: str) -> Edit | N
         decorator = cst.parse_expression(f"partial({source.code(jit)}, donate_argnums={numbers})")
         return source.edited(title, jit, {jit: decorator}, PARTIAL)
     if given := keywords_of(jit).get("donate_argnums"):
-        if (earlier := _listed(source, given)) is None:
+        if (earlier := _listed(source, given) if already is None else already) is None:
             return None
         return source.edited(title, jit, {given.value: cst.parse_expression(repr((*earlier, *positions)))})
     if "donate_argnames" in keywords_of(jit):

@@ -8,9 +8,10 @@ from jaxscale.common.figures import by_ranks, size_in_bytes
 from jaxscale.judge.loops import grows
 from jaxscale.judge.pairs import ran, typical
 from jaxscale.judge.validity import mostly_recompiles
-from jaxscale.study.explain import compiled, compiling, crowding, remedies, unmatched_collective
+from jaxscale.study.explain import compiled, compiling, crowding, remedies, replicated_argument, unmatched_collective
 from jaxscale.study.explain.evidence import Evidence, Side, Sign
 from jaxscale.study.explain.habits import HABITS
+from jaxscale.study.explain.habits.no_donation import sign_in_a_plan
 from jaxscale.study.explain.remedies import Remedy
 from jaxscale.study.profile.taking import repeats_the_call
 from jaxscale.targets.lines import place_at
@@ -28,6 +29,7 @@ class Suspect(NamedTuple):
     is_seen: bool = False  # the evidence shows it at work, and no cure is needed to confirm it
     needs_a_rewrite: bool = False  # none of JAX's switches could be its cure
     is_in_the_plan: bool = False  # it shows without a run
+    is_of_plans_only: bool = False
     could_show: Callable[[Evidence], bool] = lambda evidence: True  # otherwise, not fitting does not rule it out
     mimicked_by: str = ""  # another cause that leaves the same evidence
     is_a_habit: bool = False  # of the user's code, which is the same on any two releases
@@ -109,6 +111,15 @@ SUSPECTS = (
     Suspect("compilation", compiling.compilation, remedies.compilation_cache),
     Suspect("imbalance", crowding.imbalance, is_seen=True, mimicked_by="blas-spin"),
     Suspect("mpi-spin", crowding.mpi_spin, lambda evidence, _: remedies.yielding(evidence)),
+    Suspect(
+        "replicated-argument",
+        replicated_argument.sign,
+        is_seen=True,
+        needs_a_rewrite=True,
+        is_in_the_plan=True,
+        is_of_plans_only=True,
+    ),
+    Suspect("no-donation", sign_in_a_plan, is_in_the_plan=True, is_of_plans_only=True),
     Suspect("collective-in-loop", compiled.collective_in_loop, is_in_the_plan=True),
     Suspect("all-gather", compiled.unasked_all_gather, is_in_the_plan=True),
     Suspect("copy-in-loop", compiled.copy_in_loop, lambda evidence, _: remedies.copy_analysis(evidence)),

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from jaxscale.axes import DEVICES
 from jaxscale.environments.scratch import scratch_folder
 from jaxscale.judge import thresholds
 from jaxscale.judge.schedule import Effort
@@ -43,7 +44,7 @@ def explain_findings(
         tell(finding)
     with scratch_folder(shared=True) as scratch:
         inquiry = _Inquiry(study, own, scratch)
-        for finding in result.findings:
+        for finding in _one_for_each_fault(result.findings):
             if _needs_explaining(finding):
                 explained[identity(finding)] = inquiry.explained(finding)
                 tell(explained[identity(finding)])
@@ -64,6 +65,17 @@ def _as_one_patch(subjects: Sequence[Evidence]) -> bytes:
     return patch_of(proven[0][1], together(edits)[0]) if edits else b""
 
 
+def _one_for_each_fault(findings: Sequence[Finding]) -> list[Finding]:
+    """A plan's fault is the same at every count, and each try of a cure is a compilation of the whole model."""
+    firsts: dict[object, Finding] = {}
+    for one in sorted(
+        findings, key=lambda one: (one.kind != "blowup" or one.metric != "device_memory", -one.case.devices)
+    ):
+        is_a_plans_problem = one.case.is_compile_only and one.is_problem and one.kind != "failure"
+        firsts.setdefault(DEVICES.without(one.case) if is_a_plans_problem else identity(one), one)
+    return [one for one in findings if one in firsts.values()]
+
+
 def _needs_explaining(finding: Finding) -> bool:
     return finding.is_problem or finding.is_about_the_answer
 
@@ -75,6 +87,7 @@ def _without_findings(result: Result) -> list[CaseId]:
         return (
             case.workload,
             tuple(one for one in case.params if one[0] not in case.sizes),
+            case.compiled_for,
             case.label * (not case.sizes),
         )
 

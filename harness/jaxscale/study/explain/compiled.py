@@ -8,6 +8,7 @@ from jaxscale.judge import thresholds
 from jaxscale.measure.compiled.hlo import COLLECTIVES, CONTAINERS, FREE, Instruction, Module
 from jaxscale.model.places import Place
 from jaxscale.study.explain.evidence import Evidence, Side, Sign
+from jaxscale.study.explain.sliced_axis import strided
 from jaxscale.targets.lines import place_at
 
 Found = tuple[Module, Instruction]
@@ -60,8 +61,18 @@ def unasked_all_gather(evidence: Evidence) -> Sign | None:
         if re.search(pattern, text.partition("/")[2])
     )
     advice = next(fitting, f"shard an axis that this operation does not work along, or {_PER_DEVICE}")
-    words = f"the compiler added {_described(gather)}, so every device holds and works on the whole array; {advice}"
-    return Sign(words, _place(evidence.side, module, gather), _share_of(evidence, gather))
+    words = f"the compiler added {_described(gather)}, so every device holds and works on the whole array"
+    spot = module.spot(gather)
+    edit = strided(spot) if spot else None
+    if edit:
+        advice = "take each slice from every device's rows, or slice an axis that is not sharded"
+    return Sign(
+        words,
+        _place(evidence.side, module, gather),
+        _share_of(evidence, gather),
+        advice=advice,
+        edits=(edit,) if edit else (),
+    )
 
 
 def copy_in_loop(evidence: Evidence) -> Sign | None:

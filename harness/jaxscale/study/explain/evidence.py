@@ -160,7 +160,7 @@ class Evidence:
     @cached_property
     def where(self) -> list[Place]:
         side, finding = self.side, self.finding
-        if finding is None:
+        if finding is None or (finding.metric and not self.baseline):
             return places_of(side.case, side.profile.costs_of(None), in_bytes=side.case.workload.is_compile_only)
         if finding.is_about_the_answer:
             return self._where_the_answer_is_made()

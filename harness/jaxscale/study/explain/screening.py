@@ -26,8 +26,10 @@ NOT_NEEDED = "another edit does as well"
 CHANGES_THE_ANSWER = "it changes the answer"
 
 
-def screen(evidence: Evidence, study: Study, remedies: Sequence[Remedy]) -> dict[Remedy, Cure]:
-    """The remedies that are out, each with the reason."""
+def screen(
+    evidence: Evidence, study: Study, remedies: Sequence[Remedy]
+) -> tuple[dict[Remedy, Cure], dict[Remedy, Launch]]:
+    """The remedies that are out, each with the reason, and the launch that each of the others passed with."""
     screening = _Screening(evidence, study)
     # Where every launch without a cure waits for a timeout, all of JAX's switches share one wait.
     grouped = [one for one in remedies if one.is_long_shot or (evidence.timed_out and one.is_a_switch)]
@@ -43,13 +45,14 @@ def screen(evidence: Evidence, study: Study, remedies: Sequence[Remedy]) -> dict
         if remedy.cause and remedy not in out:
             best[remedy.cause], *beaten = sorted(filter(None, (leader, remedy)), key=screening.ratios.__getitem__)
             out |= {one: Cure(one.text, None, note=NOT_NEEDED) for one in beaten}
-    return out
+    return out, screening.launches
 
 
 class _Screening:
     def __init__(self, evidence: Evidence, study: Study) -> None:
         self._evidence, self._study, self._side = evidence, study, evidence.side
         self.ratios: dict[Remedy, float] = {}
+        self.launches: dict[Remedy, Launch] = {}
 
     def rejected(self, group: Sequence[Remedy]) -> dict[Remedy, Cure]:
         """A group that does as badly as the case alone is out as a whole. Any other is halved."""
@@ -71,7 +74,7 @@ class _Screening:
         if remedy.setting.launcher_args and self._side.case.launcher.kind == "local":
             return None, "a single rank is started without a launcher", True
         try:
-            launch = self._launch(remedy)
+            launch = self.launches[remedy] = self._launch(remedy)
         except UsageError as error:
             return None, scrub(f"rejected: {error}"), False
         if launch.outcome != "ok":
@@ -89,7 +92,7 @@ class _Screening:
         if remedy.edit and kept_answer(SETTING, self._side.launches, [launch]) == "changed":
             return None, CHANGES_THE_ANSWER, False
         ratio = level_ratio(self._side.launches, [launch], metric_for(remedy, self._evidence))
-        if ratio is None or cures.is_promising(ratio, self._evidence.finding):
+        if ratio is None or cures.is_promising(ratio, self._evidence.finding, is_exact=bool(launch.compiled)):
             return ratio, None, False
         return rounded(ratio, 3), f"{number(ratio)}x in one launch", not cures.harms(ratio)
 
@@ -102,7 +105,10 @@ class _Screening:
             case = replace(case, workload=replace(case.workload, timeout_s=timeout_s))
         cut = (
             None
-            if evidence.failed or evidence.is_about_the_answer or remedy.needs_first_run
+            if evidence.failed
+            or evidence.is_about_the_answer
+            or remedy.needs_first_run
+            or case.workload.is_compile_only
             else cures.cut_for_screening(self._side.launches, evidence.finding)
         )
         if cut and remedy.edit and not case.id.is_program and not remedy.metric:

@@ -38,6 +38,7 @@ def _asked(evidence: Evidence) -> list[Suspect]:
     asked = [one for one in SUSPECTS if one.of_failures == evidence.failed or evidence.timed_out]
     if evidence.side.case.workload.is_compile_only:
         return [one for one in asked if one.is_in_the_plan]
+    asked = [one for one in asked if not one.is_of_plans_only]
     if evidence.timed_out and SUSPECTS[0].fits(evidence):
         return [SUSPECTS[0]]
     has_the_same_code = evidence.finding and is_between_environments(evidence) and not evidence.side.case.checkout
@@ -52,4 +53,5 @@ def _matters(suspect: Suspect, sign: Sign, evidence: Evidence) -> bool:
     if suspect.is_a_habit:
         least = thresholds.HABIT_SHARE_TO_TRY if sign.edits else thresholds.HABIT_SHARE_TO_SUSPECT
         return (sign.share or 0.0) >= least
-    return sign.share is None or bool(evidence.finding) or sign.share >= thresholds.HABIT_SHARE_TO_TRY
+    is_sure = suspect.is_of_plans_only or sign.share is None or bool(evidence.finding)
+    return is_sure or (sign.share or 0.0) >= thresholds.HABIT_SHARE_TO_TRY

@@ -46,9 +46,8 @@ class Trial:
         self._apart = list(self._side.launches)  # for a remedy that the case is not launched beside
 
     def run(self, remedies: Sequence[Remedy]) -> dict[Remedy, Outcome]:
-        outcomes = {
-            remedy: Outcome(False, cure) for remedy, cure in screen(self._evidence, self._study, remedies).items()
-        }
+        rejected, self._screened = screen(self._evidence, self._study, remedies)
+        outcomes = {remedy: Outcome(False, cure) for remedy, cure in rejected.items()}
         if promising := [remedy for remedy in remedies if remedy not in outcomes]:
             say(f"confirming on fresh launches: {'; '.join(remedy.text for remedy in promising)}")
             fresh = self._launch_together(promising)
@@ -66,6 +65,8 @@ class Trial:
         side, healthy = self._side, self._healthy
         cured = [bounded(under(remedy, side.case), self._evidence) for remedy in remedies]
         baselines = [healthy.case, *(under(remedy, healthy.case) for remedy in remedies)] if healthy else []
+        if side.case.workload.is_compile_only and not (self._evidence.comparison and self._evidence.comparison.ladder):
+            return self._compiled(remedies)
         if self._evidence.is_about_the_answer and not self._evidence.failed:
             return self._study.repeat(cured, thresholds.LAUNCHES_ALONE)
         if (asked := self._evidence.comparison) and asked.ladder and self._evidence.finding:
@@ -90,6 +91,13 @@ class Trial:
         plan = Plan((*cured, side.case, *baselines), tuple(map(self._gain, remedies)))
         return self._study.compare(plan, effort, lambda *_: None, links=links)
 
+    def _compiled(self, remedies: list[Remedy]) -> ByCase:
+        """A plan is the same every time, so only a baseline under a switch of JAX's is still to be compiled."""
+        side, healthy = self._side, self._healthy
+        switched = [under(one, healthy.case) for one in remedies if not one.edit] if healthy else []
+        known = [*side.launches, *(healthy.launches if healthy else ()), *(self._screened[one] for one in remedies)]
+        return self._study.repeat(switched, 1, earlier=known)
+
     def _ladder(self, remedy: Remedy, asked: Comparison) -> Comparison:
         """The same sizes under a remedy."""
         ids = {one: under(remedy, self._evidence.sides[one].case).id for one in asked.cases}
@@ -106,7 +114,7 @@ class Trial:
         sides, metrics = (under(remedy, case).id, case.id), (metric_for(remedy, self._evidence),)
         threshold = asked.threshold if asked else None
         if remedy.edit and not self._evidence.finding:
-            threshold = thresholds.LEAST_GAIN
+            threshold = 1 + thresholds.PLAN_SHARE_TO_TRY if case.workload.is_compile_only else thresholds.LEAST_GAIN
         return Comparison(SETTING, *sides, remedy.text, "the case", metrics, threshold)
 
     def _effects(self, remedy: Remedy, fresh: ByCase) -> cures.Effects:
@@ -124,6 +132,8 @@ class Trial:
             return cures.Effects(
                 gained, _verdict(gap, by_case([*healthy.launches, *fresh[gap.other]]), alternated=False)
             )
+        if not fresh[baseline_with]:
+            return cures.Effects(gained, _verdict(gap, fresh))
         on_baseline = replace(gain, baseline=healthy.case.id, other=baseline_with)
         return cures.Effects(
             gained, *(_verdict(one, fresh) for one in (gap, replace(gap, baseline=baseline_with), on_baseline))
@@ -157,12 +167,17 @@ class Trial:
             )
         if self._evidence.failed:
             return Outcome(True, replace(cure, note=f"{len(cured)} of {len(cured)} launches ran"))
-        if objection := cures.objection(effects, self._evidence.finding):
+        if objection := cures.objection(effects, self._evidence.finding) or cures.still_alone(
+            self._evidence.finding, cured
+        ):
             times = {} if metric in ("run", "first_call") else {"before_s": None, "after_s": None}
             return Outcome(False, replace(cure, note=objection, **times))
         if metric in ("memory", *COMPILED_METRICS) and before and after:
             note = " -> ".join(compiled_figure(metric, figure) for figure in (before, after))
             cure = replace(cure, before_s=None, after_s=None, note=note + " flops" * (metric == "flops"))
+        if kept and side.case.workload.is_compile_only:
+            answer = "same answer on CPU devices" if kept == "same" else "it is too large to check the answer here"
+            return Outcome(True, replace(cure, note=f"{cure.note} on each device; {answer}"))
         if kept:
             answer = "same answer" if kept == "same" else "its answer could not be compared"
             notes = (cure.note, *self._side_effects(remedy, fresh), answer)
@@ -172,7 +187,7 @@ class Trial:
         return Outcome(True, replace(cure, note="from the second run on") if remedy.needs_first_run else cure)
 
     def _kept_answer(self, fresh: ByCase, cured: list[Launch]) -> Kept:
-        """A case that fails has no answer, so its baseline's counts. A plan's is checked at a small size."""
+        """A case that fails has no answer, so its baseline's counts."""
         own = ran([*self._side.launches, *fresh[self._side.case.id]])
         return kept_answer(SETTING, own or ran(self._healthy.launches if self._healthy else []), cured)
 

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from jaxscale.measure.compiled.flops import elements_worked_on
 from jaxscale.measure.compiled.hlo import CONTAINERS, FREE, Instruction, Module
 from jaxscale.study.profile.costs import COMPILED, Cost
 from jaxscale.study.profile.spans import Event, Key, spans_of
@@ -77,10 +78,3 @@ def _costs_of(module: Module, instruction: Instruction, seconds: float, is_brief
         for key, weight in weights.items()
         if weight
     ]
-
-
-def elements_worked_on(module: Module, instruction: Instruction) -> int:
-    """A reduction works on its operand, and an update on its second."""
-    operands = module.operands_of(instruction)
-    position = {"reduce": 0, "reduce-window": 0, "dynamic-update-slice": 1, "scatter": 2}.get(instruction.opcode)
-    return operands[position].elements if position is not None and position < len(operands) else instruction.elements

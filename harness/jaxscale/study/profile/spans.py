@@ -20,6 +20,7 @@ _RUNS_ELSEWHERE = ("dot", "convolution", *COLLECTIVES)
 
 class _Arguments(msgspec.Struct, omit_defaults=True):
     hlo_module: str = ""
+    hlo_op: str = ""
 
 
 class Event(msgspec.Struct, gc=False):
@@ -39,7 +40,8 @@ class Event(msgspec.Struct, gc=False):
 
     @property
     def key(self) -> Key:
-        return self.module, self.name
+        """A GPU's event has the name of its kernel."""
+        return self.module, (self.args.hlo_op if self.args and not self.name.startswith(_ENDED) else "") or self.name
 
 
 class _Trace(msgspec.Struct):

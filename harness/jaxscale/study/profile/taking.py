@@ -25,7 +25,7 @@ from jaxscale.study.profile.ranks import RankProfile
 from jaxscale.worker.drivers.pending import is_marker
 from jaxscale.worker.probes.frames import Spot
 from jaxscale.worker.probes.recording import Recording
-from jaxscale.worker.protocol import Profiling, Sample
+from jaxscale.worker.protocol import Lowered, Profiling, Sample
 
 _STEADY_S = 0.6
 _LONG_CALL_S = 0.6  # from here on, the first call shows enough of the later ones
@@ -45,9 +45,12 @@ class Profile:
         self.samples: list[list[Sample]] = []
         self.ranks: list[RankProfile] = []
         self.output = ""
+        self.lowered: Lowered | None = None
         if case.workload.is_compile_only:
-            lowered = launch([case], lambda _: None, Orders(tick=meter.tick)).ranks[0].lowered
-            self.modules = [Module("program", one.written, one.hlo) for one in lowered.values()]
+            known = [one.lowered for one in launches if one.lowered]
+            known = known or list(launch([case], lambda _: None, Orders(tick=meter.tick)).ranks[0].lowered.values())
+            self.lowered = next(iter(known), None)
+            self.modules = [Module("program", one.written, one.hlo) for one in known[:1]]
             return
         folder.mkdir()
         orders = _orders(case, launches, folder)

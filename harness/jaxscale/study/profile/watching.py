@@ -17,6 +17,7 @@ from jaxscale.worker.protocol import Profiling
 from jaxscale.worker.watching.sightings import Sightings
 
 _STEADY_S = 0.05
+_AFTER_A_HANG_S = 2.0
 _LONGEST_S = 120.0
 _SLOWER_BY = (3.0, 10.0)  # a factor and seconds more
 
@@ -28,6 +29,8 @@ def watch(
     detail(f"watching {case.id.label}")
     folder.mkdir()
     limit_s = min(_SLOWER_BY[0] * max(one.wall_s + (one.import_s or 0) for one in launches) + _SLOWER_BY[1], _LONGEST_S)
+    if hung := [one.wall_s for one in launches if one.outcome == "hang"]:
+        limit_s = max(hung) + _AFTER_A_HANG_S  # beside the watcher's thread, it would take far longer to be called hung
     orders = Profiling(str(folder), limit_s, _STEADY_S if repeats_the_call(case, launches) else 0.0, 0, 0.0, what)
     bounded = replace(case, workload=replace(case.workload, timeout_s=limit_s))
     ended: list[Launch] = []

@@ -13,13 +13,13 @@ from typing import Any
 from jaxscale.worker import faults
 from jaxscale.worker.channel import Channel
 from jaxscale.worker.drivers import peers
-from jaxscale.worker.drivers.lowering import lowered
 from jaxscale.worker.drivers.pending import Pending
 from jaxscale.worker.drivers.profiled import profile_call
 from jaxscale.worker.drivers.steady import LONG_CALL_S, SteadyCalls
 from jaxscale.worker.drivers.timed_call import TimedCall
 from jaxscale.worker.drivers.turns import Turns
 from jaxscale.worker.phases import Phase
+from jaxscale.worker.plans.lowering import lowered
 from jaxscale.worker.probes import answers, usage
 from jaxscale.worker.probes.hooks import Hooks
 from jaxscale.worker.protocol import FirstCall, Overhead, Timings
@@ -58,6 +58,7 @@ class Cases:
             # What earlier cases left behind is not this one's.
             self._inherited = usage.heap_now() - self._idle_heap if index else 0
             usage.reset_peak()
+            self._hooks.hollow.has_made_one = False
             yield
             if self.timings is None:
                 raise faults.Skipped("it timed nothing")
@@ -80,9 +81,9 @@ class Cases:
         """Time the current case's call, and return its last result."""
         channel, hooks = self._channel, self._hooks
         faults.require_platform(channel.job)
-        if channel.job.compiles_only:
+        if channel.job.compiles_for:
             channel.enter(Phase.COMPILING)
-            channel.send(lowered(channel.case, call.fn, call.args))
+            channel.send(lowered(channel.case, call.fn, call.args, channel.job, hooks.hollow))
             channel.send(usage.surroundings(hooks.own_xla_flags))
             raise faults.Skipped("it was compiled, and so not run")
         pending = self._pending or self._start_compiler()

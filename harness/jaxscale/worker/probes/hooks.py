@@ -14,6 +14,8 @@ from typing import Any
 
 from jaxscale.worker import accelerators
 from jaxscale.worker.channel import Channel
+from jaxscale.worker.plans import gpus
+from jaxscale.worker.plans.hollow import Hollow
 from jaxscale.worker.probes import frames, usage
 from jaxscale.worker.probes.compilations import plain_name
 from jaxscale.worker.probes.profile import Profiler
@@ -35,7 +37,7 @@ class Hooks:
         self.compiles = self.cache_hits = 0
         self.compiled: Counter[str] = Counter()  # by name, where JAX gives one
         self.compiling_s: defaultdict[str, float] = defaultdict(float)  # by name too
-        self.own_xla_flags = False
+        self.own_xla_flags, self.hollow = False, Hollow()
         self._after_import: dict[str, Callable[[], None]] = {"jax": self._prepare_jax, "mpi4py.MPI": self._check_world}
         self._pid = os.getpid()
         self._since: float | None = None
@@ -95,15 +97,20 @@ class Hooks:
     def _prepare_jax(self) -> None:
         import jax.monitoring
 
-        if self.profiler or self._channel.job.compiles_only:
+        if self.profiler or self._channel.job.compiles_for:
             frames.skip_libraries_in_labels(self._channel.job.path)
         jax.monitoring.register_event_duration_secs_listener(self._on_duration)
         self._announce_compiling()
         if isinstance(self.profiler, Watcher):
             self.profiler.watch_jax()
         job = self._channel.job
+        if job.compiles_for:
+            self.hollow.start()
+        if job.compiles_for in gpus.GPUS:
+            gpus.pose_as_gpus()
         if job.platform == "gpu":
-            accelerators.choose_gpus(jax.config, accelerators.own_gpus(job.devices, job.visible_gpus))
+            own = accelerators.own_gpus(job.devices, job.visible_gpus, self._channel.rank_on_its_host())
+            accelerators.choose_gpus(jax.config, own)
         for name, value in job.config:
             jax.config.update(name, value)
 

@@ -30,7 +30,7 @@ _OWNERS = (
     ("system", r"/(libc|libm|libpthread|libstdc\+\+|libgcc_s|librt|ld-linux)[-.][^/]*$|\[vdso\]"),
     ("mpi", r"/(lib(mpi|open-pal|open-rte|pmi|uc[pstm]|fabric|mca_|event|psm)|mca_|mpi4py/MPI\.)[^/]*$|-fi\.so$"),
     ("blas", r"/[^/]*(blas|lapack|mkl|blis|libg?omp|libiomp)[^/]*$"),
-    ("accelerator", r"/lib(cuda|tpu|amdhip64)[^/]*$"),
+    ("accelerator", r"/lib(cuda|tpu|amdhip64)\.so[^/]*$"),  # libcudart loads on the CPU too
     ("jax", r"/(jaxlib|jax_plugins)/((?!lib/)\w+/)*[^/]+\.so$"),
 )
 

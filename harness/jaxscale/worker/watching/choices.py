@@ -58,8 +58,8 @@ def _choices_in(frame: FrameType, spot: Spot, result: Any) -> list[Choice]:
         function = type(result).__name__
     package, found = frame.f_globals["__name__"].partition(".")[0], []
     for name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]:
-        value = getattr(result, name, getattr(result, f"_{name}", values.get(name)))
-        if text := _spelled(value):
+        kept = [getattr(result, one) for one in (name, f"_{name}") if hasattr(result, one)]
+        if text := next(filter(None, map(_spelled, (*kept, values.get(name)))), None):
             found.append(Choice(spot, function, package, name, text))
     return found
 

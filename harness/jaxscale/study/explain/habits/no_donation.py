@@ -1,5 +1,8 @@
 """`no-donation`: a large buffer is copied, though the caller never uses it again."""
 
+import re
+from collections import Counter, defaultdict
+
 from jaxscale.common.figures import size_in_bytes
 from jaxscale.judge import thresholds
 from jaxscale.study.edits.jits import donating
@@ -41,4 +44,35 @@ def sign(evidence: Evidence) -> Sign | None:
         advice=f"give the jit of {worst.function} donate_argnums={worst.position}",
         edits=(edit,) if edit else (),
         metric="memory" if is_about_memory else None,
+    )
+
+
+def sign_in_a_plan(evidence: Evidence) -> Sign | None:
+    """A plan has no caller to watch, so an argument counts if the call returns one of the same kind for it."""
+    lowered, finding = evidence.side.profile.lowered, evidence.finding
+    if not lowered or not lowered.memory or not lowered.definition or (finding and finding.metric != "device_memory"):
+        return None
+    free, by_position = Counter(lowered.outputs), defaultdict(list)
+    for one in lowered.arguments:
+        by_position[one.position].append(one)
+    donated = [position for position, each in by_position.items() if any(one.is_donated for one in each)]
+    updated = {}
+    for position in sorted(by_position, key=lambda one: one not in donated):
+        kinds = Counter((one.dtype, one.shape, one.pieces) for one in by_position[position])
+        if position >= 0 and kinds <= free:
+            free -= kinds
+            updated[position] = sum(one.bytes // one.pieces for one in by_position[position])
+    positions = [one for one in updated if one not in donated and updated[one] >= thresholds.LARGE_LEAF_BYTES]
+    size = min(sum(updated[one] for one in positions), lowered.memory[1])
+    if size < thresholds.LARGE_ARRAY_BYTES or (share := size / sum(lowered.memory)) < thresholds.PLAN_SHARE_TO_TRY:
+        return None
+    names = " and ".join(re.split(r"[.\[]", by_position[one][0].path)[0] for one in positions)
+    edit = donating(lowered.definition, positions, f"donate {names}", already=donated)
+    return Sign(
+        f"it returns a new {names} without donating the old, so each device holds {size_in_bytes(size)} twice",
+        evidence.place(edit.spot if edit else lowered.definition, "copy"),
+        share=share,
+        sure_share=share,
+        advice=f"if the caller does not use the old again, give its jit donate_argnums={tuple(positions)}",
+        edits=(edit,) if edit else (),
     )

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from jaxscale.worker.probes.equations import bytes_of, dimensions_kept, elements_of, jaxprs_in, shape_of, work_of
+from jaxscale.worker.probes.frames import Spot, is_own
+from jaxscale.worker.protocol import Gathered
 
 Cuts = frozenset[tuple[object, int]]  # the mesh axes that split a value, each with its size
 _WHOLE: Cuts = frozenset()
@@ -35,6 +37,7 @@ class Shares:
     def __init__(self, traced: Any, arrays: Sequence[Any]) -> None:
         self._devices, self._made = 1, list[_Value]()
         self.primitives = set[str]()
+        self.gathered: list[Gathered] = []
         jaxpr = traced.jaxpr
         self._arguments = [
             self._place(_Value(var.aval), getattr(array, "sharding", None))
@@ -56,6 +59,24 @@ class Shares:
             argument_bytes + self._bytes_of(self._outputs),
             self._bytes_of([value for value in self._made if value.work]),
         )
+
+    def arguments(self) -> list[tuple[int, tuple[int, ...]]]:
+        """The pieces of each, and the sizes of the dimensions that it is split along."""
+        sizes = (tuple(shape_of(one.aval)[at] for at in sorted(one.split_along)) for one in self._arguments)
+        return [(self._pieces(one.cuts), along) for one, along in zip(self._arguments, sizes)]
+
+    def outputs(self) -> list[tuple[str, tuple[int, ...], int]]:
+        return [(str(one.aval.dtype), shape_of(one.aval), self._pieces(one.cuts)) for one in self._outputs]
+
+    def _note_if_gathered(self, equation: Any, before: _Value, after: _Value) -> None:
+        """A constraint that leaves out a mesh axis by which its value came split."""
+        pieces, could_be = self._pieces(after.cuts), self._pieces(before.cuts)
+        traceback = equation.source_info.traceback
+        lines = (Spot(one.file_name, one.line_num) for one in (traceback.frames if traceback else ()))
+        if pieces < could_be and (spot := next((one for one in lines if is_own(one.file)), None)):
+            lost = [str(name) for name, _ in sorted(before.cuts - after.cuts, key=str) if name is not _UNNAMED]
+            array = f"{after.aval.dtype}{list(shape_of(after.aval))}"
+            self.gathered.append(Gathered(spot, array, bytes_of(after.aval), pieces, could_be, lost))
 
     def _bytes_of(self, values: Sequence[_Value]) -> int:
         return sum(bytes_of(value.aval) // self._pieces(value.cuts) for value in values)
@@ -117,6 +138,8 @@ class Shares:
             if _is_given(sharding) and not on_each_device:
                 results[index] = self._place(_Value(aval, inputs=[results[index]]), sharding)
                 self._made.append(results[index])
+                if name == "sharding_constraint":
+                    self._note_if_gathered(equation, inputs[0], results[index])
         return results
 
     def _made_by(self, equation: Any, aval: Any, inputs: list[_Value], work: int) -> _Value:

@@ -1,0 +1,1 @@
+"""Compile a call for its devices, in place of making it."""
