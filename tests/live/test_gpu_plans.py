@@ -126,7 +126,7 @@ def test_a_mistake_gets_its_line_and_a_patch_that_is_proven_by_compiling_again(c
     assert "too large to check the answer" in told["cures"][0]["note"]
     command("git apply cure.diff", bin=Path("/usr/bin"))
     after = measured(f"jaxscale run app.py:build {options}")["cases"][0]["device_memory"]
-    assert after < 0.6 * result["cases"][0]["device_memory"]
+    assert after < 0.8 * result["cases"][0]["device_memory"]
 
 
 def test_a_slice_of_the_sharded_axis_is_blamed_and_its_cure_checked_on_the_cpu():

@@ -40,8 +40,8 @@ def tried(with_remedy, afterwards=lambda launch: launch):
     ],
 )
 def test_a_cure_closes_the_gap_between_the_two_sides(with_remedy, note):
-    (works, cure), evidence = tried(with_remedy)
-    assert (works, cure.note) == (note is None, note)
+    outcome, evidence = tried(with_remedy)
+    assert (outcome.works, outcome.cure.note) == (note is None, note)
     assert compilation_cache(evidence, Path()) == []
 
 
@@ -58,6 +58,6 @@ def test_a_gap_that_could_not_be_measured_is_not_closed():
         hardware = replace(HARDWARE, cpu="Another CPU") if launch.case.environment == OLDER else HARDWARE
         return replace(launch, context=replace(launch.context, hardware=hardware))
 
-    (works, cure), _ = tried({OLDER: 0.4, NEWER: 1.0}, moved)
-    assert not works
-    assert "what remains is unknown" in cure.note
+    outcome, _ = tried({OLDER: 0.4, NEWER: 1.0}, moved)
+    assert not outcome.works
+    assert "what remains is unknown" in outcome.cure.note

@@ -28,6 +28,8 @@ SPELLINGS = [
     ("--nodes 2", {"nodes": [2]}, {"nodes": (2,)}),
     ("--scaling split", {"scaling": "split"}, {"scaling": "split"}),
     ("--compile-only", {"compile_only": True}, {"compile_only": True}),
+    ("--compile-for cpu,H100", {"compile_for": ["cpu", "h100"]}, {"compile_for": ("cpu", "h100")}),
+    ("--memory-limit 40GB", {"memory_limit": 40e9}, {"memory_limit": 40 * 10**9}),
     ("--with 'a>1,<3' --with b", {"with_": ["a>1,<3", "b"]}, {"extras": ("a>1,<3", "b")}),
     ("--env A=1,2", {"env": {"A": "1,2"}}, {"env": ("A=1,2",)}),
     ("--results kept", {"results": "kept"}, {"results": Path("kept")}),

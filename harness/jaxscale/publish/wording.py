@@ -205,12 +205,12 @@ def _values_compared(verdicts: Sequence[Verdict]) -> str:
 def _could_be_missed(missed: Missed) -> str:
     sizes = [f"a change of up to {number(missed.ratio)}x"] if missed.ratio else []
     if missed.excess:
-        # A call so brief, or a plan so small, that the least reportable loss is many times its own cost.
-        is_tiny = missed.excess > _LARGEST_TELLING_EXCESS
+        # A plan so small that the least reportable loss is many times its own size.
+        is_tiny = missed.excess > _LARGEST_TELLING_EXCESS and not missed.scaling_ratio
         share = f"{number(missed.excess)}x the fair share"
         is_plain = not missed.scaling_ratio or number(missed.scaling_ratio) == number(missed.excess)
         named = f"up to {share}" if is_plain else f"up to {number(missed.scaling_ratio or 1)}x ({share})"
-        sizes.append("a blow-up of under 3x, 10 ms a call or 32 kB" if is_tiny and missed.is_decided else named)
+        sizes.append("a blow-up of under 3x or 32 kB" if is_tiny and missed.is_decided else named)
     if missed.exponent is not None:
         sizes.append(f"growth with a power of up to {missed.exponent:.2g}")
     if missed.loop_calls:

@@ -12,9 +12,8 @@ _NARROW = ("bf16[", "f16[")
 def collectives_in(module: Module) -> Iterator[tuple[Instruction, int, int | None]]:
     """Each with its bytes, and the number of times that one call reaches it, if that is known."""
     for step, _ in module.steps.values():
-        for one in (step, *module.inside(step)) if step.opcode == "fusion" else (step,):
-            if one.kind in COLLECTIVES:
-                yield one, _bytes_of(module, one) // (2 if _is_widened(module, one) else 1), times_of(module, step)
+        if step.kind in COLLECTIVES:
+            yield step, _bytes_of(module, step) // (2 if _is_widened(module, step) else 1), times_of(module, step)
 
 
 def _bytes_of(module: Module, collective: Instruction) -> int:

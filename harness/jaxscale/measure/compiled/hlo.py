@@ -103,14 +103,20 @@ class Module:
         waiting: list[tuple[str, tuple[Instruction, ...]]] = [("", ())]
         for name, around in waiting:
             for instruction in self.computations.get(name, ()):
-                if instruction.name not in found and instruction.opcode in CONTAINERS:
+                if instruction.name not in found and self._holds_steps(instruction):
                     waiting += ((called, (*around, instruction)) for called in instruction.called)
                 found[instruction.name] = instruction, around
         return found
 
+    def _holds_steps(self, instruction: Instruction) -> bool:
+        """The GPU's compiler wraps some collectives in a fusion of their own, and starts calls asynchronously."""
+        if instruction.kind == "fusion":
+            return any(one.kind in COLLECTIVES for one in self.inside(instruction))
+        return instruction.opcode in CONTAINERS or instruction.kind == "call"
+
     def inside(self, instruction: Instruction) -> Iterator[Instruction]:
         """Those of a fusion, a call or a loop, at any depth."""
-        for name in instruction.called if instruction.opcode in ("fusion", *CONTAINERS) else ():
+        for name in instruction.called if instruction.kind in ("fusion", "async", *CONTAINERS) else ():
             for inner in self.computations.get(name, ()):
                 yield inner
                 yield from self.inside(inner)
@@ -154,13 +160,22 @@ class Module:
         around = self.steps.get(instruction.name, (instruction, ()))[1]
         return next(filter(None, map(self.own_spot, reversed(around))), None)
 
-    def _needed_by(self, instruction: Instruction, hops: int = _HOPS) -> Spot | None:
-        for user in self.users_of(instruction):
+    def _needed_by(self, instruction: Instruction, hops: int = 2 * _HOPS) -> Spot | None:
+        for user in (*self.users_of(instruction), *self._carried_as(instruction)):
             is_passing = user.opcode in (*FREE, "copy", "convert") or user.opcode.endswith("-done")
             own = None if is_passing else next(filter(None, map(self.own_spot, (user, *self.inside(user)))), None)
             if spot := own or (self._needed_by(user, hops - 1) if hops else None):
                 return spot
         return None
+
+    def _carried_as(self, instruction: Instruction) -> Iterator[Instruction]:
+        """What stands for it inside the loops that take it."""
+        for loop in (one for one, _ in self.steps.values() if one.opcode == "while"):
+            given = next((one.operands for one in self.operands_of(loop)), [])
+            if instruction.name in given:
+                body = self.computations[re.findall(r"\bbody=%?([\w.-]+)", loop.rest)[0]]
+                index = rf"\), index={given.index(instruction.name)}\b"
+                yield from (one for one in body if one.opcode == "get-tuple-element" and re.search(index, one.rest))
 
     def _writer_of(self, instruction: Instruction) -> Instruction:
         """A copy is made so that something can write into it."""

@@ -1,6 +1,6 @@
 """The large arrays of a plan that stay whole although the work around them is split."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from jaxscale.judge import thresholds
@@ -31,14 +31,16 @@ def _arguments(lowered: Lowered, excuses_weights: bool) -> list[Replicated]:
     held = sum(one.bytes // one.pieces for one in lowered.arguments)
     if not split or not lowered.memory or held > thresholds.SMALL_CHANGE * lowered.memory[0]:
         return []  # the compiler has split or dropped what the user left to it
-    outputs = set(lowered.outputs)
+    outputs, returned = set(lowered.outputs), Counter(shape for _, shape, _ in lowered.outputs)
     has_one_batch = bool(set.intersection(*(set(one.split_along) for one in split))) or not split[0].split_along
     by_line = defaultdict(list)
     for argument in (one for one in lowered.arguments if one.bytes >= thresholds.LARGE_LEAF_BYTES):
         is_updated = (argument.dtype, argument.shape, argument.pieces) in outputs
         alike = (one for one in split if one.shape == argument.shape and one.pieces > argument.pieces)
         # State of the same shape, as a weight is beside its momentum, and not a batch that happens to have it.
-        twin = next((one for one in alike if is_updated and (one.dtype, one.shape, one.pieces) in outputs), None)
+        twin = next(
+            (one for one in alike if returned[one.shape] > 1 and (one.dtype, one.shape, one.pieces) in outputs), None
+        )
         if twin or (argument.pieces == 1 and not (has_one_batch and excuses_weights)):
             model = twin or max(split, key=lambda one: (one.pieces, one.bytes))
             size = argument.bytes // argument.pieces * (2 if is_updated and not argument.is_donated else 1)
