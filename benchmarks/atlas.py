@@ -19,3 +19,9 @@ class Atlas(Family):
         for file in _FILES
         for name in re.findall(r"^@primitive\ndef (\w+)", file.read_text(encoding="utf-8"), re.MULTILINE)
     )
+
+
+class AtlasForH100(Atlas):
+    """The same under XLA's GPU compiler, on the releases that can run it without a GPU."""
+
+    compile_for = "h100"

@@ -5,7 +5,6 @@ import itertools
 import jaxscale
 from jaxscale.ledger.archive import archives_of
 from jaxscale.ledger.plans import sharding_histories
-from jaxscale.ledger.series import PLANS
 from jaxscale.store.runs import read_runs
 from jaxscale.targets.suite import built_in_subjects
 
@@ -20,11 +19,10 @@ _CHECKED = [
 
 def table() -> None:
     """Each operation's verdict at 256 devices, from the release on which it begins, out of the stored results."""
-    for row, stretches in sharding_histories(archives_of(read_runs(ROOT / "results"))[PLANS].series).items():
+    compilers = [each for source, each in archives_of(read_runs(ROOT / "results")).items() if source.is_a_compiler]
+    for row, stretches in (item for each in compilers for item in sharding_histories(each.series).items()):
         alike = itertools.groupby(stretches, key=lambda one: one.state)
-        print(
-            f"| `{row.workload}` | {'; '.join(f'{state} from {next(each).environments[0]}' for state, each in alike)} |"
-        )
+        print(f"| `{row.label}` | {'; '.join(f'{state} from {next(each).environments[0]}' for state, each in alike)} |")
 
 
 def cpu_time() -> None:

@@ -148,7 +148,7 @@ def test_cause_fits_only_the_program_that_shows_it(cause, code, shows, does_not,
 def test_uneven_ranks_are_no_cause_once_limiting_threads_has_cured_the_finding(monkeypatch, is_cured, causes):
     evidence = evidence_for(write("app.py", SHARES.format(extra=0.03)) + ":build", ranks=(1, 2))
     suspects = [one._replace(fits=lambda _: "planted") for one in SUSPECTS if one.name in ("blas-spin", "imbalance")]
-    monkeypatch.setattr("jaxscale.study.explain.diagnosis.SUSPECTS", suspects)
+    monkeypatch.setattr("jaxscale.study.explain.signs.SUSPECTS", suspects)
     monkeypatch.setattr(
         Trial, "run", lambda _, remedies: {one: Outcome(is_cured, Cure(one.text, 0.1)) for one in remedies}
     )
@@ -161,7 +161,7 @@ def test_a_cure_is_confirmed_although_two_launches_settled_the_finding():
     launch([evidence.side.case], evidence.side.launches.extend)
     evidence, remedy = dataclasses.replace(evidence, finding=replace(evidence.finding, ratio=20)), variables("QUICK=1")
     study = Study(Sweeper(Recorder(None, Run.new("explain"), "")), Plan((), ()), Request())
-    works, cure = Trial(evidence, study).run([remedy])[remedy]
+    works, cure, _ = Trial(evidence, study).run([remedy])[remedy]
     assert works, cure.note
 
 
@@ -216,7 +216,7 @@ def test_blas_spin_under_a_quota(cgroup):
 def test_nothing_fits_a_planted_failure_and_a_cure_must_pass_the_check():
     write("app.py", "import os\ndef build():\n return (lambda: int(os.environ['FIX'])), (), lambda answer: answer == 1")
     (finding,) = measured(f"jaxscale explain app.py:build --jax {NEW} --cure FIX=1 --cure FIX=2", 1)["findings"]
-    assert (finding["cause"], finding["ruled_out"]) == (None, ["fork-after-jax", "deadlock"])
+    assert (finding["cause"], finding["ruled_out"]) == (None, ["fork-after-jax", "unmatched-collective", "deadlock"])
     assert [(place["file"], place["line"]) for place in finding["where"]] == [("app.py", 3)]
     assert [cure["setting"] for cure in finding["cures"]] == ["FIX=1"]
 
@@ -267,8 +267,8 @@ def test_a_recompilation_says_what_changed(release):
         for one in reversed(evidence.side.profile.busiest.recording.compilations)
         if one.change
     }
-    assert {line: kind for line, (kind, _) in changes.items()} == {9: "static", 10: "shape", 11: "closure", 12: "dtype"}
-    words, place = recompilation(evidence)
+    assert {line: one.kind for line, one in changes.items()} == {9: "static", 10: "shape", 11: "closure", 12: "dtype"}
+    words, place, *_ = recompilation(evidence)
     assert (words.startswith("step compiles 12 times"), "the static argument rate changes" in words) == (True, True)
     assert (place.line, evidence.where[0].line in (2, 9)) == (9, True)
 

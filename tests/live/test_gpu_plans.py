@@ -5,7 +5,9 @@ from pathlib import Path
 import jaxscale
 import pytest
 from jaxscale.model.readers import size_in_bytes
+from jaxscale.publish.page.operations import operations
 from jaxscale.store.runs import read_runs
+from jaxscale.targets.suite import built_in_folder, built_in_subjects
 
 from support import NEW, RESULTS, command, launch_once, measured, refusal, write
 
@@ -237,3 +239,31 @@ def test_what_cannot_be_compiled_is_never_a_pass():
 )
 def test_a_limit_as_people_type_it(typed, size):
     assert size_in_bytes("--memory-limit", typed) == size
+
+
+def test_a_listed_release_that_cannot_compile_for_a_gpu_is_never_left_out():
+    app("def build():\n return jax.jit(jnp.sin), (shaped((8,)),)")
+    assert "the nearest release that can is" in refusal(
+        f"jaxscale run app.py:build --compile-for h100 --jax 0.5.0,{NEW}"
+    )
+
+
+def test_every_operation_of_the_atlas_is_described_and_its_rewrite_gives_numpys_answer():
+    known = operations()
+    names = {one.workload.entry for one in built_in_subjects("atlas")}
+    assert names == known.operations.keys() | {one.measured_as for one in known.rewrites.values()}
+    codes = {name: one.code for name, one in known.rewrites.items()}
+    app(
+        f"""
+import sys
+sys.path.insert(0, {str(built_in_folder() / "workloads")!r})
+import atlas_arithmetic, atlas_control, atlas_indexing
+operations, rows = vars(atlas_arithmetic) | vars(atlas_control) | vars(atlas_indexing), 64
+for name, code in {codes!r}.items():
+    original, (_, args, check) = operations[name].describe(rows).fn, operations[name](rows, real=True)
+    exec(code)
+    check(jax.jit(rewritten)(*args))
+"""
+    )
+    launch = launch_once("app.py", devices=(4,))
+    assert launch.outcome == "ok", launch.failure

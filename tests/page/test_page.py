@@ -25,7 +25,7 @@ pytestmark = pytest.mark.long
 HOSTILE = "</script><img src=x onerror=alert(1)><a href='x'>%{x}</a>{{7*7}}.py"
 FRAME = f'File "{HOSTILE}", line 7 in solve'
 RUNNER = replace(HARDWARE, cpu="A runner's CPU")
-VIEWS = ("Findings", "Grid", "Compare", "Atlas", "Method", "Overview")
+VIEWS = ("Findings", "Explained", "Grid", "Compare", "Atlas", "Method", "Overview")
 
 
 def store_explained(launches, comparison, **explanation):

@@ -19,6 +19,7 @@ _EXPLANATION = (
     "cause",
     "causes",
     "cures",
+    "suggestions",
     "tried",
     "ruled_out",
     "package",

@@ -13,7 +13,7 @@ from jaxscale.judge.verdicts import verdicts_for
 from jaxscale.ledger.series import Series, Source, as_measured, by_source, worth
 from jaxscale.model.cases import CaseId, Metric
 from jaxscale.model.comparisons import Comparison
-from jaxscale.model.findings import Finding
+from jaxscale.model.findings import Diagnosis, Finding
 from jaxscale.model.launches import Launch
 from jaxscale.model.verdicts import Verdict
 from jaxscale.store.runs import Run
@@ -28,6 +28,8 @@ class Archive:
     def __init__(self, runs: Sequence[Run] = ()) -> None:
         self.series: Series = {}
         self.reported: list[Finding] = []
+        self.diagnoses: dict[CaseId, Diagnosis] = {}  # the newest of each case
+        self.last_asked: Verdict | None = None  # the first of the newest run, if that compared anything
         self._launches: dict[CaseId, dict[int, list[Launch]]] = defaultdict(dict)
         self._stored: dict[Sides, dict[int, list[Verdict]]] = defaultdict(lambda: defaultdict(list))
         self._standing: dict[Comparison, list[Verdict]] = {}
@@ -39,12 +41,18 @@ class Archive:
                 if case.is_history and worth(launches) >= worth(self.series.get(name, launches)):
                     self.series[name] = launches
             self.reported += (_renamed(finding, renamed) for finding in run.findings)
+            self.diagnoses |= {renamed[one.case]: replace(one, case=renamed[one.case]) for one in run.diagnoses}
+            self.last_asked = next(iter(run.verdicts), None)
             for verdict in (_renamed(verdict, renamed) for verdict in run.verdicts):
                 self._stored[verdict.baseline, verdict.case][index].append(verdict)
 
     def judged_in_runs(self) -> Iterator[Verdict]:
         """One verdict of every comparison that some run has made."""
         return (by_run[max(by_run)][0] for by_run in self._stored.values())
+
+    def verdicts_of_runs(self) -> Iterator[Verdict]:
+        """Of every comparison, all that the newest run to make it has stored."""
+        return (one for by_run in self._stored.values() for one in by_run[max(by_run)])
 
     def ran_together(self, first: CaseId, second: CaseId) -> bool:
         return not self._launches.get(first, {}).keys().isdisjoint(self._launches.get(second, ()))
@@ -86,7 +94,8 @@ def archives_of(runs: Sequence[Run]) -> dict[Source, Archive]:
             cases = {launch.case for launch in launches}
             findings = [finding for finding in run.findings if finding.case in cases]
             verdicts = [verdict for verdict in run.verdicts if verdict.case in cases]
-            parts[source].append(Run(run.id, run.command, launches, findings, verdicts))
+            diagnoses = [diagnosis for diagnosis in run.diagnoses if diagnosis.case in cases]
+            parts[source].append(Run(run.id, run.command, launches, findings, verdicts, diagnoses))
     archives = [(source, archive) for source, own in parts.items() if (archive := Archive(own)).series]
     return dict(sorted(archives, key=lambda item: -len(item[1].series)))
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from jaxscale.judge.summary import is_final
 from jaxscale.judge.thresholds import LAUNCHES_IN_A_HISTORY, LAUNCHES_SIDE_BY_SIDE
 from jaxscale.model.cases import CaseId
-from jaxscale.model.launches import COMPILER, TIMING, Hardware, Launch
+from jaxscale.model.launches import TIMING, Hardware, Launch
 
 Series = dict[CaseId, list[Launch]]  # for each case, its launches from one run
 
@@ -21,11 +21,12 @@ class Source(NamedTuple):
     timing: int
 
     @property
+    def is_a_compiler(self) -> bool:
+        return not self.hardware.cores
+
+    @property
     def rule(self) -> str:
         return "average" if self.timing == TIMING else "median"
-
-
-PLANS = Source(COMPILER, TIMING)
 
 
 def as_measured(launch: Launch) -> CaseId:

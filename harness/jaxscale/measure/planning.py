@@ -48,7 +48,8 @@ def plan_for(
     # Each compiler has its own plan, so none is ever judged against another.
     for subject, compiler in itertools.product(_without_varied(subjects, request), request.compile_for or ("cpu",)):
         workload = _as_set(subject.workload, request)
-        workload = replace(workload, compiled_for=None if compiler == "cpu" else compiler)
+        if request.compile_for:
+            workload = replace(workload, compiled_for=None if compiler == "cpu" else compiler)
         platform = "cpu" if workload.is_compile_only else request.platform or _own_platform(environments, setting)
         start = Case(workload, environments[0], subject.params, setting=setting, platform=platform)
         if missing := next((axis for axis in varied if not axis.applies_to(start)), None):
@@ -70,6 +71,8 @@ def plan_for(
             f"{axis.option} {axis.parameter}: {{{axis.parameter}}} is used nowhere; put it in the program's "
             f"arguments or an --env{own}"
         )
+    if request.compile_for and sides.without_a_compiler and ".." not in (request.jax or ""):
+        raise UsageError(sides.without_a_compiler)  # only a range may have gaps
     if not (cases := tuple(case for plan in plans for case in plan.cases)):
         reason = next(
             iter(sides.skipped.values()), "every node needs a rank: give --ranks at least as large as --nodes"

@@ -7,6 +7,7 @@ from jaxscale.common.figures import number, seconds, size_in_bytes
 from jaxscale.model.findings import NOT_WATCHED, Cause, Cure, Diagnosis, Finding
 from jaxscale.model.places import Place
 
+NO_CAUSE = "none that jaxscale knows fits"
 _MOST_PLACES = 3
 _LEAST_SHARE = 0.08
 _MOST_LINES_OF_A_PATCH = 16
@@ -33,7 +34,7 @@ def explanation(of: Finding | Diagnosis, *, in_full: bool = True) -> list[Line]:
         if cause.advice and cause.name not in offered:
             lines.append(Line("try", cause.advice))
     if of.ruled_out and not of.causes and isinstance(of, Finding):
-        lines.append(Line("cause", "none that jaxscale knows fits"))
+        lines.append(Line("cause", NO_CAUSE))
     # Several edits that were proven together repeat the patches of each.
     lines += [Line("cure", describe_cure(cure), cure.patch if cure.patch and cure.cause else "") for cure in of.cures]
     lines += [Line("suggestion", describe_cure(cure), cure.patch or "") for cure in of.suggestions]
@@ -53,12 +54,14 @@ def verdict_on(diagnosis: Diagnosis) -> tuple[str, str]:
         if not diagnosis.case.is_program and re.search("for the first call|from the second run", best.note or ""):
             what = "first call"
         cure = "a cache of compiled code" if "CACHE_DIR" in best.setting else "an edit" if best.patch else best.setting
-        return "large" if what == "memory" else "slow", f"{cure} saves {1 - best.ratio:.0%} of its {what}"
+        return "large" if what == "memory" else "slow", f"{cure} saves {min(1 - best.ratio, 0.99):.0%} of its {what}"
     if cause := next((one for one in diagnosis.causes if one.name != "core-sharing"), None):
         return "note", f"{_its_share(cause, spent)}; no cure is proven"
     if NOT_WATCHED in diagnosis.warned:
         return "note", f"this is where its {spent} goes"
-    return "fine", f"nothing to gain here, as far as jaxscale can tell; this is where its {spent} goes"
+    if diagnosis.case.is_compile_only:
+        return "note", "no waste shows in this plan by itself; --devices A,B --scaling split shows what fails to shrink"
+    return "fine", "nothing to gain here, as far as jaxscale can tell; this is where its time goes"
 
 
 def _its_share(cause: Cause, spent: str) -> str:
@@ -66,7 +69,7 @@ def _its_share(cause: Cause, spent: str) -> str:
 
 
 def _whole(of: Finding | Diagnosis) -> str:
-    if isinstance(of, Diagnosis):
+    if isinstance(of, Diagnosis) or (of.metric and not of.baseline):
         return "the memory" if of.case.is_compile_only else "the time"
     return "" if not of.metric else "the excess" if of.excess else "the change"
 

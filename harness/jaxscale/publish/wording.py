@@ -171,6 +171,10 @@ def _tally(result: Result) -> str:
     )
     if not by_comparison and result.diagnoses and not result.problems:
         has_a_cause = any(one.name != "core-sharing" for each in result.diagnoses for one in each.causes)
+        if result.diagnoses[0].case.is_compile_only:
+            return (
+                "it compiles, and could do better" if has_a_cause else "it compiles, and no waste was found in its plan"
+            )
         return "it runs, and could do better" if has_a_cause else "it runs, and no cause of slowness was found"
     if not by_comparison and result.problems:
         return opening

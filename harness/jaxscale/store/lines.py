@@ -9,7 +9,7 @@ from msgspec.structs import fields
 
 from jaxscale.model.cases import CaseId
 from jaxscale.model.environments import Addition, Recipe
-from jaxscale.model.findings import Finding
+from jaxscale.model.findings import Diagnosis, Finding
 from jaxscale.model.launches import Context, Launch
 from jaxscale.model.verdicts import Conditions, Verdict
 
@@ -42,7 +42,7 @@ def read_launches(line: Line) -> list[Launch]:
     return msgspec.convert(rows, list[Launch], str_keys=True)
 
 
-def conclusions_line(findings: Sequence[Finding], verdicts: Sequence[Verdict]) -> Line:
+def conclusions_line(findings: Sequence[Finding], verdicts: Sequence[Verdict], diagnoses: Sequence[Diagnosis]) -> Line:
     """A verdict names its cases and conditions by their place in a list, and leaves out its defaults."""
     cases: dict[CaseId, int] = {}
     conditions: list[Conditions | None] = []
@@ -56,7 +56,11 @@ def conclusions_line(findings: Sequence[Finding], verdicts: Sequence[Verdict]) -
         row["case"], row["baseline"] = (cases.setdefault(one, len(cases)) for one in (verdict.case, verdict.baseline))
         rows.append(row | {"conditions": conditions.index(verdict.conditions)})
     line: Line = msgspec.to_builtins({"findings": findings, "cases": list(cases), "conditions": conditions})
-    return line | {"verdicts": rows}
+    return line | {"verdicts": rows} | ({"diagnoses": msgspec.to_builtins(diagnoses)} if diagnoses else {})
+
+
+def read_diagnoses(line: Line) -> list[Diagnosis]:
+    return msgspec.convert(line.get("diagnoses", []), list[Diagnosis])
 
 
 def read_conclusions(line: Line) -> tuple[list[Finding], list[Verdict]]:

@@ -16,7 +16,7 @@ from jaxscale.common.cache import private_folder
 from jaxscale.common.errors import UsageError
 from jaxscale.common.progress import say, warn
 from jaxscale.model.cases import CaseId
-from jaxscale.model.findings import Finding
+from jaxscale.model.findings import Diagnosis, Finding
 from jaxscale.model.launches import Launch
 from jaxscale.model.verdicts import Verdict
 from jaxscale.store import lines
@@ -35,6 +35,7 @@ class Run:
     launches: list[Launch] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     verdicts: list[Verdict] = field(default_factory=list)
+    diagnoses: list[Diagnosis] = field(default_factory=list)
     finished: bool = False
     files: set[Path] = field(default_factory=set, compare=False)  # those that it was read from
 
@@ -72,7 +73,7 @@ def _read_line(text: bytes, path: Path, runs: dict[str, Run]) -> None:
         run.launches += lines.read_launches(line)
     else:
         run.findings, run.verdicts = lines.read_conclusions(line)
-        run.finished = True
+        run.diagnoses, run.finished = lines.read_diagnoses(line), True
 
 
 def _each_once(launches: Sequence[Launch]) -> list[Launch]:
@@ -106,10 +107,13 @@ class Recorder:
             if self._results:
                 self._log([one for one, stored in zip(launches, shown, strict=True) if one.failure != stored.failure])
 
-    def finish(self, findings: Sequence[Finding], verdicts: Sequence[Verdict]) -> None:
+    def finish(
+        self, findings: Sequence[Finding], verdicts: Sequence[Verdict], diagnoses: Sequence[Diagnosis] = ()
+    ) -> None:
         self.run.findings, self.run.verdicts, self.run.finished = list(findings), list(verdicts), True
+        self.run.diagnoses = list(diagnoses)
         if self.run.launches:
-            self._append(lines.conclusions_line(*public((findings, verdicts))))
+            self._append(lines.conclusions_line(*public((findings, verdicts, diagnoses))))
 
     def _log(self, launches: Sequence[Launch]) -> None:
         """Keep what the program said, which the results leave out, where only this user can read it."""

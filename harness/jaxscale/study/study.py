@@ -181,6 +181,7 @@ class Study:
         self._sweeper.recorder.finish(
             [replace(_published(one), command=_stored_command(one), traces=()) for one in findings],
             [_published(one) for one in result.verdicts if _is_worth_storing(one)],
+            [replace(one, traces=()) for one in result.diagnoses],
         )
 
 

@@ -58,6 +58,7 @@ class Family:
     _hang_after: ClassVar[float | None] = None  # seconds, for a family whose calls never wait for anything
 
     compile_only: ClassVar[bool] = False  # as under `--compile-only`, with the benchmarks that go with that
+    compile_for: ClassVar[str | None] = None  # with `compile_only`: a GPU, as under `--compile-for`
 
     _rehearsal: ClassVar[Params] = ()
     _prefix: ClassVar[str | None] = None  # names the built-in workloads
@@ -103,7 +104,9 @@ class Family:
             workload, timeout_s=cls.timeout or workload.timeout_s, hang_after_s=cls._hang_after or workload.hang_after_s
         )
         if cls.compile_only:
-            workload = replace(workload, metrics=COMPILED_METRICS, rehearsal=cls._rehearsal)
+            workload = replace(
+                workload, metrics=COMPILED_METRICS, rehearsal=cls._rehearsal, compiled_for=cls.compile_for
+            )
         devices, ranks = tuple(cases.devices or cls.devices), tuple(cases.ranks or cls.ranks)
         return [Subject(workload, subject.params, devices, ranks) for subject in subjects]
 
@@ -114,7 +117,11 @@ class Family:
     def _point(cls, case: CaseId) -> Point | None:
         """Where a case stands among this family's parameters, if it is one of its cases."""
         label = cls._labels.get((case.workload, case.params, case.args))
-        if label is None or case.nodes > 1 or case.is_compile_only != cls.compile_only:
+        if (
+            label is None
+            or case.nodes > 1
+            or (case.is_compile_only, case.compiled_for) != (cls.compile_only, cls.compile_for)
+        ):
             return None
         if case.devices not in cls._subjects[label].devices or case.ranks not in cls._subjects[label].ranks:
             return None

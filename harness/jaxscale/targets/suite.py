@@ -59,7 +59,8 @@ def families_in(folder: Path, only: Sequence[str] | None = None) -> dict[str, ty
 
 
 def built_in_subjects(glob: str, argv: tuple[str, ...] = ()) -> list[Subject]:
-    subjects = [one for family in families_in(built_in_folder()).values() for one in family._subjects.values()]
+    families = [one for one in families_in(built_in_folder()).values() if not one.compile_for]  # an option picks those
+    subjects = [one for family in families for one in family._subjects.values()]
 
     def names(subject: Subject) -> tuple[str, ...]:
         workload = subject.workload
@@ -67,8 +68,8 @@ def built_in_subjects(glob: str, argv: tuple[str, ...] = ()) -> list[Subject]:
 
     chosen = [subject for subject in subjects if any(fnmatchcase(name, glob) for name in names(subject))]
     if not chosen:
-        families = ", ".join(dict.fromkeys(f"{subject.workload.family}*" for subject in subjects))
-        raise UsageError(f"{glob!r} is not a file, and matches nothing in the suite, which has {families}")
+        known = ", ".join(dict.fromkeys(f"{subject.workload.family}*" for subject in subjects))
+        raise UsageError(f"{glob!r} is not a file, and matches nothing in the suite, which has {known}")
     if argv:
         raise UsageError(f"{argv[0]}: the suite takes no arguments; quote a glob to keep the shell from expanding it")
     return chosen

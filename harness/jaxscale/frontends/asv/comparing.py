@@ -18,7 +18,7 @@ from jaxscale.frontends.asv.suite import Suite
 from jaxscale.frontends.asv.table import Judged, show_table
 from jaxscale.judge.conclusion import conclude
 from jaxscale.ledger.ledger import Ledger, ledgers_of
-from jaxscale.ledger.series import PLANS, Series, as_measured
+from jaxscale.ledger.series import Series, as_measured
 from jaxscale.model.cases import CaseId
 from jaxscale.model.comparisons import Comparison, Plan
 from jaxscale.publish import wording
@@ -34,12 +34,12 @@ def compare(conf: Any, args: Any, suite: Suite) -> None:
     for ledger in ledgers:
         stored = releases_in(ledger.series, conf, suite)
         # Plans hold on every machine, so they join whichever is shown.
-        if stored.keys() >= set(releases) and (ledger.source == PLANS or args.machine in (None, ledger.name)):
+        if stored.keys() >= set(releases) and (ledger.source.is_a_compiler or args.machine in (None, ledger.name)):
             having_both[ledger] = _matched(*(stored[release] for release in releases))
     if not any(args.machine in (None, ledger.name) for ledger in having_both):
         where = f"{args.machine} has no" if args.machine else "no machine has"
         raise UsageError(f"{where} results for {' and '.join(releases)}; asv run {','.join(releases)}")
-    if not args.machine and all(ledger.source == PLANS for ledger in having_both):
+    if not args.machine and all(ledger.source.is_a_compiler for ledger in having_both):
         warn(f"no machine has times for both, so only plans are compared; asv run {','.join(releases)}")
     ledger_of = _chosen(having_both)
     counts = Counter(ledger.name for ledger in ledger_of.values())

@@ -65,9 +65,10 @@ def _constrained(lowered: Lowered) -> list[Replicated]:
     largest = {one.spot: one for one in sorted(lowered.gathered, key=lambda one: one.bytes // one.pieces)}
     found = []
     for spot, one in largest.items():
-        size = one.bytes // one.pieces
-        if lowered.memory and size <= sum(lowered.memory[1:]):  # else the compiler never holds it whole
-            found.append(
-                Replicated(one.array, 1, size, size - one.bytes // one.could_be, spot, None, tuple(one.lost_axes))
-            )
+        size, held = one.bytes // one.pieces, sum(lowered.memory[1:]) if lowered.memory else 0
+        if size > held and one.array.startswith("float32"):
+            size //= 2  # the compiler may keep it in the 16 bits that it was made from
+        if size <= held:  # else the compiler never holds it whole
+            excess = size - size * one.pieces // one.could_be
+            found.append(Replicated(one.array, 1, size, excess, spot, None, tuple(one.lost_axes)))
     return found

@@ -24,6 +24,11 @@ class Cells:
         rows: dict[CaseId, int] = {}
         self.index = {case: number for number, case in enumerate(ledger.table.launches)}
         self.cells = []
+        self._environments = {
+            case.environment: f"jax {launches[0].context.jax} (environment {case.environment.split()[-1]})"
+            for case, launches in ledger.table.launches.items()
+            if not case.recipe
+        }
         for case, launches in ledger.table.launches.items():
             cell = _cell(rows.setdefault(row_of(case), len(rows)), case, launches)
             cell.joint = describe_hardware(launches[0].machine) if case in ledger.joints else None
@@ -33,6 +38,12 @@ class Cells:
 
     def __getitem__(self, case: CaseId) -> Cell:
         return self.cells[self.index[case]]
+
+    def in_words(self, text: str) -> str:
+        """One line, with the user's environments named by their JAX."""
+        for name, words in self._environments.items():
+            text = text.replace(name, words)
+        return one_line(text)
 
     def mark(self, cases: Iterable[CaseId], story: int) -> None:
         for case in cases:
@@ -44,7 +55,7 @@ def key_of(row: CaseId) -> str:
     names = ["workload", "version", "environment", "params", "devices", "ranks", "nodes", "split", "family", "args",
              "setting", "platform", "copy", "is_program"]  # fmt: skip
     values = asdict(row)
-    names += (name for name in ("variants", "sizes", "pins", "commit") if values[name])
+    names += (name for name in ("variants", "sizes", "pins", "commit", "compiled_for") if values[name])
     return digest_of_text(f"(CaseId({', '.join(f'{name}={values[name]!r}' for name in names)}),)")
 
 

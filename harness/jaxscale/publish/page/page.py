@@ -18,6 +18,7 @@ from jaxscale.common.errors import UsageError
 from jaxscale.environments.git import git
 from jaxscale.environments.machine import hardware
 from jaxscale.publish.page.data import page_data
+from jaxscale.publish.page.project import project_around
 from jaxscale.publish.page.records import Machine
 from jaxscale.store.folders import default_folders
 from jaxscale.store.public import public
@@ -28,7 +29,7 @@ _OWN_TITLE = re.compile(rb"<title>jaxscale|\A\Z")
 _ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = (
     "elements", "address", "figures", "tables", "charts", "lines", "pictures", "moves", "stories", "upgrade",
-    "overview", "grid", "case", "atlas", "router",
+    "project", "overview", "grid", "case", "plans", "atlas", "router",
 )  # fmt: skip
 
 
@@ -43,7 +44,9 @@ def write_page(results: Path, page: Path) -> str:
     if page.is_file() and not _OWN_TITLE.search(page.read_bytes()):
         raise UsageError(f"{page} is not a page that jaxscale wrote, so it is kept; move it, or choose another file")
     runs = read_runs(results)
-    data = page_data(public(runs), _own_runs(results, runs))
+    commits = {one.case.commit.id for run in runs for one in run.launches if one.case.commit}
+    project = project_around(results, sorted(one for one in commits if re.fullmatch("[0-9a-f]+", one)))
+    data = page_data(public(runs), _own_runs(results, runs), project)
     d3 = resources.files("xstatic.pkg.d3").joinpath("data/d3.js").read_text(encoding="utf-8")
     script = "\n".join((_ASSETS / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS)
     templates = jinja2.Environment(loader=jinja2.FileSystemLoader(_ASSETS), autoescape=True)

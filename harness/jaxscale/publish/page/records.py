@@ -8,6 +8,7 @@ from jaxscale.ledger.ledger import Fate
 from jaxscale.ledger.stories import Status
 from jaxscale.model.cases import Metric
 from jaxscale.model.comparisons import Question
+from jaxscale.model.compiled import MemoryParts
 from jaxscale.model.launches import Failure, Outcome
 from jaxscale.model.places import Place, Span
 
@@ -63,7 +64,9 @@ class Upgrade(Struct, array_like=True):
     tone: Tone
     answer: str
     tally: str
-    reasons: list[int]  # stories, the largest first
+    reasons: list[tuple[int, int]]  # stories, the largest first, each with the cell that shows it between these two
+    decisive: list[int]  # the first of the lines that make the answer
+    command: str  # looks into the first of those
     crossings: dict[int, int]  # for the index of each line that has both values, that of its crossing
 
 
@@ -94,6 +97,7 @@ class Track(Struct):
     usual_pairs: dict[str, tuple[int, int]]  # by the environment of its lines, which is empty if they have none
     upgrades: dict[str, Upgrade] = {}  # by that environment and the indices of two values, joined by spaces
     crossings: list[Crossing] = []  # each once, since most pairs share theirs
+    answer: tuple[Tone, str] | None = None  # along a count or a size
 
 
 class Explanation(Struct, omit_defaults=True):
@@ -103,6 +107,14 @@ class Explanation(Struct, omit_defaults=True):
     details: Details
     places: tuple[Place, ...] = ()
     timeline: tuple[Span, ...] = ()
+    patches: list[tuple[str, str]] = []  # each diff under its before and after
+
+
+class Diagnosed(Struct):
+    """What `explain` learnt about a case that has no finding."""
+
+    cell: int
+    explanation: Explanation
 
 
 class Member(Struct, omit_defaults=True):
@@ -114,6 +126,8 @@ class Member(Struct, omit_defaults=True):
     sentence: str
     size: float | None  # how many times larger or smaller
     mended: str | None = None
+    gist: Details = []  # of this very case
+    command: str | None = None  # unless it is the story's
 
 
 class Story(Struct, omit_defaults=True):
@@ -131,7 +145,6 @@ class Story(Struct, omit_defaults=True):
     mended: str | None = None
     gist: Details = []  # the package, line, cause and cure, which go wherever it is mentioned
     explanations: list[Explanation] = []
-    own: bool = False
 
 
 class RankAnswer(Struct):
@@ -156,6 +169,9 @@ class Machine(Struct):
     tracks: list[Track]  # the first is the one to open on
     stories: list[Story]
     ranks: dict[str, list[RankAnswer]]  # by environment
+    diagnoses: list[Diagnosed]  # the newest first
+    project: str | None  # its name, unless the results are of jaxscale's own suite
+    asked: str | None  # the track along which the newest run compared
 
 
 class Plan(Struct, omit_defaults=True):
@@ -164,6 +180,8 @@ class Plan(Struct, omit_defaults=True):
     devices: int
     values: dict[Metric, float]
     note: str = ""  # its collectives, or how it fails
+    parts: MemoryParts | None = None
+    limit: int | None = None
 
 
 class Stretch(Struct):
@@ -172,9 +190,21 @@ class Stretch(Struct):
     plans: list[Plan]
 
 
+class About(Struct):
+    code: str
+    sharded: str
+    rewrite: str | None = None  # the workload that measures it
+    rewrite_code: str | None = None
+
+
 class Primitive(Struct):
+    """One case under one compiler."""
+
     key: str
     title: str
+    subject: str  # the title without the compiler
+    compiler: str
+    about: About | None
     command: str
     stretches: list[Stretch]
     explanations: list[Explanation]

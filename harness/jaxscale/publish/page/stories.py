@@ -1,22 +1,23 @@
 """Put each story into words."""
 
 import itertools
+from collections.abc import Callable
 
 from jaxscale.axes import axis_of
 from jaxscale.axes.commands import published_command
+from jaxscale.axes.counts import describe_case
 from jaxscale.common.figures import counted, rounded
 from jaxscale.common.progress import one_line
 from jaxscale.ledger import stories
 from jaxscale.ledger.mending import history_axis
 from jaxscale.ledger.table import Table
-from jaxscale.model.findings import Finding
+from jaxscale.model.findings import Diagnosis, Finding
 from jaxscale.publish import wording
-from jaxscale.publish.explanations import explanation
+from jaxscale.publish.explanations import NO_CAUSE, explanation, verdict_on
 from jaxscale.publish.page.cells import Cells
 from jaxscale.publish.page.records import Details, Explanation, Member, Story
 
 _MOST_SPANS = 4
-_MOST_EXPLANATIONS = 3
 _MOST_PLACES = 8
 
 
@@ -29,41 +30,50 @@ def told(story: stories.Story, table: Table, cells: Cells) -> Story:
         status=story.status,
         confirmed=story.lead.confirmed,
         track=one_line(axis_of(lead).track(lead.case)),
-        when=one_line(_when(story, table)),
-        command=published_command(
-            "run" if lead.kind == "inconclusive" or not story.lead.confirmed else "explain", lead
-        ),
-        members=[_member(one, cells) for one in story.members],
+        when=cells.in_words(_when(story, table)),
+        command=_command(story.lead),
+        members=[_member(one, cells, is_the_lead=one is story.lead) for one in story.members],
         mended=story.lead.mended and one_line(story.lead.mended),
         gist=_gist(story.explained),
-        explanations=[explanation_of(one) for one in story.explained[:_MOST_EXPLANATIONS]],
-        own=any(cells[one.finding.case].own for one in story.members),
+        explanations=[explanation_of(one, cells.in_words) for one in story.explained],
     )
 
 
-def explanation_of(finding: Finding) -> Explanation:
-    places = tuple(one for one in finding.where if one.after_s is not None or one.after_bytes is not None)
-    return Explanation(_sentence(finding), _details(finding), places[:_MOST_PLACES], finding.timeline)
+def explanation_of(of: Finding | Diagnosis, in_words: Callable[[str], str] = one_line) -> Explanation:
+    places = tuple(one for one in of.where if one.after_s is not None or one.after_bytes is not None)
+    sentence = wording.sentence(of) if isinstance(of, Finding) else f"{describe_case(of.case)}: {verdict_on(of)[1]}"
+    patches = [(f"{label}: {one_line(text)}", patch) for label, text, patch in explanation(of) if patch]
+    return Explanation(in_words(sentence), _details(of), places[:_MOST_PLACES], of.timeline, patches)
 
 
-def _sentence(finding: Finding) -> str:
-    return one_line(wording.sentence(finding))
+def _command(member: stories.Member) -> str:
+    is_settled = member.finding.kind != "inconclusive" and member.confirmed
+    return published_command("explain" if is_settled else "run", member.finding)
 
 
-def _member(member: stories.Member, cells: Cells) -> Member:
+def _member(member: stories.Member, cells: Cells, *, is_the_lead: bool) -> Member:
     finding, case = member.finding, member.finding.case
-    size = finding.ratio and rounded(max(finding.ratio, 1 / finding.ratio), 3)
-    return Member(cells.index[case], cells[case].row, finding.metric, _sentence(finding), size, member.mended)
+    return Member(
+        cell=cells.index[case],
+        row=cells[case].row,
+        metric=finding.metric,
+        sentence=cells.in_words(wording.sentence(finding)),
+        size=finding.ratio and rounded(max(finding.ratio, 1 / finding.ratio), 3),
+        mended=member.mended,
+        gist=_gist([finding]),
+        command=None if is_the_lead else _command(member),
+    )
 
 
-def _details(finding: Finding) -> Details:
-    return [(label, one_line(text)) for label, text, _ in explanation(finding)]
+def _details(of: Finding | Diagnosis) -> Details:
+    return [(label, one_line(text)) for label, text, _ in explanation(of)]
 
 
 def _gist(explained: list[Finding]) -> Details:
     first: dict[str, str] = {}
     for label, text in (line for finding in explained for line in _details(finding)):
-        first.setdefault(label, text.partition("; ruled out")[0])
+        if text != NO_CAUSE:
+            first.setdefault(label, text)
     if explained and (package := explained[0].package):
         first.setdefault("package", package)
     if "cause" in first:

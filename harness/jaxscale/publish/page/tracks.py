@@ -1,20 +1,23 @@
 """The page's tracks: for each axis with results, its values and the lines along it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
+from jaxscale.axes import COMMITS
 from jaxscale.axes.environments import EnvironmentAxis
 from jaxscale.common.figures import rounded
 from jaxscale.common.progress import one_line
 from jaxscale.ledger import table as layout
 from jaxscale.ledger.ledger import Ledger
+from jaxscale.model.cases import CaseId
 from jaxscale.publish.page.cells import Cells, group_of, title_of
 from jaxscale.publish.page.records import Line, Point, Story, Track
+from jaxscale.publish.page.scaling import scaling_answer
 from jaxscale.publish.page.upgrades import add_upgrades, move_of
 
 
-def tracks_of(ledger: Ledger, cells: Cells, stories: Sequence[Story]) -> list[Track]:
+def tracks_of(ledger: Ledger, cells: Cells, stories: Sequence[Story], dates: Mapping[str, str]) -> list[Track]:
     """Changes come before counts, and then the track that compares the most cases."""
 
     def drawn(track: layout.Track) -> Track | None:
@@ -23,8 +26,11 @@ def tracks_of(ledger: Ledger, cells: Cells, stories: Sequence[Story]) -> list[Tr
         if not lines:
             return None
         made = _track(track, [_line(line, track, ledger, cells) for line in lines])
+        made.captions = [cells.in_words(_caption(track, case, dates)) for case in track.values.values()]
         if track.axis.question == "change":
             add_upgrades(made, lines, ledger, cells, stories)
+        else:
+            made.answer = scaling_answer(track, ledger)
         return made
 
     tracks, mixed = (
@@ -32,6 +38,11 @@ def tracks_of(ledger: Ledger, cells: Cells, stories: Sequence[Story]) -> list[Tr
         ledger.table.across_environments(),
     )
     return [*tracks, *filter(None, [mixed and drawn(mixed)])]
+
+
+def _caption(track: layout.Track, case: CaseId, dates: Mapping[str, str]) -> str:
+    date = dates.get(case.commit.id) if case.commit and track.axis is COMMITS else None
+    return track.axis.caption(case) + (f" ({date})" if date else "")
 
 
 def _prominence(track: Track) -> tuple[bool, bool, int]:
@@ -46,7 +57,7 @@ def _track(track: layout.Track, lines: list[Line]) -> Track:
         question=axis.question,
         is_a_history=axis.is_a_history,
         values=[one_line(label) for label in track.values],
-        captions=[one_line(axis.caption(case)) for case in cases],
+        captions=[],
         numbers=None if axis.question == "change" else [axis.position(case) for case in cases],
         lines=lines,
         usual_pairs={on or "": _usual_pair([one for one in lines if one.on == on]) for on in {one.on for one in lines}},

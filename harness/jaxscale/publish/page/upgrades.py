@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from jaxscale.axes.commands import published_command
 from jaxscale.common.figures import counted, number, rounded
+from jaxscale.judge.findings import finding_of
 from jaxscale.ledger import table as layout
 from jaxscale.ledger.ledger import Change, Ledger
 from jaxscale.model.reasons import Reason
@@ -15,6 +17,7 @@ from jaxscale.publish.page.records import Cell, Crossing, Move, MoveState, Story
 
 # Pairs grow with the square of a history. An older value is set only beside its neighbours and the newest.
 _VALUES_WITH_EVERY_PAIR = 64
+_MOST_NAMED = 3
 _SLOWDOWNS = {
     "run": ("{} got slower", "slower"),
     "first_call": ("the first call got slower in {}", "with a slower first call"),
@@ -52,9 +55,20 @@ def add_upgrades(
     for (on, start, end), by_line in passages.items():
         every = list(by_line.values())
         own = {index: crossings.setdefault(_crossing(one, cells), len(crossings)) for index, one in by_line.items()}
-        reasons = _reasons(every, track.name, cells, stories, "regression" if start < end else "improvement")
-        track.upgrades[f"{on} {start} {end}"] = Upgrade(*_answer(every), list(dict.fromkeys(reasons)), own)
+        told = list(_reasons(every, track.name, cells, stories, "regression" if start < end else "improvement"))
+        tone, answer, tally, behind = _answer(every)
+        decisive, indices = behind[:_MOST_NAMED], list(by_line)
+        is_settled = answer.startswith(("Not without", "With care"))
+        command = _command(every[decisive[0]].change, is_settled=is_settled) if decisive else ""
+        firsts = dict(reversed(told))
+        reasons = [(story, firsts[story]) for story in dict.fromkeys(story for story, _ in told)]
+        named = [indices[one] for one in decisive]
+        track.upgrades[f"{on} {start} {end}"] = Upgrade(tone, answer, tally, reasons, named, command, own)
     track.crossings = list(crossings)
+
+
+def _command(change: Change, *, is_settled: bool) -> str:
+    return published_command("explain" if is_settled else "run", finding_of("not-measured", change.comparison))
 
 
 def _pairs(places: Sequence[int], values: int) -> Iterator[tuple[int, int]]:
@@ -99,8 +113,11 @@ def _changes_answer(passage: _Passage) -> bool:
     return any(finding.kind == "changed-answer" for finding in passage.change.outcomes)
 
 
-def _answer(passages: Sequence[_Passage]) -> tuple[Tone, str, str]:
-    """The tone, the sentence and the tally. "Yes" takes `same` or better on every metric of every case."""
+def _answer(passages: Sequence[_Passage]) -> tuple[Tone, str, str, list[int]]:
+    """The tone, the sentence, the tally, and the passages behind it, the worst first.
+
+    "Yes" takes `same` or better on every metric of every case.
+    """
     having: dict[str, dict[int, None]] = defaultdict(dict)  # the passages with a fate, a state, or a state of a metric
     verdicts = defaultdict(list)
     for index, passage in enumerate(passages):
@@ -124,40 +141,45 @@ def _answer(passages: Sequence[_Passage]) -> tuple[Tone, str, str]:
     def largest(key: str) -> Verdict:
         return max(verdicts[key], key=lambda verdict: verdict.ratio or 0)
 
+    def behind(key: str) -> list[int]:
+        def size(index: int) -> float:
+            own = (one for state, one in passages[index].moves if key in (state, f"{state} {one.metric}"))
+            return max((one.ratio or 0 for one in own), default=0)
+
+        return sorted(having[key], key=size, reverse=True)
+
     if having["lost"]:
-        return "bad", f"Not without checking: {cases('lost')} stopped working.", tally
+        return "bad", f"Not without checking: {cases('lost')} stopped working.", tally, behind("lost")
     if having["wrong"]:
-        return "bad", f"Not without checking: the answer changed in {cases('wrong')}.", tally
+        return "bad", f"Not without checking: the answer changed in {cases('wrong')}.", tally, behind("wrong")
     for metric, (words, _) in _SLOWDOWNS.items():
         if having[key := f"worse {metric}"]:
-            return "care", f"With care: {words.format(cases(key))}, by up to {number(largest(key).ratio or 1)}x.", tally
+            worst = f"by up to {number(largest(key).ratio or 1)}x"
+            return "care", f"With care: {words.format(cases(key))}, {worst}.", tally, behind(key)
     if having[key := "maybe-worse"]:
         worst = f"by up to {number(largest(key).ratio or 1)}x ({_reason(largest(key))})"
-        return "care", f"Check first: {cases(key)} may be slower, {worst}.", tally
-    if having["doubt"]:
+        return "care", f"Check first: {cases(key)} may be slower, {worst}.", tally, behind(key)
+    if having[key := "doubt"]:
         why = next(map(_reason, verdicts["open"] + verdicts["maybe-better"]), None)
-        why = why or f"it works on neither: {passages[next(iter(having['doubt']))].end.outcome}"
-        return (
-            "unknown",
-            f"Not known: no slowdown was shown, but there is no verdict on {cases('doubt')} ({why}).",
-            tally,
-        )
+        why = why or f"it works on neither: {passages[next(iter(having[key]))].end.outcome}"
+        words = f"Not known: no slowdown was shown, but there is no verdict on {cases(key)} ({why})."
+        return "unknown", words, tally, behind(key)
     if having["no-step"]:
-        return (
-            "unknown",
-            "Probably: the steps between them leave no case slower, but no run has compared the two.",
-            tally,
-        )
+        words = "Probably: the steps between them leave no case slower, but no run has compared the two."
+        return "unknown", words, tally, []
     same = verdicts["same run"] or verdicts["same value"]
     missed = max((verdict.excludes or max(verdict.interval or (1,)) for verdict in same), default=None)
     limit = f" A slowdown of up to {number(missed)}x could have been missed." if missed else ""
-    return "good", f"Yes, as far as these cases show: none breaks or gets slower.{limit}", tally
+    return "good", f"Yes, as far as these cases show: none breaks or gets slower.{limit}", tally, []
 
 
 def _reasons(
     passages: Sequence[_Passage], track: str, cells: Cells, stories: Sequence[Story], kind: str
-) -> Iterator[int]:
-    """The stories behind what is lost, answers otherwise or is worse, the largest first. Steps are of this `kind`."""
+) -> Iterator[tuple[int, int]]:
+    """The stories and cells behind what is lost, answers otherwise or is worse, the largest first.
+
+    Steps are of this `kind`.
+    """
 
     def passed(passage: _Passage, kind: str) -> Iterator[tuple[int, int]]:
         for cell in passage.cells:
@@ -165,18 +187,19 @@ def _reasons(
             yield from ((cell, index) for index in own if stories[index].kind == kind and stories[index].confirmed)
 
     for passage in (passage for passage in passages if passage.change.fate == "lost"):
-        yield from (index for index in passage.end.stories if stories[index].kind == "failure")
+        end = cells.index[passage.change.comparison.other]
+        yield from ((index, end) for index in passage.end.stories if stories[index].kind == "failure")
     for passage in filter(_changes_answer, passages):
-        yield from (index for _, index in passed(passage, "changed-answer"))
+        yield from ((index, cell) for cell, index in passed(passage, "changed-answer"))
     found = []
     for passage in passages:
         if worse := {verdict.metric: verdict.ratio or 0 for state, verdict in passage.moves if state == "worse"}:
             # A step that a later one has undone comes last.
             steps = [
-                (not stories[index].mended, member.size or 0, index)
+                (not stories[index].mended, member.size or 0, (index, cell))
                 for cell, index in passed(passage, kind)
                 for member in stories[index].members
                 if member.cell == cell and member.metric in worse
             ]
             found += [(max(worse.values()), max(steps)[-1])] if steps else []
-    yield from (index for _, index in sorted(found, reverse=True))
+    yield from (reason for _, reason in sorted(found, reverse=True))

@@ -28,7 +28,9 @@ def diagnose(evidence: Evidence, own: Sequence[Remedy], study: Study, scratch: P
     record.try_the_edits(signs)
     # An edit that has worked leaves nothing for JAX's switches, and makes a cache of compiled code beside the point.
     is_mended = any(outcome.works or outcome.is_a_suggestion for outcome in record.outcomes.values())
-    if is_mended:
+    if is_mended and evidence.side.case.workload.is_compile_only:
+        signs = {suspect: sign for suspect, sign in signs.items() if sign.edits}  # the rest followed from these
+    elif is_mended:
         signs = {suspect: sign for suspect, sign in signs.items() if suspect.name != "compilation"}
     offered: dict[Remedy, Suspect | None] = {}
     for suspect in () if is_mended and evidence.finding else signs:

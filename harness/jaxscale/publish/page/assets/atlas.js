@@ -13,7 +13,7 @@ function atlasView() {
   const heading = [
     html("h1", {}, "Will it shard?"),
     html("p", { class: "lede" }, "Each operation is compiled for many devices and not run. The compiler's plan shows whether every device "
-      + "gets its share of the work, or all of it. Plans do not depend on the machine."),
+      + "gets its share of the work, or all of it. Plans do not depend on the machine, but each compiler makes its own."),
   ];
   if (!atlas.primitives.length) return [heading, html("p", {}, "No plans are stored. Try:"), commandBox("jaxscale run atlas.cumsum")];
   const rows = atlas.primitives.map((primitive) => {
@@ -27,7 +27,7 @@ function atlasView() {
       return td(cell, Object.keys(SHARDINGS).indexOf(states.get(at)), { class: style, title });
     });
     const newestLink = (text) => link(primitiveAddress(primitive, newest.at.at(-1)), text);
-    return [[newestLink(wrapping(primitive.title)), primitive.own && [" ", tag("own", "yours")]], ...cells, td(newestLink(newest.state), null, { class: "words" })];
+    return [[newestLink(wrapping(primitive.subject)), " ", tag("missing", primitive.compiler), primitive.own && [" ", tag("own", "yours")]], ...cells, td(newestLink(newest.state), null, { class: "words" })];
   });
   return [
     heading,
@@ -50,6 +50,20 @@ function planChart(title, metric, track, points, fair = []) {
   }), fair.length > 0 && soft("Dashed: an even share."));
 }
 
+// For each compiler, how it shards and since when.
+const verdictsOn = (subject) => html("ul", { class: "verdicts" }, atlas.primitives.filter((one) => one.subject === subject).map((one) => {
+  const changes = one.stretches.filter((stretch, index) => stretch.state !== one.stretches[index - 1]?.state);
+  return html("li", {}, `${one.compiler} compiler: `,
+    joined(changes.map(({ at: [first], state }) => link(primitiveAddress(one, first), `${state} from ${atlas.environments[first]}`)), "; "));
+}));
+
+function rewriteSection({ subject, about }) {
+  return section("The rewrite",
+    codeBox(about.rewrite_code),
+    soft(html("code", {}, "original"), " is the operation as you wrote it, and ", html("code", {}, "mesh"), " has the axis ", html("code", {}, '"d"'), "."),
+    subject !== about.rewrite && [html("p", {}, `Measured as ${about.rewrite}:`), verdictsOn(about.rewrite)]);
+}
+
 function primitiveView() {
   const primitive = atlas.primitives.find((one) => one.key === state().primitive);
   if (!primitive) return [html("h1", {}, "No such operation"), html("p", {}, "Pick one from ", link({ view: "atlas" }, "the atlas"), ".")];
@@ -63,23 +77,24 @@ function primitiveView() {
   })));
   const counts = { values: plans.map((plan) => String(plan.devices)), numbers: plans.map((plan) => plan.devices) };
   const whole = metric !== "traffic" && plans[0].values[metric] * plans[0].devices;
-  const changes = primitive.stretches.filter((stretch, index) => stretch.state !== primitive.stretches[index - 1]?.state);
   const figures = ["device_memory", "flops", "traffic"];
   const rows = plans.map((plan) => [
     String(plan.devices), ...figures.map((one) => td(one in plan.values ? amount(plan.values[one], one) : "–", plan.values[one])),
     td(plan.note ?? "", null, { class: "words" }),
   ]);
   return [
-    html("h1", {}, wrapping(primitive.title), " ", tag(shardingOf(sharding)[0], sharding)),
-    html("p", {}, joined(changes.map((stretch) =>
-      link(primitiveAddress(primitive, stretch.at[0]), `${stretch.state} from ${atlas.environments[stretch.at[0]]}`)), "; ")),
+    html("h1", {}, wrapping(primitive.subject), " ", tag(shardingOf(sharding)[0], `${sharding} by the ${primitive.compiler} compiler`)),
+    primitive.about && html("p", {}, html("code", {}, primitive.about.code), `, sharded along ${primitive.about.sharded}.`),
+    verdictsOn(primitive.subject),
+    primitive.about?.rewrite && rewriteSection(primitive),
     html("p", {}, chooser("Release", "on", environments, on), metricChooser),
     html("div", { class: "cards" },
+      memoryChart(plans, on),
       planChart(`${name} against release, at ${counted(most, "device")}`, metric, { values: atlas.environments }, byRelease),
       planChart(`${name} against devices, on ${on}`, metric, counts, plans.map((plan, at) => ({ at, value: plan.values[metric] })),
         whole ? plans.map((plan) => whole / plan.devices) : [])),
     section(`The plans on ${on}`, table("plans", "the plans", ["devices", "memory", "flops", "traffic", "exchanges, or how it fails"], rows)),
-    primitive.explanations.map((one) => explanationBlock(one, "A finding")),
+    primitive.explanations.map((one) => explanationBlock(one, "The investigation")),
     commandBox(primitive.command),
   ];
 }

@@ -32,11 +32,12 @@ function caseView(machine) {
   const [track, line] = lines.find(([one]) => one.question === "change") ?? [];
   const places = line && placesOf([line]);
   return [
-    html("h1", {}, wrapping(machine.rows[row].title), cell.own && [" ", tag("own", "yours")]),
-    html("p", {}, chooser("Release", "on", environments, on), metricChooser),
+    html("h1", {}, wrapping(machine.rows[row].title), machine.own === "some" && cell.own && [" ", tag("own", "yours")]),
+    html("p", {}, chooser("On", "on", environments, on, { describe: (one) => environmentName(machine, one) }), metricChooser),
     metrics.length > 0 && !cell.failures && html("p", {}, `On ${machine.titles[on]}: `,
       metrics.filter((one) => cell.values[one]).map((one) => `${METRICS[one].name} ${cellText(cell, one)}`).join(", ") || "no time",
       `, from ${cell.launches} launch${cell.launches > 1 ? "es" : ""}.`, cell.joint && ` Measured on ${cell.joint}, and continued by its ratio.`),
+    machine.diagnoses.filter((one) => machine.cells[one.cell] === cell).map(({ explanation }) => explanationBlock(explanation, "Why is it slow?")),
     html("div", { class: "cards" }, lines.map(([each, along]) => lineChart(machine, each, along, metric))),
     cell.failure && failureSection(machine, cell),
     indices.length > 0 && section("Findings", storyList(machine, indices.map((index) => machine.stories[index]))),

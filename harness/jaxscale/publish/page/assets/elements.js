@@ -20,8 +20,7 @@ const joined = (items, separator = ", ") => items.map((item, index) => [index > 
 // A case's name has no spaces, so it is told where it may wrap.
 const wrapping = (text) => text.split(/(?<=\S\(|,|[a-z]\.(?=.{24}))/).map((part, index) => [index > 0 && html("wbr", {}), part]);
 
-function commandBox(command) {
-  const code = html("code", {}, command);
+function commandBox(command, code = html("code", {}, command)) {
   const click = ({ target }) => {
     // A page that is served without TLS has no clipboard, but the selection is then ready to copy.
     getSelection().selectAllChildren(code);
@@ -29,6 +28,11 @@ function commandBox(command) {
   };
   return html("div", { class: "command" }, code, html("button", { click, "aria-live": "polite" }, "Copy"));
 }
+
+const codeBox = (text) => commandBox(text + "\n", html("pre", { tabindex: 0 }, text));
+const DIFF_STYLES = { "+": "added", "-": "removed" };
+const diffBox = (diff) => commandBox(diff, html("pre", { tabindex: 0 },
+  diff.split(/(?<=\n)/).map((line) => html("span", { class: !/^(--- a|\+\+\+ b)/.test(line) && DIFF_STYLES[line[0]] }, line))));
 
 const detailList = (details) => html("dl", {}, details.map(([label, text]) => [
   html("dt", {}, label),

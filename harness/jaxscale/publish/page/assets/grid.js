@@ -6,9 +6,10 @@ function caseCell(machine, cell, metric, step) {
   const blowUp = (cell.stories ?? []).map((one) => machine.stories[one])
     .flatMap((story) => (story.kind === "blowup" && story.confirmed ? story.members : []))
     .find((member) => machine.cells[member.cell] === cell && member.metric === metric);
-  const marks = [step && moveMark(step), blowUp && "◆", cell.joint && "○"].filter(Boolean).join(" ");
+  const hasAnotherAnswer = (cell.stories ?? []).some((one) => machine.stories[one].kind === "changed-answer");
+  const marks = [step && moveMark(step), blowUp && "◆", hasAnotherAnswer && "■", cell.joint && "○"].filter(Boolean).join(" ");
   const level = levelOf(cell, metric);
-  const style = level == null ? cell.outcome : MOVE_STYLES[step?.state] ?? (blowUp && "blowup");
+  const style = level == null ? cell.outcome : MOVE_STYLES[step?.state] ?? (blowUp ? "blowup" : hasAnotherAnswer && "changed-answer");
   const title = cell.failure?.detail ?? blowUp?.sentence ?? (cell.joint && `measured on ${cell.joint}`) ?? step?.reason;
   return td(link(caseAddress(machine, cell, metric), marks && [html("small", {}, marks), " "], cellText(cell, metric)), level, { class: style, title });
 }
@@ -35,11 +36,16 @@ function gridView(machine) {
     [link(caseAddress(machine, machine.cells[line.points.at(-1).cell]), wrapping(line.title)), machine.own === "some" && isOwn(line) && [" ", tag("own", "yours")]],
     ...lineCells(machine, line, places, metric),
   ]);
+  const groupsElsewhere = machine.tracks.flatMap((other) =>
+    [...new Set(other.lines.map((line) => line.group))].filter((name) => !groups.includes(name)).map((name) => [name, other]));
+  const elsewhere = [...new Map(groupsElsewhere.toReversed())].map(([name, other]) => link({ view: "grid", along: other.name }, `${name}, by ${other.name}`));
   return [
     html("h1", {}, `Cases by ${track.name}`),
     html("p", {}, chooser("Family", "group", ["all", ...groups], group), metricChooser, choosers),
+    elsewhere.length > 0 && html("p", {}, "Measured along another axis: ", joined(elsewhere, "; "), "."),
     legend([
       ["regression", "▲ slower or larger"], ["improvement", "▼ faster or smaller"], ["unconfirmed", "? not confirmed"], ["blowup", "◆ blow-up"],
+      ["changed-answer", "■ changed answer"],
       ...["crash", "hang", "wrong-result"].map((outcome) => [outcome, OUTCOMES[outcome]]), ["unsupported", "n/a unsupported"],
       ...(machine.cells.some((cell) => cell.joint) ? [["missing", "○ from other hardware"]] : []),
     ]),

@@ -16,17 +16,19 @@ function storiesAt(machine, track, point, metric) {
   });
 }
 
-// What is drawn of each point of a line. One with a finding leads to that, and any other to its case.
+// What is drawn of each point of a line. It leads to its case, and a mark on it to that very finding.
 function spotsOf(machine, track, line, metric) {
   return line.points.map((point, index) => {
     const [cell, before] = [point, line.points[index - 1]].map((one) => machine.cells[one?.cell]);
     const marks = storiesAt(machine, track, point, metric);
-    const told = marks.flatMap(({ story, member }) => [member.sentence, ...(story.gist ?? []).map((detail) => detail.join(": "))]);
+    const facts = [`${track.captions[point.at]}: ${cellText(cell, metric)}`, cell.joint && `measured on ${cell.joint}, and continued by its ratio`];
     return {
-      at: point.at, value: levelOf(cell, metric), marks, isJoint: before && cell.joint !== before.joint && !line.on,
-      tells: [!marks.length && line.title, `${track.captions[point.at]}: ${cellText(cell, metric)}`,
-        cell.joint && `measured on ${cell.joint}, and continued by its ratio`, ...told],
-      address: address(marks.length ? storyAddress(machine, marks[0].story) : caseAddress(machine, cell, metric)),
+      at: point.at, value: levelOf(cell, metric), isJoint: before && cell.joint !== before.joint && !line.on,
+      tells: [line.title, ...facts], address: address(caseAddress(machine, cell, metric)),
+      marks: marks.map(({ story, member }) => ({
+        story, member, address: address(storyAddress(machine, story, member)),
+        tells: [...facts, member.sentence, ...(member.gist ?? []).map((detail) => detail.join(": "))],
+      })),
     };
   });
 }

@@ -19,6 +19,13 @@ function moveText({ state, ratio }, metric) {
 
 const moveMark = ({ state, ratio }) => MOVE_STYLES[state] && `${ratio > 1 ? "▲" : "▼"}${times(ratio)}${state.startsWith("maybe") ? "?" : ""}`;
 
+// A release goes by its number alone, so that it can be typed.
+const environmentName = (machine, on) => (machine.titles[on] === "jax " + on ? on : machine.titles[on]);
+const valueName = (track, value) => {
+  const caption = track.captions[track.values.indexOf(value)];
+  return caption.startsWith(value) || !caption.endsWith(value) ? caption : value;
+};
+
 const environmentsOf = (machine, track) => Object.keys(machine.titles).filter((on) => track.lines.some((line) => line.on === on));
 const linesOn = (track, on = null) => track.lines.filter((line) => line.on === on);
 
@@ -26,7 +33,7 @@ const linesOn = (track, on = null) => track.lines.filter((line) => line.on === o
 function trackChoice(machine, tracks, resets) {
   const { from, to } = state();
   const implied = tracks.find((one) => (from || to) && [from, to].every((value) => !value || one.values.includes(value)));
-  const name = chosen("along", tracks.map((one) => one.name), (implied ?? tracks[0]).name, "axis");
+  const name = chosen("along", tracks.map((one) => one.name), (implied ?? tracks.find((one) => machine.project && one.name === machine.asked) ?? tracks[0]).name, "axis");
   const track = tracks.find((one) => one.name === name);
   const environments = environmentsOf(machine, track);
   const on = environments.length ? chosen("on", environments, environments.at(-1), "release") : null;
@@ -34,7 +41,7 @@ function trackChoice(machine, tracks, resets) {
     track, lines: linesOn(track, on),
     choosers: [
       tracks.length > 1 && chooser("Along", "along", tracks.map((one) => one.name), name, { resets: ["from", "to", "on", ...resets] }),
-      environments.length > 1 && chooser("On", "on", environments, on),
+      environments.length > 1 && chooser("On", "on", environments, on, { describe: (one) => environmentName(machine, one) }),
     ],
   };
 }

@@ -5,14 +5,14 @@ const MOST_STORIES = 6;
 
 function ownResults(current) {
   return machines.filter((machine) => machine.own === "some" || (machine.own === "all" && machine !== current)).map((machine) => {
-    const problems = machine.stories.filter((story) => story.own && ["standing", "mended"].includes(story.status));
+    const problems = machine.stories.filter((story) => ownMember(machine, story) && ["standing", "mended"].includes(story.status));
     const at = (values) => ({ machine: machineInAddress(machine), ...values });
     return html("section", { class: "card yours" },
       html("h2", {}, "Your results"),
       html("p", {}, `${counted(machine.cells.filter((cell) => cell.own).length, "case")} on ${machine.title}. `,
         machine !== current && [link(at({}), "Open them"), " · "], link(at({ view: "grid" }), "Their times"), " · ",
         problems.length ? link(at({ view: "list" }), counted(problems.length, "finding")) : "No problem was shown"),
-      storyList(machine, problems.slice(0, 2), ["cause", "suspected", "cure"]));
+      storyList(machine, problems.slice(0, 2), ["cause", "suspected", "cure"], problems.map((story) => ownMember(machine, story))));
   });
 }
 
@@ -41,7 +41,7 @@ function historySection(machine, { track, lines, choosers }) {
 function ranksSection(machine) {
   const environments = Object.keys(machine.titles).filter((one) => machine.ranks[one]);
   if (!environments.length)
-    return section("How many ranks?", html("p", {}, "No rank counts were compared. Try:"), commandBox("jaxscale run 'diffrax*' --ranks 1,3"));
+    return !machine.project && section("How many ranks?", html("p", {}, "No rank counts were compared. Try:"), commandBox("jaxscale run 'diffrax*' --ranks 1,3"));
   const usual = environments.includes(state().to) ? state().to : environments.at(-1);
   const on = chosen("ranks-on", environments, usual, "release with rank counts");
   const name = (one) => link(caseAddress(machine, machine.cells[one.cell]), one.workload);
@@ -72,24 +72,31 @@ function otherHardware(machine) {
   return joined.length > 0 && ` Results for ${which} come from ${names.size > 1 ? `${names.size} other machines` : [...names][0]}, joined by their ratios.`;
 }
 
+// The answer to the question that the newest run asked, or for JAX's own history "can I upgrade?".
+function answerCard(machine, { track, lines }) {
+  const isCompared = lines.some((line) => line.points.length > 1);
+  if (machine.project && machine.diagnoses.length && (!machine.asked || !isCompared)) return diagnosisCard(machine, machine.diagnoses[0]);
+  if (machine.project && track.answer) return scalingCard(machine, track);
+  const [usual] = comparableTracks(machine);
+  if (comparableTracks(machine).includes(track)) return upgradeCard(machine, track, lines);
+  return upgradeCard(machine, usual, usual && linesOn(usual, environmentsOf(machine, usual).at(-1)));
+}
+
 function overview(machine) {
   const compared = machine.tracks.filter((track) => track.lines.some((line) => line.points.length > 1));
   const choice = trackChoice(machine, compared.length ? compared : machine.tracks, []);
-  const [usual] = comparableTracks(machine);
-  const upgrade = comparableTracks(machine).includes(choice.track) ? choice
-    : { track: usual, lines: usual && linesOn(usual, environmentsOf(machine, usual).at(-1)) };
-  const releases = Object.keys(machine.titles);
-  const span = releases.length > 1 ? `${releases.length} releases, from ${releases[0]} to ${releases.at(-1)}` : machine.titles[releases[0]];
-  return [
-    html("h1", {}, "How fast is JAX, release by release?", machine.own === "all" && [" ", tag("own", "your results")]),
-    html("p", { class: "lede" }, `Slowdowns, blow-ups and failures on several devices and ranks, with their causes and cures. `,
-      `${counted(machine.rows.length, "case")} on ${span}, measured ${machine.measured} on ${machine.title}.`,
-      otherHardware(machine)),
-    ownResults(machine),
-    html("div", { class: "first-screen" }, historySection(machine, choice), upgradeCard(machine, upgrade.track, upgrade.lines)),
-    html("div", { class: "cards" }, storiesSection(machine, "Still there", "standing"), storiesSection(machine, "Mended later", "mended")),
-    ranksSection(machine),
-  ];
+  const titles = Object.values(machine.titles);
+  const span = titles.length > 1 ? `${titles.length} environments, from ${titles[0]} to ${titles.at(-1)}` : titles[0];
+  return html("div", { class: "overview" },
+    html("h1", {}, machine.project ?? "How fast is JAX, release by release?", machine.own === "all" && [" ", tag("own", "your results")]),
+    html("div", { class: "about" },
+      html("p", { class: "lede" }, `${counted(machine.rows.length, "case")} on ${span}, measured ${machine.measured} on ${machine.title}.`,
+        otherHardware(machine)),
+      machine.project && programsSection(machine), ownResults(machine)),
+    html("div", { class: "first-screen" }, answerCard(machine, choice), historySection(machine, choice)),
+    html("div", { class: "later" },
+      html("div", { class: "cards" }, storiesSection(machine, "Still there", "standing"), storiesSection(machine, "Mended later", "mended")),
+      ranksSection(machine)));
 }
 
 const methodView = (machine) => [

@@ -45,10 +45,11 @@ function timelineChart(spans) {
     barChart("What each rank was doing", "run", rows, 1), soft("The library that each rank was in, over one profiled launch."));
 }
 
-function explanationBlock({ sentence, details, places, timeline }, title) {
+function explanationBlock({ sentence, details, places, timeline, patches = [] }, title) {
   return section(title,
     html("p", {}, wrapping(sentence)),
     detailList(details.filter(([label]) => label !== "no cure")),
+    patches.map(([caption, diff]) => [html("h3", {}, caption), diffBox(diff)]),
     html("div", { class: "cards" }, places && profileChart(places), timeline && timelineChart(timeline)),
     details.some(([label]) => label === "no cure") && html("details", {}, html("summary", {}, "Settings that did not help"),
       html("ul", {}, details.filter(([label]) => label === "no cure").map(([, text]) => html("li", {}, text)))));

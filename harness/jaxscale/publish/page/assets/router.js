@@ -4,6 +4,7 @@
 const VIEWS = new Map([
   ["findings", ["Overview", overview, true]],
   ["list", ["Findings", listView, true]],
+  ["explained", ["Explained", explainedView, true]],
   ["grid", ["Grid", gridView, true]],
   ["compare", ["Compare", compareView, true]],
   ["atlas", ["Atlas", atlasView, false]],

@@ -3,6 +3,9 @@
 // `order` stands in for the text when its column is sorted.
 const td = (children, order, attributes = {}) => html("td", { "data-order": order, ...attributes }, children);
 
+// A cell may stand for more than it shows.
+const findableIn = (line) => [line.textContent, ...[...line.cells].map((cell) => cell.dataset.find)].join("\n").toLowerCase();
+
 const collator = new Intl.Collator("en", { numeric: true });
 
 // Numbers come before text, whichever way a column is sorted.
@@ -26,7 +29,7 @@ function table(id, label, headers, rows, { style = "", newestLast = false } = {}
     const words = (state()[id + "-find"] ?? "").toLowerCase().split(/\s+/).filter(Boolean);
     const sort = Number(state()[id + "-sort"]);
     const [column, direction] = [Math.abs(sort) - 1, Math.sign(sort)];
-    const shown = lines.filter((line) => words.every((word) => line.textContent.toLowerCase().includes(word)));
+    const shown = lines.filter((line) => words.every((word) => findableIn(line).includes(word)));
     if (heads[column]) shown.sort((a, b) => compareCells(a.cells[column], b.cells[column], direction));
     heads.forEach((head, index) =>
       head.setAttribute("aria-sort", index !== column ? "none" : direction > 0 ? "ascending" : "descending"));

@@ -1,0 +1,170 @@
+"""Causes in the user's own code, and the edits that `explain` proves for them."""
+
+from pathlib import Path
+
+import pytest
+from jaxscale.study.explain.causes import SUSPECTS
+
+from support import NEW, command, evidence_for, launch_once, measured, write
+
+pytestmark = pytest.mark.long
+
+HEAD = "import functools, jax, jax.numpy as jnp, numpy as np\n"
+EAGER = """
+def step(x, v):
+    v = v + 0.01 * (jnp.sin(x) - x)
+    return x + 0.01 * v, v
+{}
+def simulate(x, v):
+    for _ in range(300):  # here
+        x, v = step(x, v)
+    return x
+def build():
+    return simulate, (jnp.ones(16), jnp.zeros(16))
+"""
+SYNC = """
+step = jax.jit(lambda x: (x * 0.99 + 0.01, (x * x).sum()))
+def train(x):
+    losses = []
+    for _ in range(500):
+        x, loss = step(x)
+        losses.append({}(loss))  # here
+    return x, losses[-1]
+def build():
+    return train, (jnp.zeros(8),)
+"""
+BUFFER = """
+@{}  # here
+def add(buffer, at):
+    return buffer.at[at].set(at)
+buffer = jnp.zeros(8_000_000)
+for at in range(100):
+    buffer = add(buffer, at)
+print(float(buffer.sum()))
+"""
+UNROLLED = """
+@jax.jit
+def walk(x):
+    for _ in range({}):  # here
+        x = jnp.sin(x @ x) + jnp.cos(x)
+    return x
+def build():
+    return walk, (jnp.ones((8, 8)),)
+"""
+CONSTANT = """
+TABLE = jnp.asarray(np.random.default_rng(0).normal(size=({0}, {0})).astype("float32"))
+@jax.jit
+def score(x):
+    return jnp.tanh(TABLE @ x).sum()  # here
+def build():
+    return score, (jnp.ones({0}),)
+"""
+BRANCHES = """
+def costly(x):
+    return jax.lax.fori_loop(0, 200, lambda _, v: jnp.sin(v @ v), x)
+def step(x):
+    return jax.lax.cond(x[0, 0] > 2, costly, jnp.cos, x)  # here
+def build():
+    return jax.jit({}), (jnp.ones((64, 32, 32)),)
+"""
+
+
+def app(code):
+    write("app.py", HEAD + code)
+    return next((number for number, text in enumerate((HEAD + code).splitlines(), 1) if text.endswith("# here")), None)
+
+
+def target(code):
+    return "app.py:build" if "def build" in code else "app.py"
+
+
+@pytest.mark.parametrize(
+    ("cause", "code", "shows", "does_not"),
+    [
+        ("eager", EAGER, "", "@jax.jit"),
+        ("host-sync", SYNC, "float", ""),
+        ("no-donation", BUFFER, "jax.jit", "functools.partial(jax.jit, donate_argnums=0)"),
+        ("unrolled-loop", UNROLLED, 400, 2),
+        ("captured-constant", CONSTANT, 4000, 10),
+        ("both-branches", BRANCHES, "jax.vmap(step)", "lambda x: jax.lax.map(step, x)"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and "-" in value[:14] and len(value) < 20 else "",
+)
+def test_a_habit_is_seen_at_its_line_only_where_the_run_shows_it(cause, code, shows, does_not):
+    suspect, signs = next(one for one in SUSPECTS if one.name == cause and one.is_a_habit), []
+    for filling in (shows, does_not):
+        line = app(code.format(filling))
+        signs.append(suspect.fits(evidence_for(target(code))))
+    assert list(map(bool, signs)) == [True, False]
+    assert line in (signs[0].place.line, *(edit.spot.line for edit in signs[0].edits))
+
+
+def test_a_proven_patch_applies_and_keeps_the_answer_and_the_users_file_is_not_touched():
+    app(EAGER.format(""))
+    text, before = Path("app.py").read_text(), launch_once("app.py:build")
+    (diagnosis,) = measured(f"jaxscale explain app.py:build --jax {NEW} --patch cure.diff")["diagnoses"]
+    assert (diagnosis["causes"][0]["name"], diagnosis["causes"][0]["confirmed"]) == ("eager", True)
+    assert "same answer" in diagnosis["cures"][0]["note"]
+    assert Path("app.py").read_text() == text
+    command("git apply cure.diff", bin=Path("/usr/bin"))
+    assert "# here" in Path("app.py").read_text()
+    assert launch_once("app.py:build").outcome == before.outcome == "ok"
+    stored = "".join(path.read_text() for path in Path(".jaxscale").rglob("*.jsonl"))
+    assert "+@jax.jit" in stored
+
+
+def test_an_edit_that_changes_the_answer_is_no_cure():
+    app(
+        """
+def noisy(x):
+    return jnp.sin(x) * 2 + jnp.cos(x) + generator.normal()
+def simulate(x):
+    generator.bit_generator.state = start
+    return [x := noisy(x) for _ in range(300)][-1]
+generator = np.random.default_rng(0)
+start = generator.bit_generator.state
+simulate(jnp.ones(4))
+print(float(simulate(jnp.ones(4))[0]), float(sum(noisy(jnp.ones(1))[0] for _ in range(3000))))
+"""
+    )
+    (diagnosis,) = measured(f"jaxscale explain app.py --jax {NEW} --patch cure.diff")["diagnoses"]
+    assert [cure for cure in diagnosis["cures"] + diagnosis["suggestions"] if cure["patch"]] == []
+    assert "it changes the answer" in [cure["note"] for cure in diagnosis["tried"]]
+    assert not Path("cure.diff").exists()
+
+
+def test_a_healthy_program_has_nothing_to_gain():
+    app("def build():\n return jax.jit(lambda x: jnp.tanh(x @ x)), (jnp.ones((400, 400)),)")
+    assert "nothing to gain here" in command(f"jaxscale explain app.py:build --jax {NEW}").stdout
+
+
+def test_a_total_that_is_summed_twice_gets_its_line_and_its_patch():
+    line = app(
+        """
+def total(x):
+    everyones = jax.lax.psum(x.sum(), "d")
+    return jax.lax.psum(everyones, "d")  # here
+def build():
+    mesh, P = jax.sharding.Mesh(np.array(jax.devices()), ("d",)), jax.sharding.PartitionSpec
+    return jax.jit(jax.shard_map(total, mesh=mesh, in_specs=P("d"), out_specs=P())), (jnp.arange(64.0),)
+"""
+    )
+    findings = measured(f"jaxscale explain app.py:build --jax {NEW} --devices 1,2 --scaling split", 1)["findings"]
+    (finding,) = (one for one in findings if one["kind"] == "changed-answer")
+    assert (finding["cause"], finding["causes"][0]["where"]["line"]) == ("summed-twice", line)
+    assert "+    return everyones" in finding["cures"][0]["patch"]
+
+
+def test_the_collective_that_only_one_rank_ran_is_named():
+    line = app(
+        """
+from mpi4py import MPI
+world = MPI.COMM_WORLD
+world.allreduce(1)
+if world.rank == 0:
+    world.allreduce(2)  # here
+world.Barrier()
+"""
+    )
+    (finding,) = measured(f"jaxscale explain app.py --jax {NEW} --ranks 2", 1)["findings"]
+    assert (finding["cause"], finding["causes"][0]["where"]["line"]) == ("unmatched-collective", line)
