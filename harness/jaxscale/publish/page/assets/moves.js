@@ -30,10 +30,10 @@ const environmentsOf = (machine, track) => Object.keys(machine.titles).filter((o
 const linesOn = (track, on = null) => track.lines.filter((line) => line.on === on);
 
 // The track and its lines that the address names. A track other than of environments is shown for one environment.
-function trackChoice(machine, tracks, resets) {
+function trackChoice(machine, tracks, resets, usual = null) {
   const { from, to } = state();
   const implied = tracks.find((one) => (from || to) && [from, to].every((value) => !value || one.values.includes(value)));
-  const name = chosen("along", tracks.map((one) => one.name), (implied ?? tracks.find((one) => machine.project && one.name === machine.asked) ?? tracks[0]).name, "axis");
+  const name = chosen("along", tracks.map((one) => one.name), (implied ?? tracks.find((one) => one.name === usual) ?? tracks[0]).name, "axis");
   const track = tracks.find((one) => one.name === name);
   const environments = environmentsOf(machine, track);
   const on = environments.length ? chosen("on", environments, environments.at(-1), "release") : null;

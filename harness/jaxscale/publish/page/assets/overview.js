@@ -84,7 +84,7 @@ function answerCard(machine, { track, lines }) {
 
 function overview(machine) {
   const compared = machine.tracks.filter((track) => track.lines.some((line) => line.points.length > 1));
-  const choice = trackChoice(machine, compared.length ? compared : machine.tracks, []);
+  const choice = trackChoice(machine, compared.length ? compared : machine.tracks, [], machine.project && machine.asked);
   const titles = Object.values(machine.titles);
   const span = titles.length > 1 ? `${titles.length} environments, from ${titles[0]} to ${titles.at(-1)}` : titles[0];
   return html("div", { class: "overview" },

@@ -5,7 +5,7 @@ const STATUSES = { standing: "still there", mended: "mended", gain: "a gain", do
 const storyTags = (machine, story, member) => [
   tag(story.kind, story.title),
   !story.confirmed && story.kind !== "inconclusive" && tag("unconfirmed", "not confirmed"),
-  machine.own === "some" && machine.cells[member.cell].own && tag("own", "yours"),
+  machine.cells[member.cell].own && tag("own", "yours"),
 ];
 
 const ownMember = (machine, story) => story.members.find((member) => machine.cells[member.cell].own);
