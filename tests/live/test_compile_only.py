@@ -122,7 +122,11 @@ def test_a_longer_loop_is_never_the_same_work():
     write("app.py", HEAD + LOOPS)
     result = measured(f"jaxscale run app.py:build --compile-only --devices 4 --vary steps=7,70 --jax {NEW}", 1)
     states = {one["metric"]: (one["state"], one["ratio"]) for one in result["verdicts"]}
-    assert states == {"flops": ("inconclusive", 1), "device_memory": ("same", 1), "traffic": ("changed", 10)}
+    assert states == {
+        "flops": ("changed", pytest.approx(10, rel=0.05)),
+        "device_memory": ("same", 1),
+        "traffic": ("changed", 10),
+    }
 
 
 def test_a_commit_that_adds_traffic_fails_the_gate_and_is_placed():
@@ -151,9 +155,12 @@ def test_explain_names_the_gather_and_bisect_the_release_that_mends_it():
 
 
 def test_a_setting_cures_replicated_random_numbers():
-    line = f"jaxscale explain atlas.random_uniform --devices 1,8 --metric device_memory --jax {MIDDLE}"
-    (finding,) = measured(line, 1)["findings"]
-    assert [cure["setting"] for cure in finding["cures"]] == ['jax.config.update("jax_threefry_partitionable", True)']
+    line = f"jaxscale explain atlas.random_uniform --metric device_memory --jax {MIDDLE} --devices"
+    ((cure,),) = (one["cures"] for one in measured(f"{line} 1,256", 1)["findings"])
+    assert cure["setting"] == 'jax.config.update("jax_threefry_partitionable", True)'
+    assert cure["note"].endswith("it is too large to check the answer here")
+    (small,) = measured(f"{line} 1,8", 1)["findings"]
+    assert (cure["setting"], "it changes the answer") in [(one["setting"], one["note"]) for one in small["tried"]]
 
 
 def test_growth_of_a_plan():

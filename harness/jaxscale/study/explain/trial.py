@@ -175,7 +175,8 @@ class Trial:
         if metric in ("memory", *COMPILED_METRICS) and before and after:
             note = " -> ".join(compiled_figure(metric, figure) for figure in (before, after))
             cure = replace(cure, before_s=None, after_s=None, note=note + " flops" * (metric == "flops"))
-        if kept and side.case.workload.is_compile_only:
+        if side.case.workload.is_compile_only:
+            kept = kept or self._kept_answer(fresh, cured)
             answer = "same answer on CPU devices" if kept == "same" else "it is too large to check the answer here"
             return Outcome(True, replace(cure, note=f"{cure.note} on each device; {answer}"))
         if kept:
