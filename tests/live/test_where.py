@@ -226,7 +226,7 @@ def test_one_sides_parts_add_up_and_its_trace_is_saved():
     assert {"imports", "compiling", "Python and its libraries"} <= diagnosis["parts"].keys()
     assert sum(place["share"] for place in diagnosis["where"]) == pytest.approx(1, abs=0.02)
     assert next(place["after_s"] for place in diagnosis["where"] if place["line"] == 2) == pytest.approx(0.9, rel=0.2)
-    assert (case["launches"], "ml-dtypes" in case["packages"], "diffrax" in case["packages"]) == (3, True, False)
+    assert (case["launches"], "ml-dtypes" in case["packages"], "diffrax" in case["packages"]) == (2, True, False)
     events = json.loads(gzip.decompress(Path(diagnosis["traces"][0]).read_bytes()))["traceEvents"]
     assert "app.py:2" in {event["name"] for event in events}
 

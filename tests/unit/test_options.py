@@ -13,6 +13,7 @@ from jaxscale.model.literals import literal, spelled
 from jaxscale.model.request import OPTIONS, Request
 from msgspec.structs import replace
 
+COMPILED = {"compile_only": True}
 # Each option as it is typed, its keyword with the same value, and the field that both give.
 SPELLINGS = [
     ("-m lab.train", {"module": "lab.train"}, {"module": "lab.train"}),
@@ -28,8 +29,8 @@ SPELLINGS = [
     ("--nodes 2", {"nodes": [2]}, {"nodes": (2,)}),
     ("--scaling split", {"scaling": "split"}, {"scaling": "split"}),
     ("--compile-only", {"compile_only": True}, {"compile_only": True}),
-    ("--compile-for cpu,H100", {"compile_for": ["cpu", "h100"]}, {"compile_for": ("cpu", "h100")}),
-    ("--memory-limit 40GB", {"memory_limit": 40e9}, {"memory_limit": 40 * 10**9}),
+    ("--compile-for cpu,H100", {"compile_for": ["cpu", "h100"]}, {"compile_for": ("cpu", "h100"), **COMPILED}),
+    ("--memory-limit 40GB", {"memory_limit": 40e9}, {"memory_limit": 40 * 10**9, **COMPILED}),
     ("--with 'a>1,<3' --with b", {"with_": ["a>1,<3", "b"]}, {"extras": ("a>1,<3", "b")}),
     ("--env A=1,2", {"env": {"A": "1,2"}}, {"env": ("A=1,2",)}),
     ("--results kept", {"results": "kept"}, {"results": Path("kept")}),
@@ -76,7 +77,7 @@ def test_every_option_is_tried_above():
 def test_reprinted_options_read_back_as_they_were_given(typed):
     request = typed(" ".join(line for line, _, _ in SPELLINGS))
     kept = {field: getattr(request, field) for field, option in OPTIONS.items() if option.is_reprinted}
-    assert typed(shlex.join(request.reprinted())) == Request(**kept)
+    assert typed(shlex.join(request.reprinted())) == Request(**kept | COMPILED)
 
 
 def test_a_target_and_its_arguments(typed):
