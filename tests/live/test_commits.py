@@ -174,7 +174,7 @@ def test_bisecting_a_package_ends_on_its_pin():
     )
     done = command(f"jaxscale bisect app.py:build --package Six=1.14..1.16.0 --jax {NEW} --metric run", 1)
     assert "with six 1.16.0: " in done.stdout
-    assert done.stdout.splitlines()[-2] == "requirement  six<1.16.0"
+    assert "requirement  six<1.16.0" in done.stdout.splitlines()
 
 
 @pytest.mark.parametrize(

@@ -105,12 +105,9 @@ def test_late_binding_that_cannot_limit_blas_does_not_bind(new):
 def test_each_rank_gets_its_own_accelerators(monkeypatch):
     controllers = {"CUDA_VISIBLE_DEVICES": "4,5,6,7"}
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,7")
-    assert own_gpus(2, controllers) == [0, 1]
-    monkeypatch.setenv("PMI_LOCAL_RANK", "1")
-    monkeypatch.setenv("PMI_LOCAL_SIZE", "2")
-    assert own_gpus(2, controllers) == [2, 3]
+    assert [own_gpus(2, controllers, rank) for rank in (0, 1)] == [[0, 1], [2, 3]]
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "6,7")  # as a site's wrapper would
-    assert own_gpus(2, controllers) == [0, 1]
+    assert own_gpus(2, controllers, 1) == [0, 1]
 
 
 @pytest.mark.parametrize(("counted", "cores"), [(2, 1), (4, 0.5), (None, 0.5)])

@@ -43,7 +43,7 @@ def summary(result: Result) -> str:
 
 def _summary(result: Result, most: int) -> str:
     problems = counted(len(faults_in(result.problems)), "problems")
-    lines = [f"## jaxscale: {problems}", "", escaped(wording.conclusion(result)), ""]
+    lines = [f"## jaxscale: {problems}", "", escaped(wording.conclusion(result, in_full=True)), ""]
     items = [
         _item(wording.title(one.finding), wording.sentence(one.finding), wording.details(one, in_full=is_verbose()))
         for one in faults_in([*result.findings, *result.obstacles])

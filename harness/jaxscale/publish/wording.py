@@ -142,9 +142,9 @@ def open_questions(result: Result) -> list[tuple[str, str]]:
     return lines
 
 
-def conclusion(result: Result) -> str:
-    """The last line."""
-    parts = [_tally(result)]
+def conclusion(result: Result, *, in_full: bool = False) -> str:
+    """The last line. Only `in_full` does it say what else could have been missed beside a problem."""
+    parts = [_tally(result, in_full=in_full)]
     if changed := list(dict.fromkeys(one.workload for one in result.findings if one.kind == "changed-answer")):
         more = f" and {counted(len(changed) - 1, 'others')}" if len(changed) > 1 else ""
         parts.append(f"the answer of {changed[0]}{more} changed")
@@ -158,7 +158,7 @@ def conclusion(result: Result) -> str:
     return "; ".join(parts)
 
 
-def _tally(result: Result) -> str:
+def _tally(result: Result, *, in_full: bool) -> str:
     """It says "no findings" only if comparisons were made, and every one of them ended `same`."""
     by_comparison = defaultdict(set)
     for verdict in result.verdicts:
@@ -190,7 +190,7 @@ def _tally(result: Result) -> str:
     tally = ", ".join(f"{states[state]} {state.replace('-', ' ')}" for state in TELLING_FIRST if states[state])
     partly = sum({"inconclusive", "changed"} <= each for each in by_comparison.values())
     tally += f" ({partly} of the changed partly inconclusive)" if partly else ""
-    return f"{opening}; {compared}: {tally}{'' if problems else _could_be_missed(result.missed)}"
+    return f"{opening}; {compared}: {tally}{'' if problems and not in_full else _could_be_missed(result.missed)}"
 
 
 def _values_compared(verdicts: Sequence[Verdict]) -> str:
