@@ -59,3 +59,11 @@ def test_a_notebook_reads_the_same_however_it_was_saved(encoding):
 
 def test_a_damaged_notebook_is_refused():
     assert "not a notebook" in refusal(f"jaxscale run {write('a.ipynb', '<<<<<<< HEAD')}")
+
+
+def test_a_cell_that_is_tagged_to_raise_does_not_end_the_notebook():
+    path = Path(notebook("1 / 0", "raise KeyError('the next cell')"))
+    saved = json.loads(path.read_text())
+    saved["cells"][1]["metadata"] = {"tags": ["raises-exception"], "id": "a"}
+    path.write_text(json.dumps(saved))
+    assert "the next cell" in launch_once(path).failure.detail

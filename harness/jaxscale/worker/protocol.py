@@ -69,6 +69,7 @@ class Job(NamedTuple):
     cpus: list[int] | None  # those on which other programs' load is counted; None for the rank's whole cpuset
     module: str | None  # to run as under `python -m`
     cells: list[tuple[int, str]] | None  # a notebook's code, by the number of its cell
+    cells_that_may_raise: list[int]
     varied: list[str]  # the parameters whose values replace a benchmark's own
     files_to_list: list[str]  # if there are any, the rank lists their benchmarks and runs none
     asv_runner: str  # the folder of the controller's

@@ -15,7 +15,7 @@ from jaxscale.environments.existing import bytecode_variables
 from jaxscale.environments.machine import hardware
 from jaxscale.measure.launch.launchers import command_for, slurm_cpus
 from jaxscale.model.cases import Case, CaseId
-from jaxscale.targets.notebook import cells_of, is_notebook
+from jaxscale.targets.notebook import cells_of, cells_that_may_raise, is_notebook
 from jaxscale.worker.accelerators import VISIBLE_GPUS
 from jaxscale.worker.protocol import Job, Profiling, Project
 from jaxscale.worker.xla_flags import DEVICE_FLAG, flags_in
@@ -74,6 +74,7 @@ def job_for(
         cpus=None if first.launcher.kind == "srun" else sorted(os.sched_getaffinity(0)),
         module=first.workload.module,
         cells=cells_of(path_of(first)) if is_notebook(first.workload.path) else None,
+        cells_that_may_raise=cells_that_may_raise(path_of(first)) if is_notebook(first.workload.path) else [],
         varied=[name for name, _ in first.variants],
         files_to_list=[str(path_of(case)) for case in cases] if lists else [],
         asv_runner=os.path.dirname(asv_runner.__file__),

@@ -21,7 +21,7 @@ def main_of(job: Job, folder: str) -> Callable[[], None]:
         return lambda: _run_as_main(job)
     from jaxscale.worker.drivers.notebook import runner_of
 
-    return runner_of(job.path, job.cells, folder)
+    return runner_of(job.path, job.cells, job.cells_that_may_raise, folder)
 
 
 def _run_as_main(job: Job) -> None:

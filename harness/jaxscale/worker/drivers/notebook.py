@@ -14,7 +14,7 @@ from traitlets.config import Config
 from jaxscale.worker.protocol import INSTALLS
 
 
-def runner_of(path: str, cells: list[tuple[int, str]], folder: str) -> Callable[[], None]:
+def runner_of(path: str, cells: list[tuple[int, str]], may_raise: list[int], folder: str) -> Callable[[], None]:
     """The shell starts now, so that this is no part of the notebook's time. `folder` is for IPython's own files."""
     os.environ.setdefault("MPLBACKEND", "Agg")
     os.chdir(os.path.dirname(path))
@@ -29,7 +29,9 @@ def runner_of(path: str, cells: list[tuple[int, str]], folder: str) -> Callable[
             blank_lines = re.match(r"\s*\n|", code)[0].count("\n")  # type: ignore[index]
             # IPython drops leading blank lines, which would shift every line's number.
             text = code if code.lstrip().startswith("%%") else "#\n" * blank_lines + code.split("\n", blank_lines)[-1]
-            shell.run_cell(text, store_history=True).raise_error()
+            result = shell.run_cell(text, store_history=True)
+            if number not in may_raise:
+                result.raise_error()
 
     return run
 
