@@ -11,6 +11,7 @@ from jaxscale.common.progress import say
 from jaxscale.judge import cures, thresholds
 from jaxscale.judge.answers import changed_answer
 from jaxscale.judge.edited_answers import Kept, kept_answer
+from jaxscale.judge.levels import level_ratio
 from jaxscale.judge.pairs import ran, typical
 from jaxscale.judge.schedule import Effort
 from jaxscale.judge.summary import ByCase, by_case
@@ -48,11 +49,33 @@ class Trial:
     def run(self, remedies: Sequence[Remedy]) -> dict[Remedy, Outcome]:
         rejected, self._screened = screen(self._evidence, self._study, remedies)
         outcomes = {remedy: Outcome(False, cure) for remedy, cure in rejected.items()}
-        if promising := [remedy for remedy in remedies if remedy not in outcomes]:
-            say(f"confirming on fresh launches: {'; '.join(remedy.text for remedy in promising)}")
-            fresh = self._launch_together(promising)
-            outcomes |= {remedy: self._outcome(remedy, fresh) for remedy in promising}
+        promising = [remedy for remedy in remedies if remedy not in outcomes]
+        switches = self._switches_by_promise(promising)
+        reserves = switches[1:]
+        outcomes |= self._confirmed([remedy for remedy in promising if remedy not in reserves])
+        if switches and outcomes[switches[0]].works:
+            outcomes |= {
+                one: Outcome(False, Cure(one.text, None, note="another switch has cured it")) for one in reserves
+            }
+        else:
+            outcomes |= self._confirmed(reserves)
         return {remedy: self._with_its_patch(remedy, outcome) for remedy, outcome in outcomes.items()}
+
+    def _switches_by_promise(self, remedies: list[Remedy]) -> list[Remedy]:
+        """One noisy launch flatters several, and confirming each takes as long as the finding did."""
+        ratios = {
+            one: level_ratio(self._side.launches, [self._screened[one]], metric_for(one, self._evidence))
+            for one in remedies
+            if one.is_a_switch and self._evidence.finding and self._evidence.finding.kind == "regression"
+        }
+        return sorted(ratios, key=lambda one: ratios[one] or 1.0)
+
+    def _confirmed(self, remedies: list[Remedy]) -> dict[Remedy, Outcome]:
+        if not remedies:
+            return {}
+        say(f"confirming on fresh launches: {'; '.join(remedy.text for remedy in remedies)}")
+        fresh = self._launch_together(remedies)
+        return {remedy: self._outcome(remedy, fresh) for remedy in remedies}
 
     def _with_its_patch(self, remedy: Remedy, outcome: Outcome) -> Outcome:
         if not remedy.edit:
