@@ -53,8 +53,10 @@ function planChart(title, metric, track, points, fair = []) {
 // For each compiler, how it shards and since when.
 const verdictsOn = (subject) => html("ul", { class: "verdicts" }, atlas.primitives.filter((one) => one.subject === subject).map((one) => {
   const changes = one.stretches.filter((stretch, index) => stretch.state !== one.stretches[index - 1]?.state);
+  // After releases that were not compiled, the change may have come earlier.
+  const since = (at) => `${at === changes[0].at[0] || stretchAt(one, at - 1) ? "from" : "by"} ${atlas.environments[at]}`;
   return html("li", {}, `${one.compiler} compiler: `,
-    joined(changes.map(({ at: [first], state }) => link(primitiveAddress(one, first), `${state} from ${atlas.environments[first]}`)), "; "));
+    joined(changes.map(({ at: [first], state }) => link(primitiveAddress(one, first), `${state} ${since(first)}`)), "; "));
 }));
 
 function rewriteSection({ subject, about }) {

@@ -86,7 +86,7 @@ function overview(machine) {
   const compared = machine.tracks.filter((track) => track.lines.some((line) => line.points.length > 1));
   const choice = trackChoice(machine, compared.length ? compared : machine.tracks, [], machine.project && machine.asked);
   const titles = Object.values(machine.titles);
-  const span = titles.length > 1 ? `${titles.length} environments, from ${titles[0]} to ${titles.at(-1)}` : titles[0];
+  const span = titles.length > 1 ? `${titles.length} ${machine.project ? "environments" : "releases"}, from ${titles[0]} to ${titles.at(-1)}` : titles[0];
   return html("div", { class: "overview" },
     html("h1", {}, machine.project ?? "How fast is JAX, release by release?", machine.own === "all" && [" ", tag("own", "your results")]),
     html("div", { class: "about" },
