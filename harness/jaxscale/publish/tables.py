@@ -132,8 +132,9 @@ def _plans(cases: Sequence[CaseSummary], searched: History | None) -> str:
     ]
     title = "for each device" + f" on jax {cases[0].jax}" * (not several)
     if len({case.workload for case in cases}) == 1:
-        title = f"{cases[0].workload}, {title}"
-        rows = [(label.removeprefix(cases[0].workload).strip(), *cells) for label, *cells in rows]
+        shared = rows[0][0] if len(set(labels.values())) == 1 else cases[0].workload
+        title = f"{shared}, {title}"
+        rows = [(label.removeprefix(shared).strip(), *cells) for label, *cells in rows]
     headers = (title, "devices", "flops", "memory", "traffic", "args", "outputs", "temps", "")
     return lay_out(headers, rows)
 
