@@ -136,7 +136,7 @@ def _plans(cases: Sequence[CaseSummary], searched: History | None) -> str:
         title = f"{shared}, {title}"
         rows = [(label.removeprefix(shared).strip(), *cells) for label, *cells in rows]
     headers = (title, "devices", "flops", "memory", "traffic", "args", "outputs", "temps", "")
-    return lay_out(headers, rows, optional=("outputs", "args", "temps"))
+    return lay_out(headers, rows, optional=("outputs", "args", "temps") if cases[0].id.family else ())
 
 
 def _file_of(case: CaseSummary) -> str | None:
