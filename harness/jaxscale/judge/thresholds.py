@@ -161,7 +161,6 @@ GROWTH_NOISE_BY_LAUNCH = 0.15
 HALVING_LAUNCHES = 2
 HALVING_FOLLOWS = 2.0
 HALVING_KEEPS_FOLLOWING = 1.5  # once both ends differ, noise can put the middle halfway up the step
-LAUNCHES_AT_A_FAILURE = 4  # to estimate how often it comes
 RISK_OF_MISSING_A_FAILURE = 0.01
 MOST_LAUNCHES_BESIDE_A_FAILURE = 20
 CLEAN_LAUNCHES_FOR_A_CURE = (6, 30)  # the least and the most

@@ -71,8 +71,6 @@ def plan_for(
             f"{axis.option} {axis.parameter}: {{{axis.parameter}}} is used nowhere; put it in the program's "
             f"arguments or an --env{own}"
         )
-    if request.compile_for and sides.without_a_compiler and ".." not in (request.jax or ""):
-        raise UsageError(sides.without_a_compiler)  # only a range may have gaps
     if not (cases := tuple(case for plan in plans for case in plan.cases)):
         reason = next(
             iter(sides.skipped.values()), "every node needs a rank: give --ranks at least as large as --nodes"

@@ -32,7 +32,6 @@ class Sides:
     ) -> None:
         self._workloads, self._repository, self.revisions, self._holds_jax = workloads, repository, revisions, holds_jax
         self.skipped: dict[str, str] = {}
-        self.without_a_compiler: str | None = None  # why some side cannot compile for a GPU
         self.warnings: list[str] = []
         self._commits: dict[Environment, CommitSides] = {}
         self._own_copies: set[tuple[Path, Revision]] = set()
@@ -55,7 +54,7 @@ class Sides:
             try:
                 environment = with_the_gpu_compiler(environment)
             except Uninstallable as error:
-                self.skipped[revision.label if revision else base.label] = self.without_a_compiler = str(error)
+                self.skipped[revision.label if revision else base.label] = str(error)
                 self.warnings.append(str(error))
                 return None
         return replace(case, environment=environment, checkout=checkout) if environment else None

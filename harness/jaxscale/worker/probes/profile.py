@@ -30,12 +30,25 @@ _WAITING_MODULES = ("threading.py", "queue.py")
 SAMPLED = "sampled"
 
 
-class Profiler:
+class Sectioned:
+    """Knows which section of a launch is under way."""
+
+    section = ""
+
+    @contextlib.contextmanager
+    def inside(self, section: str) -> Iterator[None]:
+        self.section = section
+        try:
+            yield
+        finally:
+            self.section = ""
+
+
+class Profiler(Sectioned):
     """Samples count only in the section that is named SAMPLED."""
 
     def __init__(self, channel: Channel, orders: Profiling) -> None:
         self._path, self._orders = os.path.join(orders.folder, f"{channel.rank}.profile"), orders
-        self.section = ""
         self.home = Spot(channel.job.path, 1)
         self.leaks: list[Leak] | None = None
         self.outputs: list[Spot | None] = []
@@ -52,14 +65,6 @@ class Profiler:
     def hear(self, event: str, seconds: float, name: str) -> None:
         with contextlib.suppress(Exception):  # arguments can be any objects, and the program must go on
             self._compilations.hear(event, seconds, name, self.section)
-
-    @contextlib.contextmanager
-    def inside(self, section: str) -> Iterator[None]:
-        self.section = section
-        try:
-            yield
-        finally:
-            self.section = ""
 
     def finish(self) -> None:
         self._ending.set()

@@ -13,7 +13,7 @@ from typing import Any
 from jaxscale.worker.channel import Channel
 from jaxscale.worker.probes import frames
 from jaxscale.worker.probes.frames import Spot
-from jaxscale.worker.probes.profile import SAMPLED
+from jaxscale.worker.probes.profile import SAMPLED, Sectioned
 from jaxscale.worker.probes.recording import Leak
 from jaxscale.worker.protocol import Profiling
 from jaxscale.worker.watching.choices import Choices
@@ -27,12 +27,12 @@ _WRITE_EVERY_S = 0.5
 _MOST_WARNINGS = 50
 
 
-class Watcher:
+class Watcher(Sectioned):
     """Dispatches count only in the section that is named SAMPLED."""
 
     def __init__(self, channel: Channel, orders: Profiling) -> None:
         self._path = os.path.join(orders.folder, f"{channel.rank}.sightings")
-        self.section, self.home = "", Spot(channel.job.path, 1)
+        self.home = Spot(channel.job.path, 1)
         self.leaks: list[Leak] | None = None
         self.outputs: list[Spot | None] = []
         self._calls, self._jaxprs, self._meetings = 0, JaxprWatch(), Meetings()
@@ -57,11 +57,9 @@ class Watcher:
 
     @contextlib.contextmanager
     def inside(self, section: str) -> Iterator[None]:
-        self.section, self._calls = section, self._calls + (section == SAMPLED)
-        try:
+        self._calls += section == SAMPLED
+        with super().inside(section):
             yield
-        finally:
-            self.section = ""
 
     def finish(self) -> None:
         self._ending.set()
