@@ -64,3 +64,19 @@ def test_a_late_nan_is_seen_beside_a_side_without_state():
     write("app.py", f"{HEAD}    return (f, (x,)) if form == 0 else ({late})")
     result = measured(f"jaxscale run app.py:build --jax {NEW} --vary form=0,1", 1)
     assert "changed-answer" in {one["kind"] for one in result["findings"]}
+
+
+def test_the_look_for_a_leak_leaves_a_slow_call_within_its_timeout():
+    write(
+        "app.py",
+        """
+        import time, jax, jax.numpy as jnp
+        def build():
+            f = jax.jit(lambda x, steps: jax.lax.fori_loop(0, steps, lambda _, x: jnp.sin(x) + 1, x))
+            x = f(jnp.ones(1000), 1).block_until_ready()
+            began = time.perf_counter()
+            f(x, 20_000).block_until_ready()
+            return f, (x, int(20_000 * 3 / (time.perf_counter() - began)))
+        """,
+    )
+    assert launch_once("app.py:build", loop_calls=IF_IT_KEEPS_STATE, timeout_s=17).outcome == "ok"

@@ -21,9 +21,14 @@ def precisions_for(comparisons: Iterable[Comparison]) -> Precisions:
     }
 
 
+def log_ratios(before: Sequence[float], after: Sequence[float]) -> list[float]:
+    """Of each burst over its neighbour on the other side."""
+    return [math.log(new / old) for old, new in zip(before, after, strict=False) if old > 0 and new > 0]
+
+
 def error_of(before: Sequence[float], after: Sequence[float]) -> float:
     """The standard error of the median log ratio. It ignores the ratio itself, so stopping by it favours no verdict."""
-    logs = [math.log(new / old) for old, new in zip(before, after, strict=False) if old > 0 and new > 0]
+    logs = log_ratios(before, after)
     if len(logs) < 2:
         return math.inf
     centre = median(logs)

@@ -6,6 +6,7 @@ from statistics import median
 from typing import NamedTuple
 
 from jaxscale.judge import thresholds
+from jaxscale.judge.bursts import log_ratios
 from jaxscale.model.cases import Metric
 from jaxscale.model.launches import Launch
 from jaxscale.model.reasons import Reason, Why
@@ -86,7 +87,7 @@ def interleaved_readings(pairs: Sequence[Pair]) -> list[Reading]:
         return []
     found = []
     for before, after in fine:
-        ratio = math.exp(median(math.log(new / old) for old, new in zip(before.bursts, after.bursts, strict=False)))
+        ratio = math.exp(median(log_ratios(before.bursts, after.bursts)))
         found.append(Reading(median(before.bursts), median(before.bursts) * ratio, False, False, is_cut=False))
     return found
 

@@ -49,12 +49,12 @@ class SteadyCalls:
             return with_the_state(self._in_bursts(timings, estimate, so_far))
         if self._call.consumes and peers.slowest(channel, self._set_up_s - self._times[0]) >= _COSTLY_SET_UP_S:
             self._most_bursts = _BURSTS_AFTER_COSTLY_SET_UPS
-        loop_calls = job.loop_calls[channel.case]
+        loop_calls, loop_ends = job.loop_calls[channel.case], time.perf_counter() + (left_s - estimate) / 2
         if loop_calls == IF_IT_KEEPS_STATE:
-            timings = timings._replace(is_stateless=self._is_stateless())
+            timings = timings._replace(is_stateless=self._is_stateless(loop_ends))
             loop_calls = 0 if timings.is_stateless else None
         if loop_calls != 0:
-            looped = self._in_a_loop(timings, loop_calls, (left_s - estimate) / 2)
+            looped = self._in_a_loop(timings, loop_calls, loop_ends - time.perf_counter())
             return self._after_a_loop(with_the_state(looped), so_far)
         if estimate < job.burst_s:
             warm_up = self._make(min(int(job.burst_s / estimate), _MOST_WARM_UP_CALLS), announce=False)
@@ -62,8 +62,8 @@ class SteadyCalls:
         self._start_counting()
         return with_the_state(self._in_bursts(timings, estimate, so_far))
 
-    def _is_stateless(self) -> bool:
-        """JAX itself may still leak or compile in each call, which a few of them show."""
+    def _is_stateless(self, deadline: float) -> bool:
+        """JAX itself may still leak or compile in each call, which a few of them show, if there is time for them."""
         call = self._call
         is_proven = not call.consumes and keeps_no_state(call.fn, call.args, self.last_result)
         usage.reset_peak()
@@ -71,7 +71,10 @@ class SteadyCalls:
             return False
         for _ in range(_LOOKS_FOR_A_LEAK):
             before, estimate_s = usage.resident_bytes(), peers.slowest(self._channel, min(self._times))
-            self._make(max(int(_LOOK_FOR_A_LEAK_S / estimate_s), _LEAST_CALLS_IN_A_LOOK), announce=False)
+            calls = max(int(_LOOK_FOR_A_LEAK_S / estimate_s), _LEAST_CALLS_IN_A_LOOK)
+            if peers.slowest(self._channel, time.perf_counter() + calls * estimate_s > deadline):
+                return False
+            self._make(calls, announce=estimate_s > _ANNOUNCED_CALL_S)
             if peers.slowest(self._channel, usage.resident_bytes() - before) < _LEAK_BYTES:
                 return not peers.slowest(self._channel, self._compiles)
         return False
