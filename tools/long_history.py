@@ -11,18 +11,18 @@ import time
 from pathlib import Path
 
 from jaxscale.publish.page.page import write_page
-from jaxscale.store.runs import read_runs
+from jaxscale.store.runs import content_of, read_runs, stored_files
 from playwright.sync_api import sync_playwright
 
 
 def multiplied(folder: Path, copies: int) -> None:
     releases = {launch.case.environment for run in read_runs(Path("results")) for launch in run.launches}
     (folder / "launches/copies").mkdir(parents=True)
-    for copy, path in itertools.product(range(copies), Path("results").glob("launches/*/*.jsonl")):
-        text = path.read_text().replace('"run":"', f'"run":"{copy}')
+    for copy, path in itertools.product(range(copies), stored_files(Path("results"))):
+        text = content_of(path).decode().replace('"run":"', f'"run":"{copy}')
         for release in releases:
             text = text.replace(f'"{release}"', f'"{copy + 1}{release}"')
-        (folder / f"launches/copies/{copy:04}{path.name}").write_text(text)
+        (folder / f"launches/copies/{copy:04}{path.name.removesuffix('.gz')}").write_text(text)
 
 
 def time_history(copies: int, chromium: str) -> None:

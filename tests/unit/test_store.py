@@ -1,4 +1,5 @@
 import resource
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -48,6 +49,15 @@ def test_truncation_anywhere_loses_only_the_last_launch_and_says_so(capsys):
         path.write_bytes(whole[:size])
         assert read_runs(RESULTS)[0].launches == LAUNCHES[:1]
         assert "skipped 1 truncated" in capsys.readouterr().err
+
+
+def test_a_file_that_gzip_has_compressed_opens_whole_or_is_named():
+    subprocess.run(["gzip", path := stored_file()], check=True)
+    assert read_runs(RESULTS)[0].launches == LAUNCHES
+    packed = Path(f"{path}.gz")
+    packed.write_bytes(packed.read_bytes()[:-20])
+    with pytest.raises(UsageError, match=packed.name):
+        read_runs(RESULTS)
 
 
 def test_a_newer_format_is_refused():

@@ -11,7 +11,7 @@ from jaxscale.common.errors import Uninstallable
 from jaxscale.environments.git import WORKING_TREE, GitError, git, listed_files
 
 _LARGEST_COPY = 10e6  # bytes; data sets and checkpoints are linked instead
-_NOT_THE_PROJECTS = re.compile(r"(^|/)(\.jaxscale/|__pycache__/|launches/[^/]+/[^/]+\.jsonl$)")
+_NOT_THE_PROJECTS = re.compile(r"(^|/)(\.jaxscale/|__pycache__/|launches/[^/]+/[^/]+\.jsonl(\.gz)?$)")
 _WHOLE = ("core.sparseCheckout", "core.splitIndex", "core.fsmonitor", "index.sparse", "submodule.recurse")
 _POINTER = b"version https://git-lfs"
 _SUBMODULE = re.compile(r"(?:^|\0)160000 commit (\w+)\t([^\0]+)")

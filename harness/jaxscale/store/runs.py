@@ -1,10 +1,12 @@
 """The record: one append-only file of JSON lines per run, so that results merge by copying and never conflict."""
 
 import contextlib
+import gzip
 import json
 import os
 import secrets
 import time
+import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -44,12 +46,25 @@ class Run:
         return cls(f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{secrets.token_hex(3)}", command)
 
 
+def stored_files(results: Path, key: str = "*") -> list[Path]:
+    """Oldest first. jaxscale appends plain text, which its user may compress later."""
+    found = (path for end in ("jsonl", "jsonl.gz") for path in results.glob(f"launches/*/*-{key}-*.{end}"))
+    return sorted(found, key=lambda path: path.name)
+
+
+def content_of(path: Path) -> bytes:
+    try:
+        return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UsageError(f"{path} cannot be unpacked: {error}; restore it, or move it away") from None
+
+
 def read_runs(results: Path, key: str = "*") -> list[Run]:
     """Every run, oldest first, or those of one plan."""
     runs: dict[str, Run] = {}
-    for path in sorted(results.glob(f"launches/*/*-{key}-*.jsonl"), key=lambda path: path.name):
+    for path in stored_files(results, key):
         damaged = 0
-        for line in path.read_bytes().splitlines():
+        for line in content_of(path).splitlines():
             try:
                 _read_line(line, path, runs)
             except (msgspec.MsgspecError, LookupError, TypeError, AttributeError, UnicodeDecodeError):

@@ -21,8 +21,8 @@ def report(
     folder = results.expanduser() if results else Path(default_folders().results_dir)
     if results and not folder.exists():
         raise UsageError(f"--results {results}: no such folder")
-    if not any(folder.glob("launches/*/*.jsonl")):
-        if any(folder.glob("**/*.jsonl")):
+    if not any(folder.glob("launches/*/*.jsonl*")):
+        if any(folder.glob("**/*.jsonl*")):
             raise UsageError(f"{folder} has no launches/ folder of its own; give the folder that has")
         warn(f"there are no results in {folder} yet")
     page = output or default_page(results and folder)
