@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install -qq --constraint requirements-dev.txt --editable
 PYTEST := $(BIN)/pytest $(if $(JAXSCALE_TEST_EVERYTHING),,-m "not long")
 # One or two cases of every family, at the counts where its trouble starts.
 PROFILE := -b "Callback.track_.*pmap\(vmap\),host=square,method=batched.*, [12]\)" \
@@ -11,16 +12,20 @@ PROFILE := -b "Callback.track_.*pmap\(vmap\),host=square,method=batched.*, [12]\
 
 .PHONY: setup bench test lint
 
-setup: .venv/.installed
+setup: .venv/.tools-installed
 
 .venv/.installed: pyproject.toml requirements-dev.txt
 	@echo 'setting up .venv'
 	@$(PYTHON) -m venv .venv
-	@$(BIN)/python -m pip install -qq --constraint requirements-dev.txt --editable '.[dev]'
+	@$(INSTALL) .
 	@$(BIN)/python -m compileall -q harness
 	@touch $@
 
-bench: setup
+.venv/.tools-installed: .venv/.installed
+	@$(INSTALL) '.[dev]'
+	@touch $@
+
+bench: .venv/.installed
 	@$(BIN)/asv run $(PROFILE)
 	@$(BIN)/asv publish
 
