@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 from jaxscale.worker.probes.frames import Spot
+from jaxscale.worker.probes.profile import STARTING_DEVICES
 
 COMPILED, PYTHON, MPI, IMPORTS = "compiled code", "Python and its libraries", "MPI", "imports"
+STARTING = STARTING_DEVICES
 COMPILING = ("tracing", "lowering", "compiling")
 
 

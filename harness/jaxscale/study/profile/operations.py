@@ -1,18 +1,21 @@
 """Turn XLA's trace into the time of each line inside compiled code."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
+from statistics import median
 from typing import NamedTuple
 
 from jaxscale.measure.compiled.flops import elements_worked_on
 from jaxscale.measure.compiled.hlo import CONTAINERS, FREE, Instruction, Module
 from jaxscale.study.profile.costs import COMPILED, Cost
-from jaxscale.study.profile.spans import Event, Key, spans_of
+from jaxscale.study.profile.spans import Event, Key, spans_of, spans_on_a_gpu
 from jaxscale.worker.probes.frames import Spot
 from jaxscale.worker.spans import covered
 
 _BRIEF_US = 3.0
-_RUNTIME = "ThunkExecutor::Execute"
+_BRIEF_KERNEL_US = 5.0
+_RUNTIME = re.compile(r"ThunkExecutor::Execute|(\[\d+\] )?GpuExecutable::ExecuteThunks")
 # A fusion is traced as one, so its lines share its time by their elements, times a rough cost for each.
 _WEIGHTS = dict.fromkeys(("dot", "convolution", "sort", "fft"), 100.0)
 _WEIGHTS |= dict.fromkeys(("sine", "cosine", "tan", "power", "atan2", "log", "log-plus-one", "remainder"), 30.0)
@@ -36,18 +39,29 @@ def operations_in(parts: Sequence[tuple[list[Event], float]], modules: Sequence[
     }
     leaves = {key: step for key, step in steps.items() if (step[0], step[1].name) not in opened}
     micros, counts, busy_us = defaultdict[Key, float](float), defaultdict[Key, float](float), 0.0
+    kinds, kernels = {key: step[1].kind for key, step in leaves.items()}, _longest_kernels(parts)
     for events, weight in parts:
-        spans = list(spans_of(events, {key: step[1].kind for key, step in leaves.items()}))
+        spans = list((spans_on_a_gpu if kernels else spans_of)(events, kinds))
         for key, start, end in spans:
             micros[key] += weight * (end - start)
             counts[key] += weight
         # Between two operations of a loop, the runtime is at work too, and Python is not.
-        running = [(one.ts, one.ts + one.dur) for one in events if one.name.startswith(_RUNTIME)] if spans else []
+        running = [(one.ts, one.ts + one.dur) for one in events if _RUNTIME.match(one.name)] if spans else []
         busy_us += weight * covered([*running, *(span[1:] for span in spans)])
     costs = []
     for key, spent in micros.items():
-        costs += _costs_of(*leaves[key], spent / 1e6, spent / counts[key] < _BRIEF_US, home)
+        kernel_us = kernels.get(key[1])
+        is_brief = spent / counts[key] < _BRIEF_US if kernel_us is None else kernel_us < _BRIEF_KERNEL_US
+        costs += _costs_of(*leaves[key], spent / 1e6, is_brief, home)
     return Operations(costs, busy_us / 1e6)
+
+
+def _longest_kernels(parts: Sequence[tuple[list[Event], float]]) -> dict[str, float]:
+    """For each operation on a GPU, the usual time of its longest kernel."""
+    times = defaultdict[str, dict[str, list[float]]](dict)
+    for event in (event for events, _ in parts for event in events if event.is_a_kernel):
+        times[event.key[1]].setdefault(event.name, []).append(event.dur)
+    return {operation: max(map(median, each.values())) for operation, each in times.items()}
 
 
 def _step_of(key: Key, modules: Sequence[Module]) -> tuple[Module, Instruction] | None:

@@ -160,7 +160,7 @@ class RankProfile:
     def _in_xla(self, index: int) -> float:
         """How much of an activity may have been compiled code at work. The trace says how much was."""
         activity: Activity = self.recording.activities[index]
-        if activity.is_a_callback or activity.callee.partition(".")[0] in ("import", "scipy"):
+        if activity.is_a_callback or activity.callee.partition(".")[0] in ("import", "scipy", costs.STARTING):
             return 0.0
         return self._share_in(index, *self._xla_libraries) if activity.spot or self._libraries[index] else 1.0
 
@@ -173,7 +173,8 @@ class RankProfile:
     def _cost_of(self, index: int, seconds: float) -> Cost:
         spot, callee, _ = self.recording.activities[index]
         native = next((name for library, name in _NATIVE.items() if self._share_in(index, library) > 0.5), "")
-        part = costs.IMPORTS if callee == "import" else costs.MPI if native == "MPI" else costs.PYTHON
+        usual = costs.MPI if native == "MPI" else costs.PYTHON
+        part = {"import": costs.IMPORTS, costs.STARTING: costs.STARTING}.get(callee, usual)
         own = "dispatch" if self._in_xla(index) > 0.5 else "Python"
         op = f"{callee} in {native}" if callee and native else callee or native or own
         return Cost(seconds, spot or self.recording.home, op, part, is_unplaced=spot is None)

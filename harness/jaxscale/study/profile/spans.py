@@ -3,7 +3,7 @@
 import bisect
 import gzip
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 
 import msgspec
@@ -21,6 +21,7 @@ _RUNS_ELSEWHERE = ("dot", "convolution", *COLLECTIVES)
 class _Arguments(msgspec.Struct, omit_defaults=True):
     hlo_module: str = ""
     hlo_op: str = ""
+    name: str = ""  # of a process
 
 
 class Event(msgspec.Struct, gc=False):
@@ -33,6 +34,7 @@ class Event(msgspec.Struct, gc=False):
     pid: int = 0
     tid: int = 0
     args: _Arguments | None = None
+    is_a_kernel: bool = False  # it ran on a GPU
 
     @property
     def module(self) -> str:
@@ -71,7 +73,14 @@ class _Thread:
 def events_in(window: Window) -> list[Event]:
     files = Path(window.folder).rglob("*.trace.json.gz")
     traces = (msgspec.json.decode(gzip.decompress(file.read_bytes()), type=_Trace) for file in files)
-    return sorted((event for trace in traces for event in trace.traceEvents if event.ph == "X"), key=lambda one: one.ts)
+    return sorted((event for trace in traces for event in _spans_in(trace)), key=lambda one: one.ts)
+
+
+def _spans_in(trace: _Trace) -> Iterator[Event]:
+    gpus = {one.pid for one in trace.traceEvents if one.ph == "M" and one.args and "/device:GPU" in one.args.name}
+    for event in (one for one in trace.traceEvents if one.ph == "X"):
+        event.is_a_kernel = event.pid in gpus
+        yield event
 
 
 def spans_of(events: list[Event], kinds: Mapping[Key, str]) -> Iterator[tuple[Key, float, float]]:
@@ -99,6 +108,17 @@ def spans_of(events: list[Event], kinds: Mapping[Key, str]) -> Iterator[tuple[Ke
         elif not has_marks and kinds[event.key] in _RUNS_ELSEWHERE and index + 1 < len(own):
             end = max(end, own[index + 1].ts)
         yield event.key, event.ts, end
+
+
+def spans_on_a_gpu(events: list[Event], keys: Container[Key]) -> Iterator[tuple[Key, float, float]]:
+    """An operation has its kernels' time. The host's time in starting it counts only while no kernel runs."""
+    own, gpu = [event for event in events if event.key in keys], _Thread()
+    for kernel in (event for event in own if event.is_a_kernel):
+        gpu.add(kernel.ts, kernel.ts + kernel.dur)
+    for event in own:
+        end = event.ts + event.dur
+        hidden = 0.0 if event.is_a_kernel else gpu.busy_until(end) - gpu.busy_until(event.ts)
+        yield event.key, event.ts + hidden, end
 
 
 def _returns(operations: list[Event]) -> list[float]:

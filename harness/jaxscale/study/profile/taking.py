@@ -124,6 +124,8 @@ def _setting(case: Case, folder: Path) -> Setting:
     is_old = case.environment.jax[:1].isdigit() and Version(case.environment.jax) < _FIRST_WITH_THUNKS
     if is_old and case.platform == "cpu":
         flags.append("--xla_cpu_enable_xprof_traceme=true")
+    if not is_old and case.platform == "gpu":
+        flags.append("--xla_gpu_enable_command_buffer=")  # the kernels of a CUDA graph do not name their operations
     # Code that a cache supplies is never dumped.
     return Setting(env=(("JAX_ENABLE_COMPILATION_CACHE", "false"),), xla_flags=tuple(flags))
 

@@ -29,6 +29,7 @@ _STALL_S = 0.1
 _SWITCH_INTERVAL_S = 2e-5
 _WAITING_MODULES = ("threading.py", "queue.py")
 SAMPLED = "sampled"
+STARTING_DEVICES = "starting the devices"
 
 
 class Sectioned:
@@ -115,7 +116,7 @@ class Profiler(Sectioned):
             if spot and not frame.f_code.co_filename.endswith(_WAITING_MODULES):
                 return Activity(spot, _name_of(called))
         spot, called = frames.innermost(main)
-        return Activity(spot, _name_of(called))
+        return Activity(spot, STARTING_DEVICES if _starts_devices(main) else _name_of(called))
 
     def _write(self) -> None:
         self._tracer.finish()
@@ -153,6 +154,13 @@ def _in_a_callback(innermost: FrameType) -> Activity | None:
     callback = frame.f_locals.get("callback")
     spot = frames.definition_of(getattr(callback, "callback_func", callback))
     return spot and Activity(spot, frame.f_code.co_name.removesuffix("_impl"), is_a_callback=True)
+
+
+def _starts_devices(frame: FrameType | None) -> bool:
+    """The first line that needs a device waits for this, which takes a second on a GPU."""
+    while frame and not (frame.f_code.co_name == "backends" and frame.f_code.co_filename.endswith("xla_bridge.py")):
+        frame = frame.f_back
+    return frame is not None
 
 
 def _name_of(called: FrameType | None) -> str:
