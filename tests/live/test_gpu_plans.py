@@ -9,7 +9,7 @@ from jaxscale.publish.page.operations import operations
 from jaxscale.store.runs import read_runs
 from jaxscale.targets.suite import built_in_folder, built_in_subjects
 
-from support import NEW, RESULTS, command, launch_once, measured, refusal, write
+from support import NEW, RESULTS, ROOT, command, launch_once, measured, refusal, write
 
 pytestmark = pytest.mark.long
 
@@ -305,3 +305,30 @@ def test_a_cure_for_many_devices_has_its_answer_checked_on_a_few(weight, note):
     options = f"--compile-only --devices 1,256 --scaling split --jax {NEW}"
     told = [one for one in measured(f"jaxscale explain app.py:build {options}", 1)["findings"] if one["causes"]]
     assert note in next(one for one in told[0]["cures"] + told[0]["tried"] if one["cause"])["note"]
+
+
+def test_a_plan_has_the_memory_that_a_real_h100_gave_it():
+    temporaries = {"perceptron": 2147486464, "attention": 5369757696, "sorting": 2147485696}
+    app(f"""
+import runpy
+def build(model):
+    return runpy.run_path({str(ROOT / "tools/models.py")!r})["build"](model)
+build.params = {{"model": {list(temporaries)}}}
+""")
+    launches = launch_once("app.py:build", devices=(1,), compile_only=True, compile_for=("h100",))
+    planned = {dict(one.case.params)["model"]: one.compiled.temporaries for one in launches}
+    assert planned == pytest.approx(temporaries, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("length", "limit", "status"), [(8192, "1.5GB", 2), (8192, "1.7GB", 0), (8191, "1.7GB", 2), (8192, "1GB", 1)]
+)
+def test_a_plan_that_leaves_no_room_for_cufft_is_not_said_to_fit(length, limit, status):
+    line = app(f"""
+def spectrum(x):
+    return jnp.fft.fft2(x)  # here
+def build():
+    return jax.jit(spectrum), (shaped((8192, {length}), dtype="complex64"),)
+""")
+    result = measured(f"jaxscale run app.py:build --compile-for h100 --memory-limit {limit} --jax {NEW}", status)
+    assert [f"fft at app.py:{line}" in one["detail"] for one in result["obstacles"]] == [True] * (status == 2)

@@ -37,6 +37,18 @@ def plan_findings(
             )
 
 
+def doubt_about_fitting(plan: Compiled) -> str | None:
+    """For a plan that is within its limit only without what a library may add."""
+    if not (plan.limit and plan.unplanned and plan.device_memory) or not (
+        plan.device_memory <= plan.limit < plan.most_memory
+    ):
+        return None
+    return (
+        f"its plan of {size_in_bytes(plan.device_memory)} is within {size_in_bytes(plan.limit)}, but on a real GPU the "
+        f"{plan.unplanned.what}{_at(plan.unplanned)} can take {size_in_bytes(plan.unplanned.bytes)} more"
+    )
+
+
 def describe_whole(whole: Whole) -> str:
     others = f" and {counted(whole.count - 1, 'others')} stay" if whole.count > 1 else " stays"
     return f"{whole.what}{others} whole{_at(whole)}, with {size_in_bytes(whole.bytes)} on each device"

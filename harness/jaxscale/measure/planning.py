@@ -15,6 +15,7 @@ from jaxscale.axes.package import package
 from jaxscale.axes.size import size
 from jaxscale.axes.variant import Variant, variant
 from jaxscale.common.errors import UsageError
+from jaxscale.common.progress import say_once
 from jaxscale.common.secrets import note_variables
 from jaxscale.environments.existing import default_platform
 from jaxscale.measure.launch.launchers import choose_launcher
@@ -97,7 +98,10 @@ def _own_platform(environments: Sequence[Environment], setting: Setting) -> str:
     if len(found) > 1:
         each = " and ".join(f"{label} on {platform}" for platform, label in found.items())
         raise UsageError(f"by themselves, these would run {each}; choose one with --platform")
-    return next(iter(found))
+    (platform,) = found
+    if platform != "cpu":
+        say_once(f"measuring on the {platform.upper()}, as a plain run would; --platform cpu asks for the CPU")
+    return platform
 
 
 def _as_set(workload: Workload, request: Request) -> Workload:

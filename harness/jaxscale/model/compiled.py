@@ -71,11 +71,16 @@ class Compiled(Struct, frozen=True, omit_defaults=True):
     counts_trips: bool = False  # older results count a loop's flops once, and a 16-bit collective as 32 on the CPU
     digest: str = ""  # of its instructions
     memory_parts: MemoryParts | None = None
+    unplanned: Buffer | None = None  # the most that a GPU's library may take beyond the plan, and for what
     limit: int | None = None
     limit_source: str = ""  # in words
     buffers: tuple[Buffer, ...] = ()  # the largest
     library_calls: tuple[Buffer, ...] = ()
     whole: tuple[Whole, ...] = ()
+
+    @property
+    def most_memory(self) -> int:
+        return (self.device_memory or 0) + (self.unplanned.bytes if self.unplanned else 0)
 
     @property
     def waste(self) -> int:

@@ -20,11 +20,12 @@ def find_the_largest(study: Study, name: str, low: int, high: int, plan_at: Call
         study.cases |= {case.id: case for case in plan.cases}
         study.sample(plan.cases, 1, lambda *_: None)
         plans = [study.known[case.id][-1].compiled for case in plan.cases]
-        sizes = [(one.device_memory, one.limit) for one in plans if one and one.device_memory and one.limit]
+        sizes = [(one.most_memory, one.limit) for one in plans if one and one.device_memory and one.limit]
         if len(sizes) < len(plans):
             say(f"{name}={value}: it does not compile")
             return None
-        say(f"{name}={value}: {size_in_bytes(max(sizes)[0])} on each device")
+        bound = "up to " if any(one and one.unplanned for one in plans) else ""
+        say(f"{name}={value}: {bound}{size_in_bytes(max(sizes)[0])} on each device")
         return all(memory <= limit for memory, limit in sizes)
 
     devices = max(case.devices for case in study.plan.cases)

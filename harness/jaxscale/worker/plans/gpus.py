@@ -20,7 +20,7 @@ _GPUS_IN_A_HOST = 8
 
 
 class Gpu(NamedTuple):
-    """NVIDIA's published figures, for a plugin that has none of its own."""
+    """Its figures, for a plugin that has none of its own."""
 
     name: str
     generation: int
@@ -29,14 +29,14 @@ class Gpu(NamedTuple):
     bandwidth: float
     cache_mib: int
     clock_ghz: float
-    memory: float
+    memory: float  # that a program can have, which is less than the nominal size
 
 
 GPUS = {
-    "a100": Gpu("NVIDIA A100-SXM4-80GB", 8, 108, 164, 2.039e12, 40, 1.41, 80 * 2**30),
-    "h100": Gpu("NVIDIA H100 80GB HBM3", 9, 132, 228, 3.35e12, 50, 1.98, 80 * 2**30),
-    "h200": Gpu("NVIDIA H200 141GB HBM3e", 9, 132, 228, 4.8e12, 50, 1.98, 141 * 2**30),
-    "b200": Gpu("NVIDIA B200", 10, 148, 228, 8e12, 126, 1.965, 180 * 2**30),
+    "a100": Gpu("NVIDIA A100-SXM4-80GB", 8, 108, 164, 2.039e12, 40, 1.41, 85.1e9),
+    "h100": Gpu("NVIDIA H100 80GB HBM3", 9, 132, 228, 3.35e12, 50, 1.98, 84.94e9),
+    "h200": Gpu("NVIDIA H200 141GB HBM3e", 9, 132, 228, 4.8e12, 50, 1.98, 151.4e9),
+    "b200": Gpu("NVIDIA B200", 10, 148, 228, 8e12, 126, 1.965, 191.5e9),
 }
 _DESCRIPTION = """gpu_device_info {{
   threads_per_block_limit: 1024 threads_per_warp: 32 threads_per_core_limit: 2048 fpus_per_core: {fpus}
@@ -54,7 +54,7 @@ _LIBRARIES = "dnn_version_info { major: 9 minor: 10 } runtime_version { major: 1
 class Target(NamedTuple):
     text: str
     memory: int
-    is_the_plugins: bool  # and not the maker's
+    is_the_plugins: bool  # and not ours
 
 
 class _Compiled(BaseException):
@@ -94,7 +94,20 @@ def target_of(name: str) -> Target:
     return Target(text + _LIBRARIES, int(gpu.memory), is_the_plugins=False)
 
 
-def compiled_for(name: str, jitted: Any, args: tuple[Any, ...]) -> Any:
+def temporaries_with_cublas(name: str, jitted: Any, args: tuple[Any, ...], plan: str) -> int:
+    """What the program needs if its matrix products go to cuBLAS, less that library's fixed workspace.
+
+    Without a GPU the compiler fuses them with their neighbours. With one it times both forms, and often takes cuBLAS,
+    whose operands and results are all stored.
+    """
+    if not re.search(r'"__triton\w*gemm', plan):
+        return 0
+    executable = compiled_for(name, jitted, args, xla_gpu_enable_triton_gemm=False)
+    workspaces = re.findall(r's8\[(\d+)\]\S* custom-call\(.*"__cublas', executable.hlo_modules()[0].to_string())
+    return int(executable.get_compiled_memory_stats().temp_size_in_bytes) - max(map(int, workspaces), default=0)
+
+
+def compiled_for(name: str, jitted: Any, args: tuple[Any, ...], **flags: bool) -> Any:
     """XLA's executable, which is never loaded."""
     from jax._src import compiler
     from jax.experimental import topologies
@@ -112,7 +125,7 @@ def compiled_for(name: str, jitted: Any, args: tuple[Any, ...]) -> Any:
     traced, usual = jitted.trace(*args), compiler.compile_or_get_cached
     vars(compiler)["compile_or_get_cached"] = compile_it
     try:
-        traced.lower(lowering_platforms=("cuda",)).compile()
+        traced.lower(lowering_platforms=("cuda",)).compile(flags or None)
     except _Compiled as done:
         return done.args[0]
     except (RuntimeError, NotImplementedError, ValueError, AttributeError) as error:
