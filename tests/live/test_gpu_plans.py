@@ -307,28 +307,41 @@ def test_a_cure_for_many_devices_has_its_answer_checked_on_a_few(weight, note):
     assert note in next(one for one in told[0]["cures"] + told[0]["tried"] if one["cause"])["note"]
 
 
-def test_a_plan_has_the_memory_that_a_real_h100_gave_it():
-    temporaries = {"perceptron": 2147486464, "attention": 5369757696, "sorting": 2147485696}
+def test_the_memory_that_a_real_h100_took_lies_between_a_plan_and_its_bound():
+    peaks = {"perceptron": 2952793088, "gaussian_process": 1342704128, "spectral_filter": 2690647296}
     app(f"""
 import runpy
 def build(model):
     return runpy.run_path({str(ROOT / "tools/models.py")!r})["build"](model)
-build.params = {{"model": {list(temporaries)}}}
+build.params = {{"model": {list(peaks)}}}
 """)
-    launches = launch_once("app.py:build", devices=(1,), compile_only=True, compile_for=("h100",))
-    planned = {dict(one.case.params)["model"]: one.compiled.temporaries for one in launches}
-    assert planned == pytest.approx(temporaries, rel=0.01)
+    cases = measured(f"jaxscale run app.py:build --compile-for h100 --jax {NEW}")["cases"]
+    assert len(cases) == len(peaks)
+    for case in cases:
+        peak = peaks[case["params"]["model"]]
+        assert case["device_memory"] < peak <= case["most_device_memory"] < 1.5 * peak
 
 
 @pytest.mark.parametrize(
-    ("length", "limit", "status"), [(8192, "1.5GB", 2), (8192, "1.7GB", 0), (8191, "1.7GB", 2), (8192, "1GB", 1)]
+    ("length", "limit", "kinds"),
+    [(8192, "1.5GB", ["inconclusive"]), (8192, "1.7GB", []), (8191, "1.7GB", ["inconclusive"])],
 )
-def test_a_plan_that_leaves_no_room_for_cufft_is_not_said_to_fit(length, limit, status):
+def test_a_plan_that_leaves_no_room_for_cufft_is_not_said_to_fit(length, limit, kinds):
     line = app(f"""
 def spectrum(x):
     return jnp.fft.fft2(x)  # here
 def build():
     return jax.jit(spectrum), (shaped((8192, {length}), dtype="complex64"),)
 """)
-    result = measured(f"jaxscale run app.py:build --compile-for h100 --memory-limit {limit} --jax {NEW}", status)
-    assert [f"fft at app.py:{line}" in one["detail"] for one in result["obstacles"]] == [True] * (status == 2)
+    options = f"--compile-for h100 --memory-limit {limit} --jax {NEW} --results {RESULTS}"
+    said = command(f"jaxscale run app.py:build {options}").stdout
+    assert [one.kind for one in read_runs(RESULTS)[0].findings] == kinds
+    assert (f"workspace of the fft at app.py:{line}" in said) == bool(kinds)
+    assert ("every plan fits" in said) == (not kinds)
+    command(f"jaxscale report --results {RESULTS}")
+
+
+def test_the_largest_size_is_also_given_with_room_for_a_real_gpu():
+    app("def build(n):\n return jax.jit(jnp.fft.fft), (shaped((n, 2**17), dtype='complex64'),)")
+    result = measured(f"jaxscale bisect app.py:build --size n=1..16 --compile-for h100 --memory-limit 26MB --jax {NEW}")
+    assert (result["advice"]["largest"], result["advice"]["largest_with_room"]) == (12, 8)

@@ -7,7 +7,6 @@ from jaxscale.common.figures import counted
 from jaxscale.judge.findings import finding_of, lone_finding, loses_support
 from jaxscale.judge.own_output import describe_own_output, own_outputs_in
 from jaxscale.judge.pairs import ran
-from jaxscale.judge.plans import doubt_about_fitting
 from jaxscale.judge.summary import ByCase, is_unsupported, summarise
 from jaxscale.model.cases import CaseId
 from jaxscale.model.comparisons import Comparison, Plan
@@ -26,7 +25,6 @@ Verdicts = Mapping[Comparison, Sequence[Verdict]]
 def obstacles_for(plan: Plan, launches: ByCase, verdicts: Verdicts, findings: Sequence[Finding]) -> list[Finding]:
     found = _of_the_launches(plan, launches) or [
         *_never_compiled(plan, launches),
-        *_may_not_fit(plan, launches),
         *_lost_by_a_change(plan, launches),
         *_without_evidence(verdicts, launches),
     ]
@@ -63,13 +61,6 @@ def _never_compiled(plan: Plan, launches: ByCase) -> Iterator[Finding]:
                 "not-measured", launches[case], (), f"jax {summary.jax} gives no memory to hold to a limit"
             )
             return
-
-
-def _may_not_fit(plan: Plan, launches: ByCase) -> Iterator[Finding]:
-    for case in (one.id for one in plan.cases if not one.workload.family):
-        compiled = next((one.compiled for one in launches[case] if one.compiled), None)
-        if compiled and (doubt := doubt_about_fitting(compiled)):
-            yield lone_finding("not-measured", launches[case], (), f"{case.label} may not fit: {doubt}")
 
 
 def _lost_by_a_change(plan: Plan, launches: ByCase) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""The findings that plans have besides their verdicts: one that does not fit, whole arrays, a GPU's changed plan."""
+"""The findings that plans have besides their verdicts: one that may not fit, whole arrays, a GPU's changed plan."""
 
 from collections.abc import Iterator, Sequence
 
@@ -28,6 +28,12 @@ def plan_findings(
             yield _by_itself("does-not-fit", case, plan.limit, memory, detail)
         elif replicates_much(plan) and case not in blown_up:
             yield _by_itself("blowup", case, memory - plan.waste, memory, describe_whole(plan.whole[0]))
+        elif plan.limit and plan.unplanned and (most := plan.most_memory or 0) > plan.limit:
+            detail = (
+                f"which may not fit in {size_in_bytes(plan.limit)}: a real GPU can take up to {size_in_bytes(most)}, "
+                f"mostly for {plan.unplanned.mostly_for}"
+            )
+            yield _by_itself("inconclusive", case, plan.limit, memory, detail)
     for one in (one for one in comparisons if one.axis.is_a_history and one.other.compiled_for):
         if set(one.sides) <= plans.keys() and (changes := list(_changes(plans[one.baseline], plans[one.other]))):
             more = f"; and {len(changes) - _MOST_NAMED} more" if len(changes) > _MOST_NAMED else ""
@@ -35,18 +41,6 @@ def plan_findings(
             yield Finding(
                 "changed-plan", *where, detail="; ".join(changes[:_MOST_NAMED]) + more, name=one.axis.parameter
             )
-
-
-def doubt_about_fitting(plan: Compiled) -> str | None:
-    """For a plan that is within its limit only without what a library may add."""
-    if not (plan.limit and plan.unplanned and plan.device_memory) or not (
-        plan.device_memory <= plan.limit < plan.most_memory
-    ):
-        return None
-    return (
-        f"its plan of {size_in_bytes(plan.device_memory)} is within {size_in_bytes(plan.limit)}, but on a real GPU the "
-        f"{plan.unplanned.what}{_at(plan.unplanned)} can take {size_in_bytes(plan.unplanned.bytes)} more"
-    )
 
 
 def describe_whole(whole: Whole) -> str:

@@ -106,5 +106,6 @@ def summarise(launches: Sequence[Launch], label: str | None = None) -> CaseSumma
         compiled_for=case.compiled_for or "cpu" if case.is_compile_only else None,
         memory_parts=compiled.memory_parts if compiled else None,
         memory_limit=compiled.limit if compiled else None,
+        most_device_memory=compiled.most_memory if compiled else None,
         buffers=compiled.buffers if compiled else (),
     )

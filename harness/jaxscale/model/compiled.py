@@ -54,6 +54,13 @@ class Whole(Struct, frozen=True):
     line: int | None
 
 
+class Unplanned(Struct, frozen=True):
+    """The most that a real GPU is expected to take beyond its plan."""
+
+    bytes: int
+    mostly_for: str
+
+
 class Compiled(Struct, frozen=True, omit_defaults=True):
     """What one device would compute, hold and exchange in one call. A figure that XLA does not give is None."""
 
@@ -71,7 +78,7 @@ class Compiled(Struct, frozen=True, omit_defaults=True):
     counts_trips: bool = False  # older results count a loop's flops once, and a 16-bit collective as 32 on the CPU
     digest: str = ""  # of its instructions
     memory_parts: MemoryParts | None = None
-    unplanned: Buffer | None = None  # the most that a GPU's library may take beyond the plan, and for what
+    unplanned: Unplanned | None = None
     limit: int | None = None
     limit_source: str = ""  # in words
     buffers: tuple[Buffer, ...] = ()  # the largest
@@ -79,8 +86,8 @@ class Compiled(Struct, frozen=True, omit_defaults=True):
     whole: tuple[Whole, ...] = ()
 
     @property
-    def most_memory(self) -> int:
-        return (self.device_memory or 0) + (self.unplanned.bytes if self.unplanned else 0)
+    def most_memory(self) -> int | None:
+        return self.device_memory and self.device_memory + (self.unplanned.bytes if self.unplanned else 0)
 
     @property
     def waste(self) -> int:

@@ -170,4 +170,5 @@ class Advice(Struct, frozen=True):
     pins: tuple[str, ...] = ()  # requirements for the packages other than JAX that carry a step
     axis: AxisName = "jax"  # the one that was searched
     name: str | None = None  # of its package or size
-    largest: int | None = None  # the largest size that fits
+    largest: int | None = None  # the largest size whose plan fits
+    largest_with_room: int | None = None  # the same, with what a real GPU can add

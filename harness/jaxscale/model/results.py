@@ -48,6 +48,7 @@ class CaseSummary(Struct, frozen=True):
     compiled_for: str | None = None
     memory_parts: MemoryParts | None = None
     memory_limit: int | None = None
+    most_device_memory: int | None = None  # with what a real GPU can add to the plan
     buffers: tuple[Buffer, ...] = ()
 
 

@@ -7,7 +7,7 @@ from jaxscale.axes import axis_of
 from jaxscale.axes.counts import counts_of, describe_case
 from jaxscale.common.figures import compiled_figure, counted, number, size_in_bytes
 from jaxscale.model.compiled import Buffer, Collective
-from jaxscale.model.findings import Finding
+from jaxscale.model.findings import Advice, Finding
 from jaxscale.model.reasons import State
 from jaxscale.model.results import Missed, Result
 from jaxscale.model.verdicts import Verdict
@@ -158,6 +158,14 @@ def conclusion(result: Result, *, in_full: bool = False) -> str:
     return "; ".join(parts)
 
 
+def _largest_size(advice: Advice) -> str:
+    answer = f"the largest {advice.name} that fits is {advice.largest}"
+    if advice.largest_with_room == advice.largest:
+        return answer
+    surely = "none" if advice.largest_with_room is None else advice.largest_with_room
+    return f"{answer} by its plan, and {surely} with room for what a real GPU can add"
+
+
 def _tally(result: Result, *, in_full: bool) -> str:
     """It says "no findings" only if comparisons were made, and every one of them ended `same`."""
     by_comparison = defaultdict(set)
@@ -179,9 +187,10 @@ def _tally(result: Result, *, in_full: bool) -> str:
     if not by_comparison and result.problems:
         return opening
     if result.advice and result.advice.largest is not None:
-        return f"the largest {result.advice.name} that fits is {result.advice.largest}"
+        return _largest_size(result.advice)
     if not by_comparison and result.cases and all(one.memory_limit for one in result.cases):
-        return "every plan fits"
+        doubts = sum(one.kind == "inconclusive" for one in result.findings)
+        return f"no plan is over its limit, but {doubts} may not fit" if doubts else "every plan fits"
     if not by_comparison:
         return f"{opening}; nothing was compared, which takes two values on an axis, as in --jax A,B or --ranks 1,3"
     compared = f"{counted(len(by_comparison), 'comparisons')} ({_values_compared(result.verdicts)})"

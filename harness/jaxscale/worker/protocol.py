@@ -80,6 +80,7 @@ class Job(NamedTuple):
     project: Project | None
     skipped_if_broken: list[str]  # folders of code that makes its side unsupported if it cannot be imported
     compiles_for: str  # the compiler, if the cases are only to be compiled
+    bounds_memory: bool  # what a real GPU can add to a plan is to be found too
     rehearsals: list[dict[str, Any]]  # for each case, the keywords of a small version to run and check first, if any
     waits_on_accelerators: bool  # several of them, which may wait for each other for ever
     visible_gpus: dict[str, str]  # the controller's own variables for that
@@ -265,6 +266,7 @@ class Lowered(NamedTuple):
     batched: list[Batched]  # in the order of the program
     definition: Spot | None
     gpu: tuple[int, bool] | None  # its memory, and whether that figure is the plugin's
+    temporaries_with_cublas: int | None  # None unless the job `bounds_memory`
     answer: dict[str, Any] | None
 
 

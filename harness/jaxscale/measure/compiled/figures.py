@@ -5,8 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from msgspec.structs import replace
-
 from jaxscale.common.figures import size_in_bytes
 from jaxscale.common.privacy import digest, scrub
 from jaxscale.judge import thresholds
@@ -15,7 +13,7 @@ from jaxscale.measure.compiled.flops import flops_of, uncounted_in
 from jaxscale.measure.compiled.hlo import CONTAINERS, FREE, Instruction, Module
 from jaxscale.measure.compiled.loops import trips_of
 from jaxscale.measure.compiled.replication import replicated_in
-from jaxscale.measure.compiled.workspaces import largest_workspace
+from jaxscale.measure.compiled.unplanned import unplanned_of
 from jaxscale.model.cases import Case
 from jaxscale.model.compiled import Buffer, Collective, Compiled, MemoryParts, Share, Whole
 from jaxscale.targets.lines import file_name
@@ -49,7 +47,7 @@ def figures_of(case: Case, lowered: Lowered) -> Compiled:
         counts_trips=True,
         digest=digest([_essence_of(one) for each in module.computations.values() for one in each]),
         memory_parts=MemoryParts(*lowered.memory) if lowered.memory else None,
-        unplanned=_unplanned(case, module),
+        unplanned=unplanned_of(case, module, lowered),
         limit=limit,
         limit_source=limit_source,
         buffers=() if is_the_atlas_on_the_cpu else _largest_buffers(case, module, lowered),
@@ -97,13 +95,6 @@ def _largest_buffers(case: Case, module: Module, lowered: Lowered) -> tuple[Buff
         if one.bytes // one.pieces >= thresholds.LARGE_LEAF_BYTES
     )
     return _largest([*(_buffer(case, module, one, one.primitive) for one in largest), *arguments])
-
-
-def _unplanned(case: Case, module: Module) -> Buffer | None:
-    if not (case.workload.compiled_for and (found := largest_workspace(module))):
-        return None
-    instruction, size = found
-    return replace(_buffer(case, module, instruction, instruction.primitive), bytes=size)
 
 
 def _largest(buffers: Iterable[Buffer]) -> tuple[Buffer, ...]:

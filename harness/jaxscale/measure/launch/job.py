@@ -16,6 +16,7 @@ from jaxscale.environments.existing import bytecode_variables
 from jaxscale.environments.machine import hardware
 from jaxscale.measure.launch.launchers import command_for, slurm_cpus
 from jaxscale.model.cases import Case, CaseId
+from jaxscale.store.public import BUILT_IN_FAMILIES
 from jaxscale.targets.asv_settings import asv_settings
 from jaxscale.targets.notebook import cells_of, cells_that_may_raise, is_notebook
 from jaxscale.worker.accelerators import VISIBLE_GPUS
@@ -85,6 +86,7 @@ def job_for(
             *map(str, first.environment.layers if first.pins else ()),
         ],
         compiles_for=first.workload.compiler or "",
+        bounds_memory=bool(first.workload.compiled_for) and first.workload.family not in BUILT_IN_FAMILIES,
         rehearsals=[
             dict(
                 case.workload.rehearsal if case.devices in _REHEARSED_COUNTS and not case.workload.compiled_for else ()

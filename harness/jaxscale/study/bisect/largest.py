@@ -1,5 +1,6 @@
 """`bisect --size NAME=A..B`: the largest whole value whose plan fits, by halving."""
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -7,6 +8,7 @@ from jaxscale.common.errors import UsageError
 from jaxscale.common.figures import size_in_bytes
 from jaxscale.common.progress import say
 from jaxscale.model.comparisons import Plan
+from jaxscale.model.compiled import Compiled
 from jaxscale.model.findings import Advice
 from jaxscale.study.study import Study
 
@@ -14,28 +16,42 @@ from jaxscale.study.study import Study
 def find_the_largest(study: Study, name: str, low: int, high: int, plan_at: Callable[[int], Plan]) -> None:
     """The study concludes on that value, or on the smallest if none fits."""
 
-    def fits(value: int) -> bool | None:
+    @functools.cache
+    def plans_at(value: int) -> list[Compiled] | None:
         """None if it does not compile, as when the devices do not divide it."""
         plan = plan_at(value)
         study.cases |= {case.id: case for case in plan.cases}
         study.sample(plan.cases, 1, lambda *_: None)
-        plans = [study.known[case.id][-1].compiled for case in plan.cases]
-        sizes = [(one.most_memory, one.limit) for one in plans if one and one.device_memory and one.limit]
-        if len(sizes) < len(plans):
+        found = (study.known[case.id][-1].compiled for case in plan.cases)
+        plans = [one for one in found if one and one.device_memory and one.limit]
+        if len(plans) < len(plan.cases):
             say(f"{name}={value}: it does not compile")
             return None
-        bound = "up to " if any(one and one.unplanned for one in plans) else ""
-        say(f"{name}={value}: {bound}{size_in_bytes(max(sizes)[0])} on each device")
-        return all(memory <= limit for memory, limit in sizes)
+        say(f"{name}={value}: {size_in_bytes(max(one.device_memory or 0 for one in plans))} on each device")
+        return plans
+
+    def fits(memory_of: Callable[[Compiled], int | None], value: int) -> bool | None:
+        plans = plans_at(value)
+        return None if plans is None else all((memory_of(one) or 0) <= (one.limit or 0) for one in plans)
 
     devices = max(case.devices for case in study.plan.cases)
-    best, step, unknown = low, 1, {}
-    if (verdict := fits(low)) is None and low % devices and (even := low + -low % devices) <= high:
-        best, step, verdict = even, devices, fits(even)
-    study.plan = plan_at(best)
-    if not verdict:
-        return
-    value, too_large = high - (high - best) % step, high + 1
+    least, step = low, 1
+    if plans_at(low) is None and low % devices and (even := low + -low % devices) <= high:
+        least, step = even, devices
+    best, unknown = _halve(functools.partial(fits, lambda plan: plan.device_memory), least, high, step, devices)
+    if best is not None:
+        with_room, _ = _halve(functools.partial(fits, lambda plan: plan.most_memory), least, best, step, devices)
+        study.advice = Advice(None, None, unknown, axis="size", name=name, largest=best, largest_with_room=with_room)
+    study.plan = plan_at(least if best is None else best)
+
+
+def _halve(
+    fits: Callable[[int], bool | None], best: int, high: int, step: int, devices: int
+) -> tuple[int | None, dict[str, str]]:
+    """The largest value from `best` on that fits, and the next one if that does not compile."""
+    if not fits(best):
+        return None, {}
+    value, too_large, unknown = high - (high - best) % step, high + 1, {}
     while value > best:
         verdict = fits(value)
         coarser = [
@@ -50,8 +66,7 @@ def find_the_largest(study: Study, name: str, low: int, high: int, plan_at: Call
             unknown = {str(value): "it does not compile"} if verdict is None else {}
         above, below = best // step + 1, (too_large - 1) // step
         value = (above + below + 1) // 2 * step if above <= below else best
-    study.plan = plan_at(best)
-    study.advice = Advice(None, None, unknown, axis="size", name=name, largest=best)
+    return best, unknown
 
 
 def range_of(name: str, texts: tuple[str, ...]) -> tuple[int, int]:

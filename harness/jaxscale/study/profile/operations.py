@@ -28,6 +28,7 @@ _WEIGHTS |= dict.fromkeys((*FREE, "broadcast", "reshape", "iota"), 0.0)
 class Operations(NamedTuple):
     costs: list[Cost]  # summed over threads
     busy_s: float  # for which at least one was running
+    kernels_s: float  # the part of that in which a GPU was
 
 
 def operations_in(parts: Sequence[tuple[list[Event], float]], modules: Sequence[Module], home: Spot) -> Operations:
@@ -39,6 +40,7 @@ def operations_in(parts: Sequence[tuple[list[Event], float]], modules: Sequence[
     }
     leaves = {key: step for key, step in steps.items() if (step[0], step[1].name) not in opened}
     micros, counts, busy_us = defaultdict[Key, float](float), defaultdict[Key, float](float), 0.0
+    kernels_us = 0.0
     kinds, kernels = {key: step[1].kind for key, step in leaves.items()}, _longest_kernels(parts)
     for events, weight in parts:
         spans = list((spans_on_a_gpu if kernels else spans_of)(events, kinds))
@@ -48,12 +50,15 @@ def operations_in(parts: Sequence[tuple[list[Event], float]], modules: Sequence[
         # Between two operations of a loop, the runtime is at work too, and Python is not.
         running = [(one.ts, one.ts + one.dur) for one in events if _RUNTIME.match(one.name)] if spans else []
         busy_us += weight * covered([*running, *(span[1:] for span in spans)])
+        kernels_us += weight * covered(
+            [(one.ts, one.ts + one.dur) for one in events if one.is_a_kernel and one.key in kinds]
+        )
     costs = []
     for key, spent in micros.items():
         kernel_us = kernels.get(key[1])
         is_brief = spent / counts[key] < _BRIEF_US if kernel_us is None else kernel_us < _BRIEF_KERNEL_US
         costs += _costs_of(*leaves[key], spent / 1e6, is_brief, home)
-    return Operations(costs, busy_us / 1e6)
+    return Operations(costs, busy_us / 1e6, kernels_us / 1e6)
 
 
 def _longest_kernels(parts: Sequence[tuple[list[Event], float]]) -> dict[str, float]:

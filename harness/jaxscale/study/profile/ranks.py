@@ -9,7 +9,7 @@ from functools import cached_property
 from jaxscale.measure.compiled.hlo import COLLECTIVES, FREE, Module
 from jaxscale.study.profile import costs
 from jaxscale.study.profile.costs import Cost, scaled, total
-from jaxscale.study.profile.operations import operations_in
+from jaxscale.study.profile.operations import Operations, operations_in
 from jaxscale.study.profile.spans import Event, events_in
 from jaxscale.worker.drivers.pending import is_marker
 from jaxscale.worker.probes.profile import SAMPLED
@@ -39,8 +39,7 @@ class RankProfile:
         python = [self._cost_of(index, spent) for index, spent in seconds.items()]
         if not self._has_compiled_code:
             return python
-        parts, stood_for = self._weighted_events()
-        operations, busy_s = operations_in(parts, self._modules, recording.home)
+        (operations, busy_s, _), stood_for = self._traced
         waiting = [
             cost._replace(amount=(stood_for[index] if operations else cost.amount) * self._in_xla(index))
             for index, cost in zip(seconds, python, strict=True)
@@ -56,6 +55,25 @@ class RankProfile:
             cost._replace(amount=cost.amount - taken * wait.amount) for cost, wait in zip(python, waiting, strict=True)
         ]
         return [cost for cost in (*compiled, *left) if cost.amount > 0]
+
+    def scaled_to(self, running: list[Cost], call_s: float) -> list[Cost]:
+        """For one call that took so long without the profiler. That slows the host, and not a GPU's kernels."""
+        compiled_s = total([cost for cost in running if cost.part == costs.COMPILED])
+        kernels_s = min(self._traced[0].kernels_s, compiled_s) if compiled_s else 0.0
+        if not 0 < kernels_s < total(running):
+            return scaled(running, call_s)
+        of_host = min(max(call_s * self.recording.calls - kernels_s, 0.0) / (total(running) - kernels_s), 1.0)
+        of_compiled = (kernels_s + of_host * (compiled_s - kernels_s)) / compiled_s
+        weighed = (
+            cost._replace(amount=cost.amount * (of_compiled if cost.part == costs.COMPILED else of_host))
+            for cost in running
+        )
+        return scaled([cost for cost in weighed if cost.amount], call_s)
+
+    @cached_property
+    def _traced(self) -> tuple[Operations, defaultdict[int, float]]:
+        parts, stood_for = self._weighted_events()
+        return operations_in(parts, self._modules, self.recording.home), stood_for
 
     def _weighted_events(self) -> tuple[list[tuple[list[Event], float]], defaultdict[int, float]]:
         """The parts of the trace with how many times each counts, and the seconds of each activity that they stand for.

@@ -91,11 +91,11 @@ class Profile:
         recompiles = not is_program and self._typical("recompiles") > 0
         is_called_once = not run_s
         if metric == "run" or (metric is None and not is_program and not is_called_once):
-            return scaled(running + (rank.compiling() if recompiles else []), run_s or first_s)
+            return rank.scaled_to(running + (rank.compiling() if recompiles else []), run_s or first_s)
         compiling = scaled(rank.compiling("first call") if self._is_steady else rank.compiling(), compile_s)
         if not compile_s:  # it was stopped while compiling, which no step has yet reported
             compiling = []
-        found = compiling + scaled(running, first_s - compile_s)
+        found = compiling + rank.scaled_to(running, first_s - compile_s)
         return found if metric else found + scaled(imports, self._typical("import_s"))
 
     def _typical(self, name: str) -> float:

@@ -95,7 +95,7 @@ def target_of(name: str) -> Target:
 
 
 def temporaries_with_cublas(name: str, jitted: Any, args: tuple[Any, ...], plan: str) -> int:
-    """What the program needs if its matrix products go to cuBLAS, less that library's fixed workspace.
+    """What the program needs if its matrix products go to cuBLAS, or 0 if it has none.
 
     Without a GPU the compiler fuses them with their neighbours. With one it times both forms, and often takes cuBLAS,
     whose operands and results are all stored.
@@ -103,8 +103,7 @@ def temporaries_with_cublas(name: str, jitted: Any, args: tuple[Any, ...], plan:
     if not re.search(r'"__triton\w*gemm', plan):
         return 0
     executable = compiled_for(name, jitted, args, xla_gpu_enable_triton_gemm=False)
-    workspaces = re.findall(r's8\[(\d+)\]\S* custom-call\(.*"__cublas', executable.hlo_modules()[0].to_string())
-    return int(executable.get_compiled_memory_stats().temp_size_in_bytes) - max(map(int, workspaces), default=0)
+    return int(executable.get_compiled_memory_stats().temp_size_in_bytes)
 
 
 def compiled_for(name: str, jitted: Any, args: tuple[Any, ...], **flags: bool) -> Any:

@@ -25,16 +25,14 @@ def lowered(case: int, fn: Any, args: tuple[Any, ...], job: Job, hollow: Hollow)
     if target := gpus.target_of(job.compiles_for) if is_for_a_gpu else None:
         executable = gpus.compiled_for(job.compiles_for, program.jitted, program.args)
         text, memory, flops = executable.hlo_modules()[0].to_string(), executable.get_compiled_memory_stats(), None
-        with_cublas = gpus.temporaries_with_cublas(job.compiles_for, program.jitted, program.args, text)
     else:
         executable = program.jitted.lower(*program.args).compile()
         executable = getattr(executable, "compiled", executable)  # equinox wraps it
         text, memory, flops = executable.as_text(), executable.memory_analysis(), _flops(executable)
-        with_cublas = 0
     parts = None
     if memory and memory.output_size_in_bytes + memory.argument_size_in_bytes:  # the oldest releases give zeros
         outputs = memory.output_size_in_bytes - memory.alias_size_in_bytes
-        parts = memory.argument_size_in_bytes, outputs, max(memory.temp_size_in_bytes, with_cublas)
+        parts = memory.argument_size_in_bytes, outputs, memory.temp_size_in_bytes
     jaxpr, shares = program.jaxpr.jaxpr, Shares(program.jaxpr, program.arrays)
     is_small = parts and sum(parts) * job.devices <= _MOST_BYTES_TO_RUN and not hollow.has_made_one
     return Lowered(
@@ -51,6 +49,9 @@ def lowered(case: int, fn: Any, args: tuple[Any, ...], job: Job, hollow: Hollow)
         list(shares.batched.values()),
         frames.definition_of(fn),
         (target.memory, target.is_the_plugins) if target else None,
+        gpus.temporaries_with_cublas(job.compiles_for, program.jitted, program.args, text)
+        if job.bounds_memory
+        else None,
         _answer(fn, args) if job.keeps_variables and is_small else None,
     )
 

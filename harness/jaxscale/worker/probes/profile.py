@@ -36,10 +36,12 @@ class Sectioned:
     """Knows which section of a launch is under way."""
 
     section = ""
+    sampled_sections = 0
 
     @contextlib.contextmanager
     def inside(self, section: str) -> Iterator[None]:
         self.section = section
+        self.sampled_sections += section == SAMPLED
         try:
             yield
         finally:
@@ -134,6 +136,7 @@ class Profiler(Sectioned):
             self._holdings.at_peak(activities),
             leaks,
             self.outputs,
+            max(self.sampled_sections, 1),
         )
         with open(f"{self._path}.draft", "w") as file:
             json.dump(recording, file)

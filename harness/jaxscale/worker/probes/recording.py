@@ -80,3 +80,4 @@ class Recording(NamedTuple):
     at_peak: list[Holding]
     leaks: list[Leak]
     outputs: list[Spot | None]  # where each array of the answer was made
+    calls: int = 1  # that were sampled

@@ -7,7 +7,6 @@ import json
 import os
 import threading
 import warnings
-from collections.abc import Iterator
 from typing import Any
 
 from jaxscale.worker.channel import Channel
@@ -35,7 +34,7 @@ class Watcher(Sectioned):
         self.home = Spot(channel.job.path, 1)
         self.leaks: list[Leak] | None = None
         self.outputs: list[Spot | None] = []
-        self._calls, self._jaxprs, self._meetings = 0, JaxprWatch(), Meetings()
+        self._jaxprs, self._meetings = JaxprWatch(), Meetings()
         self._dispatches = DispatchWatch(lambda: self.section == SAMPLED, self._meetings)
         self._choices = Choices()
         self._warnings: dict[str, Spot | None] = {}
@@ -55,12 +54,6 @@ class Watcher(Sectioned):
     def hear(self, event: str, seconds: float, name: str) -> None:
         """The profile has the compilations."""
 
-    @contextlib.contextmanager
-    def inside(self, section: str) -> Iterator[None]:
-        self._calls += section == SAMPLED
-        with super().inside(section):
-            yield
-
     def finish(self) -> None:
         self._ending.set()
         self._write()
@@ -76,7 +69,7 @@ class Watcher(Sectioned):
 
     def _write(self) -> None:
         sightings = Sightings(
-            calls=max(self._calls, 1),
+            calls=max(self.sampled_sections, 1),
             meetings=tuple(self._meetings.seen),
             choices=self._choices.seen(),
             warnings=tuple((spot, text) for text, spot in self._warnings.items()),
