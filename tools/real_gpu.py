@@ -46,13 +46,15 @@ def plain_run(python: str, model: str) -> Truth:
 
 
 def compare(python: str, gpu: str) -> None:
-    plans = jaxscale.run(f"{_MODELS}:build", python=python, compile_for=gpu).cases
-    runs = jaxscale.run(f"{_MODELS}:build", python=python, platform="gpu").cases
-    print(f"jax {runs[0].jax} on {runs[0].accelerator}; jaxscale's figure over the plain one")
-    for plan, run in zip(plans, runs, strict=True):
-        truth = plain_run(python, model := str(run.params["model"]))
+    """Each ratio is jaxscale's figure over the plain one."""
+    for plan in jaxscale.run(f"{_MODELS}:build", python=python, compile_for=gpu).cases:
+        model = str(plan.params["model"])
+        (run,) = jaxscale.run(f"{_MODELS}:build", python=python, platform="gpu", vary={"model": [model]}).cases
+        truth = plain_run(python, model)
         print(
-            f"{model}: plan {(plan.device_memory or 0) / truth.planned:.3f} of {truth.planned / 1e9:.2f} GB, "
+            f"{model}, jax {run.jax}, {run.accelerator}: "
+            f"plan {(plan.device_memory or 0) / truth.planned:.3f} of {truth.planned / 1e9:.2f} GB, "
+            f"its bound {(plan.most_device_memory or 0) / truth.peak:.3f} and "
             f"memory {(run.memory or 0) / truth.peak:.3f} of {truth.peak / 1e9:.2f} GB, "
             f"time {(run.run_s or 0) / truth.run_s:.3f} of {truth.run_s * 1e3:.2f} ms",
             flush=True,

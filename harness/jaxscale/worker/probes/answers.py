@@ -14,6 +14,7 @@ _MOST_ARRAYS = 8
 _MOST_SUMMARISED_APART = 2000  # each costs a fraction of a millisecond, however small it is
 _PROJECTIONS = 3
 _CHUNK = 1 << 18
+_FINITE = 1e150  # its square is too
 _BUCKETS = 32  # the bits of a random byte that the projections leave
 _LEAST_FOR_BUCKETS = 128  # in a smaller array, one element moves the projections enough
 
@@ -91,21 +92,21 @@ def _summarise(array: Any, seed: int) -> list[Any]:
         return [array.shape, "integer", 0.0, 0, 0.0, [zlib.crc32(flat.astype(np.int64).tobytes())]]
     eps = float(sys.modules["jax"].numpy.finfo(array.dtype).eps)
     values = flat.astype(np.complex128).view(np.float64) if array.dtype.kind == "c" else flat
-    non_finite, norm, sums = 0, 0.0, np.zeros(_PROJECTIONS)
-    peak, buckets = 0.0, np.zeros(_BUCKETS)
+    non_finite, norm, peak, totals = 0, 0.0, 0.0, np.zeros(256)
     for start in range(0, values.size, _CHUNK):
         chunk = values[start : start + _CHUNK].astype(np.float64)
-        finite = np.abs(chunk) < 1e150
-        chunk[~finite] = 0.0
-        non_finite += int(chunk.size - finite.sum())
-        norm += float(np.square(chunk).sum())
-        # RandomState's stream is frozen, so every NumPy release gives the same signs.
-        bits = np.random.RandomState([seed, start // _CHUNK]).randint(0, 256, chunk.size, dtype=np.uint8)
-        for k in range(_PROJECTIONS):
-            signed = np.where(bits >> k & 1, chunk, -chunk)
-            sums[k] += signed.sum()
-        buckets += np.bincount(bits >> _PROJECTIONS, signed, _BUCKETS)
-        peak = max(peak, float(np.abs(chunk).max()))
+        if not (largest := max(chunk.max(), -chunk.min())) < _FINITE:
+            finite = np.abs(chunk) < _FINITE
+            chunk[~finite] = 0.0
+            non_finite, largest = non_finite + int(chunk.size - finite.sum()), np.abs(chunk).max()
+        # Each element draws a byte. RandomState's stream is frozen, so every NumPy release gives the same ones.
+        drawn = np.random.RandomState([seed, start // _CHUNK]).randint(0, 256, chunk.size, dtype=np.uint8)
+        totals += np.bincount(drawn, chunk, 256)
+        norm += float(np.square(chunk, out=chunk).sum())
+        peak = max(peak, float(largest))
+    # A byte's lowest bits are the element's signs in the projections, and the others choose its bucket.
+    signed = np.array([np.where(np.arange(256) >> k & 1, totals, -totals) for k in range(_PROJECTIONS)])
+    sums, buckets = signed.sum(axis=1), signed[-1].reshape(_BUCKETS, -1).sum(axis=1)
     size = max(values.size, 1) ** 0.5
     row = [array.shape, array.dtype.name, eps, non_finite, norm**0.5 / size, (sums / size).tolist()]
     return [*row, peak, buckets.tolist()] if values.size >= _LEAST_FOR_BUCKETS else row
