@@ -1,6 +1,7 @@
 """Measure how often verdicts are wrong: python -m tools.accuracy [PART ...], on an otherwise idle machine."""
 
 import contextlib
+import itertools
 import math
 import subprocess
 import sys
@@ -21,6 +22,7 @@ from tools import rivals
 from tools.workbench import KERNELS, kernel_folder, run_parts, timed, timed_json
 
 _RUN = "jaxscale run work.py:build --jax latest"
+_FINE_WORKS = (5, 5, 5.15)
 
 
 @contextlib.contextmanager
@@ -45,17 +47,13 @@ def describe(took: float, result: Any) -> str:
     return f"{dict(states)}, at a median of {ratio:.3f}x from {pairs:g} pairs, in {took:.0f} s; findings: {dict(kinds)}"
 
 
-def controls(seeds: int, options: str = "") -> str:
+def controls(seeds: int) -> str:
     with kernel_folder(seeds=seeds) as folder:
-        return describe(*timed_json(f"{_RUN} --vary work=1,1 {options}", folder))
+        return describe(*timed_json(f"{_RUN} --vary work=1,1", folder))
 
 
 def idle_controls() -> None:
-    print(f"100 controls, idle: {controls(10)}")
-
-
-def fine_controls() -> None:
-    print(f"50 controls at 1.02: {controls(5, '--threshold 1.02')}")
+    print(f"150 controls, idle: {controls(15)}")
 
 
 def loaded_controls() -> None:
@@ -64,35 +62,22 @@ def loaded_controls() -> None:
 
 
 def fine_changes() -> None:
-    """Each kernel by itself, as one would ask about one benchmark."""
-    for kernel in KERNELS:
+    """Each kernel by itself, as one would ask about one benchmark: with the same work, and with 1.03x."""
+    for work, kernel in itertools.product(_FINE_WORKS[1:], KERNELS):
         with kernel_folder([kernel]) as folder:
-            outcome = describe(*timed_json(f"{_RUN} --vary work=5,5.15 --threshold 1.01 --budget 55", folder))
-        print(f"{kernel} at 1.03x the work: {outcome}", flush=True)
+            options = f"--vary work={_FINE_WORKS[0]},{work} --threshold 1.01 --budget 55"
+            outcome = describe(*timed_json(f"{_RUN} {options}", folder))
+        print(f"{kernel} at {work / _FINE_WORKS[0]:.2f}x the work: {outcome}", flush=True)
 
 
 def against_others() -> None:
-    """Every tool gets a threshold of 1.1x, which is asv's default."""
-    works = (1, 1, 1.15, 1.5)
-    with kernel_folder() as folder:
-        took, result = timed_json(
-            f"{_RUN} --vary work={','.join(map(str, works))} --threshold 1.1 --metric run", folder
-        )
-        changed = Counter(
-            one["to"]
-            for one in result["verdicts"]
-            if one["state"] == "changed" and (one["ratio"] > 1 or one["to"] == "1")
-        )
-        print(
-            f"jaxscale, of 10 at {works[1:]}x the work: {[changed[str(work)] for work in works[1:]]} in {took:.0f} s",
-            flush=True,
-        )
-        for rival in (rivals.stock_asv, rivals.pytest_benchmark, rivals.pyperf):
+    """The same questions for the other tools."""
+    for rival in (rivals.stock_asv, rivals.pytest_benchmark, rivals.pyperf):
+        with kernel_folder() as folder:
             began = time.monotonic()
-            print(
-                f"{rival.__name__}: {rivals.count_marks(rival, folder, works)} in {time.monotonic() - began:.0f} s",
-                flush=True,
-            )
+            false, found = rivals.count_marks(rival, folder, _FINE_WORKS)
+        each_s = 2 * (time.monotonic() - began) / len(_FINE_WORKS) / len(KERNELS)
+        print(f"{rival.__name__} marks {false} controls and {found} changes, in {each_s:.0f} s for each", flush=True)
 
 
 def overhead() -> None:
@@ -116,5 +101,5 @@ def overhead() -> None:
 
 
 if __name__ == "__main__":
-    parts = (fine_changes, idle_controls, fine_controls, loaded_controls, against_others, overhead)
+    parts = (fine_changes, against_others, idle_controls, loaded_controls, overhead)
     run_parts({part.__name__: part for part in parts})

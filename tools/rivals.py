@@ -1,4 +1,7 @@
-"""Stock asv, pytest-benchmark and pyperf, each comparing the kernels in its own way at a threshold of 1.1x."""
+"""Stock asv, pytest-benchmark and pyperf, each comparing the kernels in its own way at a threshold of 1.01x.
+
+Each gets about ten seconds for a kernel on each side, which is what jaxscale usually takes.
+"""
 
 import json
 import os
@@ -104,7 +107,7 @@ def count_marks(
 
 
 def stock_asv(shell: Shell, folder: Path, works: Sequence[float]) -> Marks:
-    """Its default settings but for `--record-samples`, which allows its rank test, and the rows that it marks."""
+    """The rows that it marks. `--record-samples` allows its rank test."""
     (folder / "benchmarks").mkdir()
     (folder / "benchmarks/__init__.py").write_text(_WARM_CALL + _FOR_ASV)
     config = {"version": 1, "repo": ".", "branches": ["HEAD"], "environment_type": "existing"}
@@ -115,18 +118,19 @@ def stock_asv(shell: Shell, folder: Path, works: Sequence[float]) -> Marks:
     for work in works:
         shell("git -c user.name=a -c user.email=a@example.org commit -q --allow-empty -m work", work)
         commits.append(shell("git rev-parse HEAD", work).strip())
-        shell(f"asv run --python=same --record-samples --set-commit-hash {commits[-1]}", work)
-    tables = [shell(f"asv compare {commits[0]} {commit}", 1) for commit in commits[1:]]
+        shell(f"asv run --python=same --record-samples -a repeat=1,1000,4 --set-commit-hash {commits[-1]}", work)
+    tables = [shell(f"asv compare --factor 1.01 {commits[0]} {commit}", 1) for commit in commits[1:]]
     assert all(table.count("time_call") == len(KERNELS) for table in tables), tables
     return [(table.count("\n| +"), table.count("\n| -")) for table in tables]
 
 
 def pytest_benchmark(shell: Shell, folder: Path, works: Sequence[float]) -> Marks:
-    """Its default settings, and the kernels that fail `--benchmark-compare-fail=median:10%`, which sees only losses."""
+    """The kernels that fail `--benchmark-compare-fail`, which sees only losses."""
     (folder / "test_kernels.py").write_text(_WARM_CALL + _FOR_PYTEST)
-    first = shell("pytest test_kernels.py --benchmark-autosave", works[0])
+    command = "pytest test_kernels.py --benchmark-max-time=10"
+    first = shell(f"{command} --benchmark-autosave", works[0])
     assert f"{len(KERNELS)} passed" in first, first
-    line = "pytest test_kernels.py --benchmark-compare --benchmark-compare-fail=median:10%"
+    line = f"{command} --benchmark-compare --benchmark-compare-fail=median:1%"
     return [
         (len(set(re.findall(r"test_call\[(\w+)\] .*Field 'median' has failed", shell(line, work)))), 0)
         for work in works[1:]
@@ -134,14 +138,14 @@ def pytest_benchmark(shell: Shell, folder: Path, works: Sequence[float]) -> Mark
 
 
 def pyperf(shell: Shell, folder: Path, works: Sequence[float]) -> Marks:
-    """Five processes a kernel, where its default is twenty, and what `compare_to --min-speed=10` calls significant."""
+    """What `compare_to` calls significant."""
     (folder / "perf.py").write_text(_WARM_CALL + _FOR_PYPERF)
     inherited = "WORK,PYTHONPATH,PYTHONPYCACHEPREFIX,JAX_PLATFORMS"
     for index, work in enumerate(works):
-        output = shell(f"python perf.py --processes 5 --inherit-environ {inherited} -o {index}.json", work)
+        output = shell(f"python perf.py --processes 6 --inherit-environ {inherited} -o {index}.json", work)
         assert (folder / f"{index}.json").exists(), output
     tables = [
-        shell(f"python -m pyperf compare_to 0.json {index}.json --min-speed=10 --group-by-speed", 1)
+        shell(f"python -m pyperf compare_to 0.json {index}.json --min-speed=1 --group-by-speed", 1)
         for index in range(1, len(works))
     ]
     return [(_group_size(table, "Slower"), _group_size(table, "Faster")) for table in tables]
