@@ -119,3 +119,17 @@ def test_one_changed_element_of_a_large_array_is_seen_and_rounding_is_not(dtype,
     plain, rounded, last = (launch.answer.outputs for launch in launch_once(write("app.py", code) + ":build"))
     assert difference(plain, rounded, 1) is None
     assert difference(plain, last, 1).startswith("it differs in a few of its elements")
+
+
+def test_ranks_begin_each_burst_together():
+    write(
+        "app.py",
+        """
+        import time
+        from mpi4py import MPI
+        def build():
+            return (lambda: (time.sleep(0.006), MPI.COMM_WORLD.allreduce(1))), ()
+        """,
+    )
+    one, two = measured(f"jaxscale run app.py:build --jax {NEW} --ranks 1,2")["cases"]
+    assert two["run_s"] - one["run_s"] < 0.0005

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import array
+import os
+import sys
 import time
 
 from jaxscale.worker.channel import Channel
@@ -24,3 +26,12 @@ def slowest(channel: Channel, seconds: float) -> float:
         time.sleep(0.001)
     channel.enter(channel.phase)
     return largest[0]
+
+
+def line_up(channel: Channel) -> None:
+    """Ranks leave `slowest` up to a sleep apart, which the next call's collective would have to wait out."""
+    slowest(channel, 0.0)
+    if channel.job.ranks > 1:
+        request = sys.modules["mpi4py.MPI"].COMM_WORLD.Ibarrier()
+        while not request.Test():
+            os.sched_yield()

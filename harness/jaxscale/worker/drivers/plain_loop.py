@@ -51,6 +51,7 @@ class PlainLoop:
     def _make_chunk(self, most: int) -> None:
         made = len(self.times)
         size = min(int(made * _CHUNK_S / self._elapsed_s), made // 4) if made else 0
+        peers.line_up(self._channel)
         for _ in range(min(max(size, 1), most - made)):
             self.times.append(self._call())
         resident = self._resident[len(self.times)] = usage.resident_bytes()

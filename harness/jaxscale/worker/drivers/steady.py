@@ -108,7 +108,7 @@ class SteadyCalls:
         while bursts < self._most_bursts and self._turns.wait(
             "burst", bursts, sum(self._times), None if bursts > 1 else so_far
         ):
-            peers.slowest(channel, 0.0)
+            peers.line_up(channel)
             if per_burst > 1:
                 self._call_once()  # the other side has had the caches
             self._make(per_burst, announce=announce)
@@ -116,6 +116,7 @@ class SteadyCalls:
         took_turns = bool(self._times) and not self._turns.is_alone
         if not self._times:
             count = min(max(int(job.budget_s / estimate_s), 3 if estimate_s < 0.25 else 1), _MOST_CALLS)
+            peers.line_up(channel)
             self._make(count, announce=announce)
         return self._counted(timings)._replace(calls_per_burst=per_burst, took_turns=took_turns)
 
