@@ -95,14 +95,17 @@ def target_of(name: str) -> Target:
 
 
 def temporaries_with_cublas(name: str, jitted: Any, args: tuple[Any, ...], plan: str) -> int:
-    """What the program needs if its matrix products go to cuBLAS, or 0 if it has none.
+    """What the program needs if its matrix products go to cuBLAS, or 0 if none can.
 
     Without a GPU the compiler fuses them with their neighbours. With one it times both forms, and often takes cuBLAS,
     whose operands and results are all stored.
     """
     if not re.search(r'"__triton\w*gemm', plan):
         return 0
-    executable = compiled_for(name, jitted, args, xla_gpu_enable_triton_gemm=False)
+    try:
+        executable = compiled_for(name, jitted, args, xla_gpu_enable_triton_gemm=False)
+    except Unsupported:
+        return 0
     return int(executable.get_compiled_memory_stats().temp_size_in_bytes)
 
 
