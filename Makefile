@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install -qq --constraint requirements-dev.txt --editable
+INSTALL := $(BIN)/python -m pip install -qq --no-compile --constraint requirements-dev.txt --editable
+# pip would compile on one core. Some packages ship files that are not meant to compile.
+COMPILE := $(BIN)/python -m compileall -qq -j 0 .venv/lib harness || true
 PYTEST := $(BIN)/pytest $(if $(JAXSCALE_TEST_EVERYTHING),,-m "not long")
 # One or two cases of every family, at the counts where its trouble starts.
 PROFILE := -b "Callback.track_.*pmap\(vmap\),host=square,method=batched.*, [12]\)" \
@@ -8,7 +10,7 @@ PROFILE := -b "Callback.track_.*pmap\(vmap\),host=square,method=batched.*, [12]\
 	-b "Collectives.track_latency.*all_gather.*'2 " -b "Atlas.track_.*'cumsum(_shard_map)?'" \
 	-b "Scan.track_.*size=128,mode=jit,select=False.*, [12]\)" \
 	-b "Multihost.track_.*mode=jit.*, 1, [12]\)" \
-	-b "Diffrax.track_.*'robertson', 1, [13]\)" -b "HostLu.track_.*, [13]\)"
+	-b "Diffrax.track_.*'robertson', 1, [13]\)" -b "HostLu.track_.*'solve', 1, [13]\)"
 
 .PHONY: setup bench test lint
 
@@ -18,11 +20,12 @@ setup: .venv/.tools-installed
 	@echo 'setting up .venv'
 	@$(PYTHON) -m venv .venv
 	@$(INSTALL) .
-	@$(BIN)/python -m compileall -q harness
+	@$(COMPILE)
 	@touch $@
 
 .venv/.tools-installed: .venv/.installed
 	@$(INSTALL) '.[dev]'
+	@$(COMPILE)
 	@touch $@
 
 bench: .venv/.installed

@@ -1,6 +1,7 @@
 """A workload's file as text: whether it is Python, what it imports, and its version."""
 
 import ast
+import functools
 from pathlib import Path
 
 from jaxscale.common.errors import UsageError
@@ -26,14 +27,21 @@ def code_of(path: Path) -> bytes:
 
 
 def _python_in(path: Path) -> bytes:
-    return "\n".join(as_python(code) for _, code in cells_of(path)).encode() if is_notebook(path) else path.read_bytes()
+    try:
+        if is_notebook(path):
+            return "\n".join(as_python(code) for _, code in cells_of(path)).encode()
+        return path.read_bytes()
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
 
 
 def parse(path: Path) -> ast.Module:
+    return _tree_of(_python_in(path))
+
+
+def _tree_of(code: bytes) -> ast.Module:
     try:
-        return ast.parse(_python_in(path), str(path))
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+        return ast.parse(code)
     except (SyntaxError, ValueError):
         # The environment's Python may be newer than ours, so whether it is an error is for the worker to say.
         return ast.Module([], [])
@@ -44,7 +52,7 @@ def local_files(path: Path) -> list[Path]:
     files, root, followed = [path] * path.is_file(), path.resolve().parent, set()
     for file in files:
         files += [new for new in _imported_relatively(file) if new not in files]
-        for name in (name for node in ast.walk(parse(file)) for name in imported_names(node)):
+        for name in (name for node in _imports_in(file) for name in imported_names(node)):
             if name not in followed:
                 followed.add(name)
                 module, package = root / f"{name}.py", root / name
@@ -53,9 +61,19 @@ def local_files(path: Path) -> list[Path]:
     return files
 
 
+def _imports_in(file: Path) -> tuple[ast.stmt, ...]:
+    return _imports_of(_python_in(file))
+
+
+@functools.lru_cache(maxsize=256)
+def _imports_of(code: bytes) -> tuple[ast.stmt, ...]:
+    """A suite asks this of the same file for each of its workloads."""
+    return tuple(node for node in ast.walk(_tree_of(code)) if isinstance(node, ast.Import | ast.ImportFrom))
+
+
 def _imported_relatively(file: Path) -> list[Path]:
     found = []
-    for node in ast.walk(parse(file)):
+    for node in _imports_in(file):
         if isinstance(node, ast.ImportFrom) and 0 < node.level <= len(file.parents):
             place = file.parents[node.level - 1].joinpath(*(node.module or "").split("."))
             found += [place.parent / f"{place.name}.py", *(place / f"{alias.name}.py" for alias in node.names)]
