@@ -10,7 +10,7 @@ PROFILE := -b "Callback.track_.*pmap\(vmap\),host=square,method=batched.*, [12]\
 	-b "Collectives.track_latency.*all_gather.*'2 " -b "Atlas.track_.*'cumsum(_shard_map)?'" \
 	-b "Scan.track_.*size=128,mode=jit,select=False.*, [12]\)" \
 	-b "Multihost.track_.*mode=jit.*, 1, [12]\)" \
-	-b "Diffrax.track_.*'robertson', 1, [13]\)" -b "HostLu.track_.*'solve', 1, [13]\)"
+	-b "Diffrax.track_.*'robertson', 1, [13]\)" -b "HostLu.track_.*'solve', [13]\)"
 
 .PHONY: setup bench test lint
 

@@ -18,6 +18,7 @@ from asv_runner._aux import update_sys_path
 from asv_runner.discovery import list_benchmarks
 
 from jaxscale.common.errors import UsageError
+from jaxscale.common.progress import warn
 from jaxscale.frontends.asv.ordinary import Ordinary
 from jaxscale.model.cases import CaseId, Metric
 from jaxscale.model.launches import Launch
@@ -80,6 +81,9 @@ class Suite:
             raise UsageError(f"-b {error.pattern!s}: not a regular expression ({error.msg})") from None
         if not selected and patterns != ["just-discover"]:
             raise UsageError(f"-b matches no benchmark; the classes are {', '.join(self.families) or 'none'}")
+        for pattern in patterns if patterns and len(patterns) > 1 else ():
+            if not Benchmarks(conf, self.benchmarks, regex=[pattern]):
+                warn(f"-b {pattern} matches no benchmark")
         return selected
 
     def select(self, benchmarks: Any) -> Selection:
