@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest $(if $(JAXSCALE_TEST_EVERYTHING),,-m "not long")
 # One or two cases of every family, at the counts where its trouble starts.
 PROFILE := -b "Callback.track_.*pmap\(vmap\),host=square,method=batched.*, [12]\)" \
 	-b "SegmentSum.track_.*(size=2048|all_reduce).*, [12]\)" -b "SegmentSum.*bandwidth\(2\)" \
-	-b "Collectives.track_latency.*all_gather.*'2 " -b "Atlas.track_.*'cumsum(_shard_map)?'" \
+	-b "Collectives.track_latency.*all_gather.*'2 (devices|MPI)" -b "Atlas.track_.*'cumsum(_shard_map)?'" \
 	-b "Scan.track_.*size=128,mode=jit,select=False.*, [12]\)" \
 	-b "Multihost.track_.*mode=jit.*, 1, [12]\)" \
 	-b "Diffrax.track_.*'robertson', 1, [13]\)" -b "HostLu.track_.*'solve', [13]\)"

@@ -162,6 +162,12 @@ def test_find_includes_the_first_release_of_its_range(suite):
     assert "Greatest regression found: 0.4.31" in command("asv find 0.4.30..0.4.33 'track_run.*slows'").stdout
 
 
+def test_a_pattern_that_selects_nothing_is_named_beside_one_that_does(suite):
+    done = command(f"asv run {NEW} --quick --dry-run -b 'track_run.*slows' -b nothing")
+    assert done.stderr.count("matches no benchmark") == 1
+    assert "-b nothing matches" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [
