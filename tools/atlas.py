@@ -1,4 +1,4 @@
-"""The figures of docs/sharding.md: python -m tools.atlas [PART ...]. `cpu_time` needs an idle machine."""
+"""Check the atlas: python -m tools.atlas [PART ...]. `cpu_time` needs an idle machine."""
 
 import itertools
 

@@ -10,7 +10,7 @@ import msgspec
 import pytest
 from jaxscale.frontends.cli import app
 from jaxscale.publish.page.data import page_data
-from jaxscale.store.runs import read_runs
+from jaxscale.store.runs import content_of, read_runs
 from typer.testing import CliRunner
 
 from support import RESULTS, ROOT
@@ -49,8 +49,8 @@ def test_stored_results_open_whole(folder, capsys):
     by_time, count = {}, 0
     for (id, round, started, _), launch in launches.items():
         by_time.setdefault((id, round, started), []).append(json.loads(msgspec.json.encode(launch)))
-    for path in folder.glob("launches/*/*.jsonl"):
-        for line in map(json.loads, path.read_text().splitlines()):
+    for path in folder.glob("launches/*/*.jsonl*"):
+        for line in map(json.loads, content_of(path).splitlines()):
             for row in line.get("launches", []):
                 whole = row | {"case": line.get("case", {}) | row["case"], "context": line["context"]}
                 candidates = by_time[line["run"], line["context"]["round"], line["context"]["started"]]
