@@ -11,7 +11,7 @@ from jaxscale.common.figures import counted, number, seconds
 from jaxscale.judge import thresholds
 from jaxscale.measure.compiled.hlo import COLLECTIVES
 from jaxscale.study.explain.evidence import Evidence, Side, Sign
-from jaxscale.study.profile.costs import COMPILING, IMPORTS, MPI, STARTING, total
+from jaxscale.study.profile.costs import IMPORTS, MPI, PREPARING, total
 from jaxscale.study.profile.places import places_of_change
 from jaxscale.worker.limits import parse_cpus
 from jaxscale.worker.protocol import Sample
@@ -107,7 +107,7 @@ def imbalance(evidence: Evidence) -> Sign | None:
     side = evidence.side
     if side.case.ranks == 1 or len(ranks := side.profile.ranks) < side.case.ranks:
         return None
-    idle = (IMPORTS, STARTING, MPI, *COMPILING)
+    idle = (MPI, *PREPARING)
     works = [[cost for cost in rank.running if cost.part not in idle and cost.op not in COLLECTIVES] for rank in ranks]
     longest = max(total([cost for cost in rank.running if cost.part != IMPORTS]) for rank in ranks)
     whole_s = side.typical("run_s")

@@ -6,8 +6,8 @@ from jaxscale.worker.probes.frames import Spot
 from jaxscale.worker.probes.profile import STARTING_DEVICES
 
 COMPILED, PYTHON, MPI, IMPORTS = "compiled code", "Python and its libraries", "MPI", "imports"
-STARTING = STARTING_DEVICES
 COMPILING = ("tracing", "lowering", "compiling")
+PREPARING = (IMPORTS, STARTING_DEVICES, *COMPILING)  # the parts that are none of the program's own work
 
 
 class Cost(NamedTuple):

@@ -12,7 +12,7 @@ from jaxscale.study.profile.costs import Cost, scaled, total
 from jaxscale.study.profile.operations import Operations, operations_in
 from jaxscale.study.profile.spans import Event, events_in
 from jaxscale.worker.drivers.pending import is_marker
-from jaxscale.worker.probes.profile import SAMPLED
+from jaxscale.worker.probes.profile import SAMPLED, STARTING_DEVICES
 from jaxscale.worker.probes.recording import Activity, Compilation, Recording, Stretch
 from jaxscale.worker.protocol import Sample
 
@@ -178,7 +178,7 @@ class RankProfile:
     def _in_xla(self, index: int) -> float:
         """How much of an activity may have been compiled code at work. The trace says how much was."""
         activity: Activity = self.recording.activities[index]
-        if activity.is_a_callback or activity.callee.partition(".")[0] in ("import", "scipy", costs.STARTING):
+        if activity.is_a_callback or activity.callee.partition(".")[0] in ("import", "scipy", STARTING_DEVICES):
             return 0.0
         return self._share_in(index, *self._xla_libraries) if activity.spot or self._libraries[index] else 1.0
 
@@ -192,7 +192,7 @@ class RankProfile:
         spot, callee, _ = self.recording.activities[index]
         native = next((name for library, name in _NATIVE.items() if self._share_in(index, library) > 0.5), "")
         usual = costs.MPI if native == "MPI" else costs.PYTHON
-        part = {"import": costs.IMPORTS, costs.STARTING: costs.STARTING}.get(callee, usual)
+        part = {"import": costs.IMPORTS, STARTING_DEVICES: STARTING_DEVICES}.get(callee, usual)
         own = "dispatch" if self._in_xla(index) > 0.5 else "Python"
         op = f"{callee} in {native}" if callee and native else callee or native or own
         return Cost(seconds, spot or self.recording.home, op, part, is_unplaced=spot is None)

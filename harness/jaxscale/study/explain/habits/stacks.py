@@ -11,7 +11,7 @@ from jaxscale.study.edits.jits import jitted
 from jaxscale.study.edits.loops import compiled_loop
 from jaxscale.study.edits.source import Source, called_name, source_of
 from jaxscale.study.explain.evidence import Evidence
-from jaxscale.study.profile.costs import COMPILING, IMPORTS, STARTING, Cost, total
+from jaxscale.study.profile.costs import PREPARING, Cost, total
 from jaxscale.worker.probes.frames import Spot
 from jaxscale.worker.watching.sightings import Function, Stack
 
@@ -90,7 +90,7 @@ def per_call(evidence: Evidence, times: int) -> str:
 
 
 def _is_work(cost: Cost) -> bool:
-    return cost.part not in (*COMPILING, IMPORTS, STARTING)
+    return cost.part not in PREPARING
 
 
 def _definition_at(spot: Spot) -> Spot:
